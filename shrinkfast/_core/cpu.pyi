@@ -1,0 +1,4 @@
+LEVELS: tuple[str, ...]
+supported_levels: tuple[str, ...]
+level_name: str
+level: int
