@@ -23,7 +23,11 @@ def extension(source: Path) -> Extension:
     # cythonize misses a change to a module's own .pxd, because it lies in another folder.
     declarations = Path("shrinkfast", source.with_suffix(".pxd"))
     generated = GENERATED / source.with_suffix(".c")
-    if declarations.exists() and generated.exists() and declarations.stat().st_mtime > generated.stat().st_mtime:
+    if (
+        declarations.exists()
+        and generated.exists()
+        and declarations.stat().st_mtime > generated.stat().st_mtime
+    ):
         generated.unlink()
     return Extension(
         f"shrinkfast._core.{source.stem}",

@@ -1,0 +1,218 @@
+"""The estimator protocol of scikit-learn, without importing it."""
+
+import copy
+import functools
+import inspect
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from .errors import NotFittedError, compatible
+from .frames import check_same_columns, feature_names
+from .inputs import as_matrix, as_targets, as_weights
+from .parameters import FLAG, NONE, Allowed, parameter, parameter_group
+from .storage import Stored, require, require_array
+from .threads import N_JOBS
+from .types import Array, Data, Fitted, Floats, Matrix
+
+_REQUEST = FLAG | NONE | Allowed("the name of an alias", lambda v: isinstance(v, str) and v.isidentifier())
+_MAX_REPR = 60  # characters of one parameter
+
+
+@functools.cache
+def _defaults(cls: type) -> dict[str, Any]:
+    """Read from `__init__`, so that a subclass may write its own."""
+    parameters = inspect.signature(cls).parameters.values()
+    return {p.name: p.default for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+
+
+def fitted_columns(n_columns: int, labels: list[Any] | None) -> Fitted:
+    """The attributes by which a fitted model recognises its columns."""
+    if labels is None:
+        return {"n_features_in_": n_columns}
+    names = feature_names(labels)
+    if names is None:
+        return {"n_features_in_": n_columns, "_labels_": [str(label) for label in labels]}
+    return {"n_features_in_": n_columns, "feature_names_in_": names}
+
+
+def read_fitted_columns(
+    X: Data, owner: str, n_columns: int, known: Array | list[str] | None, *, sparse: bool = True
+) -> tuple[Matrix, list[Any] | None]:
+    """`as_matrix`, for data that must have the columns of an earlier fit."""
+    matrix, labels = as_matrix(X, sparse=sparse, min_rows=0)
+    if labels is not None and known is not None:
+        check_same_columns(list(known), labels, named=isinstance(known, np.ndarray))
+    if matrix.shape[1] != n_columns:
+        raise ValueError(
+            f"X has {matrix.shape[1]} features, but {owner} is expecting {n_columns} features as input."
+        )
+    return matrix, labels
+
+
+@parameter_group
+class Regressor(Stored):
+    """Parameters, fitted state and scoring.
+
+    A subclass's `fit` calls `_check_parameters`, computes without touching `self`, and ends with `_commit`,
+    so that a failed fit changes nothing. Every fitted attribute ends in "_", private ones too.
+    """
+
+    n_jobs: int | None = parameter(
+        None, "Threads. None uses the cores of this process, capped by OMP_NUM_THREADS.", N_JOBS
+    )
+
+    _allowed: ClassVar[dict[str, tuple[Any, Allowed]]]
+    _accepts_sparse: ClassVar[bool] = True
+
+    @property
+    def _many_targets(self) -> bool:
+        return True
+
+    def predict(self, X: Data) -> Floats:
+        raise NotImplementedError
+
+    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
+        """R^2, averaged over the targets. A constant target scores 1 if it is predicted exactly, else 0."""
+        predicted = np.asarray(self.predict(X))
+        n_rows = len(predicted)
+        if n_rows == 0:
+            raise ValueError("X is empty: a score needs at least one row.")
+        predicted, actual = predicted.reshape(n_rows, -1), as_targets(y, n_rows).reshape(n_rows, -1)
+        if actual.shape != predicted.shape:
+            raise ValueError(f"y has {actual.shape[1]} columns, but the model predicts {predicted.shape[1]}.")
+        return r2_score(actual, predicted, as_weights(sample_weight, n_rows))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        params = {name: getattr(self, name) for name in _defaults(type(self))}
+        for name, value in list(params.items()):
+            if deep and isinstance(value, Regressor):
+                params.update({f"{name}__{key}": inner for key, inner in value.get_params().items()})
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        valid = _defaults(type(self))
+        for key in params:
+            if key.partition("__")[0] not in valid:
+                raise ValueError(
+                    f"Invalid parameter {key!r} for {type(self).__name__}. It has {sorted(valid)}."
+                )
+        for key in sorted(params):  # "model" before "model__alpha"
+            name, _, inner = key.partition("__")
+            if inner:
+                getattr(self, name).set_params(**{inner: params[key]})
+            else:
+                setattr(self, name, params[key])
+        return self
+
+    def _with(self, **params: Any) -> Self:
+        """An unfitted copy with some parameters changed."""
+        other = copy.copy(self)
+        other._commit({})
+        return other.set_params(**params)
+
+    def __copy__(self) -> Self:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        return other
+
+    def __repr__(self) -> str:
+        shown = []
+        for name, default in sorted(_defaults(type(self)).items()):
+            text = " ".join(repr(getattr(self, name)).split())
+            if text != repr(default):
+                shown.append(f"{name}={text if len(text) <= _MAX_REPR else text[:_MAX_REPR] + '...'}")
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def _check_parameters(self) -> None:
+        values = vars(self)
+        for name, (default, allowed) in self._allowed.items():
+            if values.get(name, default) is not default:
+                allowed.check(name, values[name])
+
+    def _commit(self, fitted: Fitted) -> Self:
+        kept = vars(self)
+        if "n_features_in_" in kept:
+            kept = {name: value for name, value in kept.items() if name[-1] != "_" or name[:2] == "__"}
+        self.__dict__ = kept | fitted
+        return self
+
+    def _check_fitted(self) -> None:
+        if "n_features_in_" not in vars(self):
+            raise compatible(NotFittedError)(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _read_new_rows(self, X: Data) -> tuple[Matrix, list[Any] | None]:
+        """`as_matrix`, with the columns checked against the fit."""
+        self._check_fitted()
+        fitted = vars(self)
+        known = fitted.get("feature_names_in_", fitted.get("_labels_"))
+        return read_fitted_columns(
+            X, type(self).__name__, fitted["n_features_in_"], known, sparse=self._accepts_sparse
+        )
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        if any(name[-1] == "_" for name in state):
+            n_columns = state["n_features_in_"]
+            require(isinstance(n_columns, int) and n_columns > 0, "n_features_in_ is not a count")
+            if "feature_names_in_" in state:
+                require_array(state["feature_names_in_"], "feature_names_in_", (n_columns,), "O")
+
+    # scikit-learn calls the rest, so importing it here costs nothing.
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "n_features_in_" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, RegressorTags, Tags, TargetTags
+
+        return Tags(
+            estimator_type="regressor",
+            target_tags=TargetTags(required=True, multi_output=self._many_targets),
+            input_tags=InputTags(sparse=self._accepts_sparse),
+            regressor_tags=RegressorTags(),
+        )
+
+    def get_metadata_routing(self) -> Any:
+        """What `fit` and `score` ask of a scikit-learn meta-estimator."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        routing = MetadataRequest(owner=type(self).__name__)
+        for method in ("fit", "score"):
+            for name, alias in self._requests(method).items():
+                getattr(routing, method).add_request(param=name, alias=alias)
+        return routing
+
+    def set_fit_request(self, **requests: bool | str | None) -> Self:
+        """Asks for metadata, such as `sample_weight=True`, when scikit-learn routes it."""
+        return self._request("fit", requests)
+
+    def set_score_request(self, **requests: bool | str | None) -> Self:
+        """As `set_fit_request`, for `score`."""
+        return self._request("score", requests)
+
+    def _requests(self, method: str) -> dict[str, Any]:
+        names = inspect.signature(getattr(self, method)).parameters
+        unset = {name: None for name in ("sample_weight", "groups") if name in names}
+        return unset | dict(vars(self).get("_metadata_request", {}).get(method, {}))
+
+    def _request(self, method: str, requests: dict[str, Any]) -> Self:
+        current = self._requests(method)
+        for name, alias in requests.items():
+            if name not in current:
+                raise TypeError(f"{method} takes the metadata {sorted(current)}, not {name!r}.")
+            _REQUEST.check(name, alias)
+        # scikit-learn's clone copies the attribute of this name.
+        vars(self)["_metadata_request"] = vars(self).get("_metadata_request", {}) | {
+            method: current | requests
+        }
+        return self
+
+
+def r2_score(actual: Floats, predicted: Floats, weights: Floats | None) -> float:
+    """The mean over columns of 1 - error / variance."""
+    spread = actual - actual[0]
+    spread -= np.average(spread, axis=0, weights=weights)
+    variance = np.average(spread**2, axis=0, weights=weights)
+    error = np.average((actual - predicted) ** 2, axis=0, weights=weights)
+    return float(np.mean(1 - np.divide(error, variance, out=np.sign(error), where=variance > 0)))

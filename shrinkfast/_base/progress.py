@@ -1,0 +1,20 @@
+"""The progress bar behind `verbose=True`."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+
+@contextlib.contextmanager
+def progress_bar(
+    verbose: bool | int, unit: str, total: int | None
+) -> Iterator[Callable[[int], object] | None]:
+    """Yields a function that advances the bar, or None when there is no bar."""
+    if not verbose:
+        yield None
+        return
+    try:
+        from tqdm.auto import tqdm
+    except ImportError as error:
+        raise ImportError("verbose=True needs tqdm: install the extra 'shrinkfast[progress]'.") from error
+    with tqdm(total=total, unit=unit) as bar:
+        yield bar.update

@@ -1,0 +1,1 @@
+"""Cross-validation: folds, error curves and the search over a path."""

@@ -1,0 +1,96 @@
+"""The cross-validation curve and the rules that choose a point on it."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._base.parameters import one_of, parameter, parameter_group
+from .._base.plotting import axes_or_new
+from .._base.storage import Stored, require_array
+from .._base.types import Array, Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_TIE = 1e-12  # errors this close, relatively, differ only by rounding
+
+
+@parameter_group
+class SelectionRule:
+    """The choice between the best point of a curve and the simplest that is nearly as good."""
+
+    rule: str = parameter(
+        "min",
+        "'min' takes the lowest error; '1se' the simplest model within one standard error of it.",
+        one_of("min", "1se"),
+    )
+
+
+class CVCurve(Stored):
+    """Held-out error along one tuning parameter.
+
+    With fold errors e_k and test weights W_k, as in cv.glmnet, `mean` is sum W_k e_k / sum W_k and `se` is
+    sqrt(sum W_k (e_k - mean)^2 / sum W_k / (K - 1)).
+
+    Attributes
+    ----------
+    parameter : the name of what is tuned
+    values : (m,) its values
+    fold_errors : (m, K)
+    fold_weights : (K,)
+    mean, se : (m,); `se` is 0 with one fold
+    index_min, index_1se : the choices of the two rules; ties go to the simpler model
+    """
+
+    def __init__(
+        self,
+        parameter: str,
+        values: Array,
+        fold_errors: Floats,
+        fold_weights: Floats,
+        *,
+        larger_is_simpler: bool = True,
+        error_name: str = "mean squared error",
+    ) -> None:
+        self.parameter, self.values, self.error_name = parameter, values, error_name
+        self.fold_errors, self.fold_weights = fold_errors, fold_weights
+        shares = fold_weights / fold_weights.sum()
+        self.mean: Floats = np.einsum("mk,k->m", fold_errors, shares)
+        # One point at a time: under leave-one-out there are as many folds as rows.
+        unit = np.abs(self.mean) + np.finfo(float).tiny
+        spread = [
+            np.sum(shares * ((e - mean) / u) ** 2)
+            for e, mean, u in zip(fold_errors, self.mean, unit, strict=True)
+        ]
+        self.se: Floats = unit * np.sqrt(np.array(spread) / max(1, np.count_nonzero(shares) - 1))
+        simplest_first = np.argsort(-1.0 * values if larger_is_simpler else values, kind="stable")
+
+        def simplest_within(limit: float) -> int:
+            return int(simplest_first[np.argmax(self.mean[simplest_first] <= limit + _TIE * abs(limit))])
+
+        self.index_min = simplest_within(np.nanmin(self.mean))
+        self.index_1se = simplest_within(self.mean[self.index_min] + self.se[self.index_min])
+
+    def index(self, rule: str) -> int:
+        return self.index_1se if rule == "1se" else self.index_min
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draws the mean with a band of one standard error, and marks both choices."""
+        ax = axes_or_new(ax)
+        ax.fill_between(self.values, self.mean - self.se, self.mean + self.se, alpha=0.25, linewidth=0)
+        ax.plot(self.values, self.mean, marker="." if len(self.values) <= 50 else "")
+        for label, index, style in (("minimum", self.index_min, ":"), ("1-SE rule", self.index_1se, "--")):
+            value = self.values[index]
+            ax.axvline(value, color="0.3", linestyle=style, linewidth=1, label=f"{label}: {value:.3g}")
+        if self.values.dtype.kind == "f" and self.values.max() > 0:
+            ax.set_xscale("log", nonpositive="mask")
+        ax.set(xlabel=self.parameter, ylabel=f"held-out {self.error_name}")
+        ax.legend(frameon=False)
+        return ax
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        points = (len(self.values),)
+        require_array(self.fold_errors, "fold_errors", (*points, len(self.fold_weights)))
+        require_array(self.mean, "mean", points)
+        require_array(self.se, "se", points)

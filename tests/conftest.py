@@ -1,0 +1,39 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from hypothesis import HealthCheck, settings
+
+os.environ.setdefault("MPLBACKEND", "Agg")
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=40,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def dataset():
+    """Loads (X, y) from the folder SHRINKFAST_DATA, which holds sets that we may not redistribute."""
+
+    def load(name):
+        file = Path(os.environ.get("SHRINKFAST_DATA", ""), f"{name}.npz")
+        if not file.exists():
+            pytest.skip(f"needs {name}.npz in the folder that SHRINKFAST_DATA names")
+        with np.load(file) as data:
+            if "X" in data:
+                return data["X"].astype(float), data["y"].astype(float)
+            parts = (
+                data["data"].astype(float),
+                data["indices"].astype(np.int32),
+                data["indptr"].astype(np.int32),
+            )
+            return sp.csr_array(parts, shape=tuple(data["shape"])), data["y"].astype(float)
+
+    return load
