@@ -1,0 +1,1 @@
+"""Benchmarks of shrinkfast against its peers; see README.md in this folder."""

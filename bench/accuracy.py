@@ -1,0 +1,104 @@
+"""What "equal accuracy" means for each task. Nothing here relies on a library's own report.
+
+`score` reduces an answer to a short vector, and `error` compares it with the best known vector.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from bench import concave
+from bench.problem import Problem, Task, column_moments
+
+CHECKED_ROWS = 500  # of the queries or the predictions
+_ROW_BLOCK = 20_000  # bounds the size of the residual matrix
+
+
+class Fit(NamedTuple):
+    """Linear models, one for each alpha or target."""
+
+    intercepts: np.ndarray
+    coefs: Any  # (models, columns), dense or sparse
+
+    @classmethod
+    def of(cls, estimator: Any) -> "Fit":
+        return cls(np.atleast_1d(estimator.intercept_), np.atleast_2d(estimator.coef_))
+
+
+def limit(task: Task) -> float:
+    """The largest error allowed. Neighbours must be exact, up to rounding in their distances."""
+    return 1e-9 if task == "knn" else 1e-6
+
+
+def score(problem: Problem, answer: Any) -> np.ndarray:
+    match problem.task:
+        case "knn":
+            return _distance_sums(problem, answer)
+        case "predict" | "ridge_cv":
+            return np.asarray(answer[:CHECKED_ROWS])
+        case "lars":
+            return _objectives(problem, _between_knots(problem, *answer))
+        case "concave":
+            return concave.score(problem, *answer)
+    return _objectives(problem, answer)
+
+
+def error(task: Task, scores: np.ndarray, best: np.ndarray) -> float:
+    """Compare with the best known scores; an answer that holds NaN is infinitely wrong."""
+    if task == "concave":
+        worst = scores[0]
+    else:
+        worst = np.max(np.abs(scores - best) if task in ("predict", "ridge_cv") else scores - best)
+    return float(worst) if np.isfinite(worst) else np.inf
+
+
+def improve(task: Task, scores: np.ndarray, best: np.ndarray | None) -> np.ndarray:
+    """The best known scores after seeing one more answer. Predictions must match the first answer."""
+    if best is None:
+        return scores
+    return best if task in ("predict", "ridge_cv") else np.fmin(scores, best)
+
+
+def _objectives(problem: Problem, fit: Fit) -> np.ndarray:
+    """The objective of each model, as a share of the objective with only an intercept."""
+    n = len(problem.y)
+    y = problem.y.reshape(n, -1)
+    weights = np.ones(n) if problem.weights is None else problem.weights
+    coefs = sparse.csr_matrix(fit.coefs, dtype=float)
+    models = max(len(problem.alphas), y.shape[1])
+    if coefs.shape[0] != models:  # the library gave up part of the way
+        return np.full(models, np.inf)
+    used = np.unique(coefs.indices)
+    coefs = coefs[:, used].toarray()
+    X = problem.X if len(used) == problem.X.shape[1] else problem.X[:, used]
+
+    squares = np.zeros(models)
+    for start in range(0, n, _ROW_BLOCK):
+        rows = slice(start, start + _ROW_BLOCK)
+        squares += weights[rows] @ (y[rows] - fit.intercepts - X[rows] @ coefs.T) ** 2
+    if problem.standardize:
+        coefs *= column_moments(X, weights)[1]
+    l1, l2 = np.abs(coefs).sum(axis=1), (coefs**2).sum(axis=1)
+    if problem.task == "ridge":
+        penalty = l2
+    else:
+        penalty = weights.sum() * (2 * problem.l1_ratio * l1 + (1 - problem.l1_ratio) * l2)
+    null = weights @ (y - np.average(y, axis=0, weights=weights)) ** 2
+    return (squares + problem.alphas * penalty) / null
+
+
+def _between_knots(problem: Problem, knots: np.ndarray, coefs: np.ndarray) -> Fit:
+    """Evaluate a piecewise linear path, with a row of `coefs` for each knot, on the problem's grid."""
+    position = np.interp(-problem.alphas, -knots, np.arange(len(knots)))
+    left = np.minimum(position.astype(int), len(knots) - 2)
+    step = (position - left)[:, None]
+    return Fit(np.zeros(len(left)), (1 - step) * coefs[left] + step * coefs[left + 1])
+
+
+def _distance_sums(problem: Problem, neighbours: np.ndarray) -> np.ndarray:
+    """Exact neighbours minimize the summed distance, whichever way their ties are broken."""
+    rows = np.linspace(0, len(problem.queries) - 1, CHECKED_ROWS).astype(int)
+    found = np.sort(neighbours.reshape(-1, problem.k)[rows].astype(np.intp), axis=1)
+    distances = np.linalg.norm(problem.X[found].astype(float) - problem.queries[rows, None], axis=2)
+    return np.where((np.diff(found, axis=1) > 0).all(axis=1), distances.sum(axis=1), np.inf)

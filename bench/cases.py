@@ -1,0 +1,164 @@
+"""Every benchmark case, by name.
+
+To profile one::
+
+    from bench.cases import CASES
+    problem = CASES["path-200x20000-rho0.8"].problem()  # has X, y and alphas
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bench import data
+from bench.problem import Problem, Task
+from bench.tasks import pose
+
+GROUPS = {
+    "path": "Lasso and elastic-net paths",
+    "fit": "Single lasso fits",
+    "cv": "Ten-fold cross-validation",
+    "lars": "LARS lasso paths",
+    "ridge": "Ridge",
+    "concave": "MCP, SCAD and q = 1/2 paths",
+    "knn": "Nearest neighbours, k = 10",
+    "knn-k": "Nearest neighbours, other k",
+    "held-out": "Data sets not used for tuning",
+    "sweep": "Unusual shapes and interfaces",
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    group: str
+    problem: Callable[[], Problem]
+
+
+@dataclass(frozen=True)
+class _Source:
+    """A named data set, made on demand."""
+
+    name: str
+    make: Callable[[], data.Data]
+    queries: int | None = None
+
+
+def _suffix(settings: dict[str, Any]) -> str:
+    return "".join(f"-{key}{value}" for key, value in settings.items())
+
+
+def _normal(n: int, p: int, **settings: Any) -> _Source:
+    return _Source(f"{n}x{p}{_suffix(settings)}", partial(data.gaussian, n, p, **settings))
+
+
+def _text(n: int, p: int, **settings: Any) -> _Source:
+    return _Source(f"sparse-{n}x{p}", partial(data.documents, n, p, **settings))
+
+
+def _cloud(n: int, p: int, queries: int, **settings: Any) -> _Source:
+    return _Source(f"{n}x{p}{_suffix(settings)}", partial(data.points, n + queries, p, **settings), queries)
+
+
+def _real(name: str) -> _Source:
+    return _Source(name, partial(data.real, name))
+
+
+def _case(task: Task, source: _Source, tag: str = "", *, group: str = "", **settings: Any) -> Case:
+    name = "-".join(filter(None, [settings.get("penalty", task).replace("_", ""), source.name, tag]))
+    return Case(name, group or task, lambda: pose(task, source.make(), queries=source.queries, **settings))
+
+
+_held_out = partial(_case, group="held-out")
+_sweep = partial(_case, group="sweep")
+
+_TALL = _normal(100_000, 100, rho=0.5)
+_WIDE = _normal(200, 10_000, rho=0.4)
+_TEXT = _text(10_000, 50_000)
+_CLOUDS = [
+    _cloud(100_000, 8, 20_000),
+    _cloud(100_000, 16, 5_000, clusters=50),
+    _cloud(50_000, 64, 5_000),
+    _real("autzen"),
+]
+
+_ALL = [
+    _case("path", _normal(500, 20, rho=0.3)),
+    _case("path", _TALL),
+    _case("path", _normal(10_000, 1_000, ar=0.9)),
+    _case("path", _normal(2_000, 2_000, ar=0.5)),
+    _case("path", _normal(200, 20_000)),
+    _case("path", _normal(200, 20_000, rho=0.8)),
+    _case("path", _normal(1_000, 50_000, ar=0.6)),
+    *(_case("path", _real(name)) for name in ["leukemia", "riboflavin", "wheat", "ames"]),
+    _case("path", _TEXT),
+    _case("path", _real("imdb")),
+    _case("path", _real("we8there")),
+    _case("path", _normal(200, 20_000, rho=0.4), "enet0.5", l1_ratio=0.5),
+    _case("fit", _normal(1_000, 20_000, ar=0.5)),
+    _case("fit", _TALL),
+    _case("fit", _TEXT),
+    _case("cv", _normal(50_000, 200, rho=0.5)),
+    _case("cv", _WIDE),
+    _case("cv", _real("gasoline")),
+    _case("cv", _real("diamonds")),
+    _case("lars", _normal(5_000, 300, rho=0.5)),
+    _case("lars", _WIDE),
+    _case("ridge", _TALL),
+    _case("ridge_cv", _normal(20_000, 300, rho=0.5), group="ridge"),
+    _case("ridge_cv", _normal(500, 10_000, rho=0.5), group="ridge"),
+    *(
+        _case("concave", source, penalty=penalty)
+        for penalty in ["mcp", "scad", "half"]
+        for source in [_normal(5_000, 200, rho=0.5), _normal(200, 5_000, ar=0.5)]
+    ),
+    *(_case("knn", source) for source in [_cloud(1_000_000, 3, 200_000), *_CLOUDS, _real("letter")]),
+    *(_case("knn", source, f"k{k}", group="knn-k", k=k) for k in [1, 100] for source in _CLOUDS),
+    *(_held_out("path", _real(name)) for name in ["mice", "congress109", "sms"]),
+    _held_out("cv", _real("california")),
+    _held_out("knn", _real("california")),
+    _sweep("path", _normal(50, 5)),
+    _sweep("path", _normal(1_000_000, 1)),
+    _sweep("path", _normal(50, 100_000)),
+    _sweep("path", _normal(2_000, 100, rho=0.99)),
+    _sweep("path", _normal(100, 2_000, ar=0.99)),
+    _sweep("path", _normal(100, 5_000, rho=0.3), "enet0.05", l1_ratio=0.05),
+    _sweep("path", _normal(5_000, 500, ar=0.8), "enet0.2", l1_ratio=0.2),
+    _sweep("path", _normal(300, 8_000, ar=0.3), "fortran", container="fortran"),
+    _sweep("path", _normal(50_000, 150, rho=0.3), "float32", dtype=np.float32),
+    _sweep("path", _text(2_000, 10_000, words=30), "csc", container="csc"),
+    _sweep("path", _normal(150, 6_000, rho=0.2), "weights", weighted=True),
+    _sweep("path", _normal(20_000, 80, ar=0.7), "standardize", standardize=True),
+    _sweep("path", _normal(400, 4_000, ar=0.5), "1thread", threads=1),
+    _sweep("fit", _normal(50, 500_000)),
+    _sweep("fit", _normal(1_000_000, 10, rho=0.2), "pandas", container="pandas"),
+    _sweep("fit", _normal(500, 10_000, rho=0.3), "float32", dtype=np.float32),
+    _sweep("fit", _text(100_000, 2_000, words=10)),
+    _sweep("fit", _normal(5_000, 200, ar=0.5, targets=20)),
+    _sweep("cv", _normal(100, 30, rho=0.6)),
+    _sweep("cv", _normal(10_000, 50, ar=0.5), "polars-weights", container="polars", weighted=True),
+    _sweep("cv", _normal(80, 1_500, ar=0.5), "enet0.5", l1_ratio=0.5),
+    _sweep("lars", _normal(400, 400, ar=0.7)),
+    _sweep("ridge", _normal(10_000, 300, ar=0.9, targets=100)),
+    _sweep("ridge", _normal(300, 30_000), "fortran", container="fortran"),
+    _sweep("ridge", _text(20_000, 20_000, words=30)),
+    _sweep("ridge_cv", _normal(200_000, 10, rho=0.5), "weights", weighted=True),
+    _sweep("predict", _normal(200_000, 100)),
+    _sweep("knn", _cloud(200_000, 1, 50_000)),
+    _sweep("knn", _cloud(100_000, 4, 30_000), "float32-1thread", dtype=np.float32, threads=1),
+    _sweep("knn", _cloud(5_000, 500, 1_000)),
+]
+
+CASES = {case.name: case for case in _ALL}
+
+
+def select(groups: Iterable[str] = (), patterns: Iterable[str] = ()) -> list[Case]:
+    """The cases that are in one of `groups` and have one of `patterns` in their name; empty means any."""
+    return [
+        case
+        for case in CASES.values()
+        if (not groups or case.group in groups) and (not patterns or any(p in case.name for p in patterns))
+    ]

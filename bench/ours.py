@@ -1,0 +1,88 @@
+"""shrinkfast's side of each problem: the public interface at its defaults."""
+
+from typing import Any
+
+import numpy as np
+
+import shrinkfast as sf
+from bench.accuracy import CHECKED_ROWS, Fit
+from bench.job import Job
+from bench.peers.common import Options
+from bench.problem import FOLDS, GAMMA, PREDICT_TRAINING_ROWS, Problem
+
+
+def version() -> str:
+    return getattr(sf, "__version__", "")
+
+
+def variants(problem: Problem) -> list[Options]:
+    return [{"order": "C", "dtype": problem.X.dtype.name}]
+
+
+def job(problem: Problem, X: Any, tol: None = None, options: Options | None = None) -> Job:
+    X, y, weights, alphas = _in_container(X, problem.container), problem.y, problem.weights, problem.alphas
+    settings: dict[str, Any] = {"n_jobs": problem.threads} if problem.threads else {}
+    if problem.standardize:
+        settings["standardize"] = True
+    if problem.l1_ratio != 1:
+        settings["l1_ratio"] = problem.l1_ratio
+
+    match problem.task:
+        case "path" | "concave":
+            model = _penalized(problem, settings)
+            return Job(lambda: model.path(X, y, alphas=alphas, sample_weight=weights), _path)
+        case "fit":
+            model = _penalized(problem, settings | {"alpha": alphas[0]})
+            return Job(lambda: model.fit(X, y, weights), Fit.of)
+        case "cv":
+            front = sf.LassoCV if problem.l1_ratio == 1 else sf.ElasticNetCV
+            model = front(alphas=alphas, cv=FOLDS, **settings)
+            return Job(lambda: model.fit(X, y, weights), lambda _: _path(model.path_))
+        case "lars":
+            return Job(lambda: sf.lars_path(X, y, method="lasso"), lambda path: (path[0], path[2].T))
+        case "ridge":
+            model = sf.Ridge(alphas[0], **settings)
+            return Job(lambda: model.fit(X, y, weights), Fit.of)
+        case "ridge_cv":
+            model = sf.RidgeCV(alphas=alphas, **settings)
+            return Job(lambda: model.fit(X, y, weights), lambda _: model.predict(X[:CHECKED_ROWS]))
+        case "predict":
+            model = sf.Ridge(alphas[0], **settings).fit(X[:PREDICT_TRAINING_ROWS], y[:PREDICT_TRAINING_ROWS])
+            return Job(lambda: model.predict(X))
+        case "knn":
+            model = sf.KNeighborsRegressor(problem.k, **settings)
+            return Job(
+                lambda _: model.kneighbors(problem.queries), lambda found: found[1], lambda: model.fit(X, y)
+            )
+
+
+def _penalized(problem: Problem, settings: dict[str, Any]) -> Any:
+    match problem.penalty:
+        case "mcp":
+            return sf.MCPRegression(gamma=GAMMA["mcp"], **settings)
+        case "scad":
+            return sf.SCADRegression(gamma=GAMMA["scad"], **settings)
+        case "half":
+            return sf.Bridge(q=0.5, **settings)
+    return sf.Lasso(**settings) if problem.l1_ratio == 1 else sf.ElasticNet(**settings)
+
+
+def _path(path: Any) -> Fit:
+    return Fit(path.intercepts, path.sparse_coefs)
+
+
+def _in_container(X: Any, container: str | None) -> Any:
+    match container:
+        case "fortran":
+            return np.asfortranarray(X)
+        case "csc":
+            return X.tocsc()
+        case "pandas":
+            import pandas
+
+            return pandas.DataFrame({f"x{j}": column for j, column in enumerate(X.T)})
+        case "polars":
+            import polars
+
+            return polars.DataFrame({f"x{j}": column.copy() for j, column in enumerate(X.T)})
+    return X

@@ -1,0 +1,64 @@
+"""The libraries that are timed, and where each one runs.
+
+A library's module has:
+
+- `version()`;
+- `variants(problem)`: the settings worth trying, likeliest first, or none if it cannot do the problem.
+  "order", "dtype" and "blas_threads" are applied by the worker;
+- `TOLERANCES` (optional): for each task, a ladder of tolerances from loose to tight;
+- `job(problem, X, tol, options)`: the call to time. X is already in the layout that `options` asks for.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+from bench.problem import Problem
+
+OURS = "shrinkfast"
+APPROXIMATE = "faiss"  # searches in float32, so it is reported apart and never counts as the fastest peer
+
+MODULES = {
+    OURS: "bench.ours",
+    "scikit-learn": "bench.peers.scikit_learn",
+    "glmnet": "bench.peers.glmnet",
+    "lars": "bench.peers.lars",
+    "adelie": "bench.peers.adelie",
+    "celer": "bench.peers.celer",
+    "skglm": "bench.peers.skglm",
+    "pykdtree": "bench.peers.pykdtree",
+    "nanoflann": "bench.peers.nanoflann",
+    "SciPy": "bench.peers.scipy_tree",
+    "scikit-learn tree": "bench.peers.scikit_learn_tree",
+    "scikit-learn brute": "bench.peers.scikit_learn_brute",
+    APPROXIMATE: "bench.peers.faiss",
+}
+
+
+def folder() -> Path:
+    """Where the peers that need their own environment are installed."""
+    return Path(os.environ.get("SHRINKFAST_PEERS", Path(__file__).parents[1] / ".peers"))
+
+
+def interpreter(name: str) -> Path:
+    return folder() / "adelie/bin/python" if name == "adelie" else Path(sys.executable)
+
+
+def contenders(problem: Problem) -> list[str]:
+    """The peers for a problem. The likely winner goes first, since its time caps the others' searches."""
+    match problem.task:
+        case "knn":
+            trees = ["pykdtree", "nanoflann", "SciPy", "scikit-learn tree"]
+            brute = ["scikit-learn brute"]
+            return [*(brute + trees if problem.X.shape[1] > 16 else trees + brute), APPROXIMATE]
+        case "lars":
+            return ["scikit-learn", "lars"]
+        case "concave":
+            return ["skglm"]
+        case "ridge" | "ridge_cv" | "predict":
+            return ["scikit-learn"]
+    if problem.is_tall:
+        return ["scikit-learn", "glmnet", "adelie", "celer", "skglm"]
+    if problem.task == "fit":
+        return ["skglm", "celer", "adelie", "glmnet", "scikit-learn"]
+    return ["adelie", "glmnet", "skglm", "celer", "scikit-learn"]

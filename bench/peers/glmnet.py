@@ -1,0 +1,54 @@
+"""R's glmnet. Since y has unit variance, its lambda and alpha are our alpha and l1_ratio."""
+
+from typing import Any
+
+from scipy import sparse
+
+from bench.accuracy import Fit
+from bench.job import Job
+from bench.peers import common, r_session
+from bench.peers.common import Options
+from bench.problem import FOLDS, Problem
+
+TOLERANCES = common.lasso_ladders(-5, -14)
+
+
+def version() -> str:
+    return r_session.package_version("glmnet")
+
+
+def variants(problem: Problem) -> list[Options]:
+    if problem.y.ndim == 2:
+        return []
+    n, p = problem.X.shape
+    methods = ["covariance", "naive"] if problem.is_tall else ["naive"]
+    if not problem.is_tall and p <= 5 * n:
+        methods.append("covariance")
+    processes = common.thread_counts(problem) if problem.task == "cv" else [1]
+    return common.combinations(method=methods, processes=processes)
+
+
+def job(problem: Problem, X: Any, tol: float, options: Options) -> Job:
+    n, p = X.shape
+    # glmnet allocates for pmax columns, and a lasso uses few more than n.
+    pmax = min(p, 10 * n) if problem.l1_ratio == 1 else p
+    arguments = (
+        f"X, y, weights = weights, lambda = alphas, alpha = {problem.l1_ratio}, "
+        f"standardize = {str(problem.standardize).upper()}, type.gaussian = '{options['method']}', "
+        f"control = list(thresh = {tol}, fdev = 0, devmax = 1, pmax = {pmax}, "
+        f"maxit = {common.MAX_ITERATIONS})"
+    )
+    if problem.task != "cv":
+        return r_session.RJob(problem, X, f"glmnet({arguments})", lambda r: _fit(r, "fit", p))
+    r_session.session().evaluate(f"registerDoMC({options['processes']}); NULL")
+    folds = f"foldid = sort(rep_len(1:{FOLDS}, {n})), parallel = {options['processes']} > 1"
+    return r_session.RJob(
+        problem, X, f"cv.glmnet({arguments}, {folds})", lambda r: _fit(r, "fit$glmnet.fit", p)
+    )
+
+
+def _fit(r: r_session.Session, name: str, columns: int) -> Fit:
+    intercepts = r.get(f"{name}$a0")
+    values, indices, starts = (r.get(f"{name}$beta@{slot}") for slot in "xip")
+    shape = len(intercepts), columns
+    return Fit(intercepts, sparse.csr_matrix((values, indices.astype(int), starts.astype(int)), shape=shape))

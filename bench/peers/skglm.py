@@ -1,0 +1,67 @@
+"""skglm, timed after Numba has compiled it."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import skglm
+from skglm import datafits, penalties, solvers
+
+from bench.accuracy import Fit
+from bench.job import Job
+from bench.peers import common
+from bench.peers.common import Options, PathSolver
+from bench.problem import GAMMA, Problem
+
+TOLERANCES = common.lasso_ladders(-2, -9) | {"concave": common.ladder(-2, -9)}
+
+
+def version() -> str:
+    return skglm.__version__
+
+
+def variants(problem: Problem) -> list[Options]:
+    if problem.y.ndim == 2:
+        return []
+    # Centring costs a copy of X, and saves the solver from updating the intercept.
+    centre = [False] if problem.is_sparse else [problem.task != "fit", problem.task == "fit"]
+    if problem.weights is not None or problem.standardize:
+        centre = [True]
+    # With q = 1/2 zero is always stationary, so only the fixed-point test lets a column enter.
+    strategy = {None: ["subdiff"], "half": ["fixpoint"]}.get(problem.penalty, ["subdiff", "fixpoint"])
+    threads = common.thread_counts(problem) if problem.is_tall else [1]
+    return common.combinations(centre=centre, strategy=strategy, blas_threads=threads)
+
+
+def job(problem: Problem, X: Any, tol: float, options: Options) -> Job:
+    corner = X[:30, :30] if problem.is_sparse else np.asfortranarray(X[:30, :30])
+    brief = replace(problem, alphas=problem.alphas[-1:] / 10)
+    _solver(brief, 1e-3, options)(corner, problem.y[:30], None)  # compiles here, so that the forks need not
+    return common.path_job(problem, X, _solver(problem, tol, options))
+
+
+def _solver(problem: Problem, tol: float, options: Options) -> PathSolver:
+    solver = solvers.AndersonCD(
+        max_iter=200, tol=tol, ws_strategy=options["strategy"], fit_intercept=not options["centre"]
+    )
+
+    def solve(X: Any, y: np.ndarray) -> np.ndarray:
+        return solver.path(X, y, datafits.Quadratic(), _penalty(problem), problem.alphas)[1]
+
+    def solve_with_intercept(X: Any, y: np.ndarray, weights: None) -> Fit:
+        coefs = solve(X, y)
+        return Fit(coefs[-1], coefs[:-1].T)
+
+    return common.with_intercept(solve, problem.standardize) if options["centre"] else solve_with_intercept
+
+
+def _penalty(problem: Problem) -> Any:
+    alpha = problem.alphas[0]
+    match problem.penalty:
+        case "mcp":
+            return penalties.MCPenalty(alpha, GAMMA["mcp"])
+        case "scad":
+            return penalties.SCAD(alpha, GAMMA["scad"])
+        case "half":
+            return penalties.L0_5(alpha)
+    return penalties.L1(alpha) if problem.l1_ratio == 1 else penalties.L1_plus_L2(alpha, problem.l1_ratio)
