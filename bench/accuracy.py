@@ -53,10 +53,8 @@ def error(task: Task, scores: np.ndarray, best: np.ndarray) -> float:
     return float(worst) if np.isfinite(worst) else np.inf
 
 
-def improve(task: Task, scores: np.ndarray, best: np.ndarray | None) -> np.ndarray:
+def improve(task: Task, scores: np.ndarray, best: np.ndarray) -> np.ndarray:
     """The best known scores after seeing one more answer. Predictions must match the first answer."""
-    if best is None:
-        return scores
     return best if task in ("predict", "ridge_cv") else np.fmin(scores, best)
 
 

@@ -1,15 +1,18 @@
 """The command line."""
 
 import argparse
+from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from bench import cases, console
+from bench import cases, console, peers
 from bench.data import MissingDataError
+from bench.machine import Machine
 from bench.records import Record
 from bench.runner import Runner
 from bench.turns import Turn
 
+DOCS = Path(__file__).parents[1] / "docs"
 MODES = {
     "quick": "time only the fastest peers again, at their cached settings",
     "ours-only": "time only shrinkfast, compare with the cached times, and write nothing",
@@ -25,6 +28,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("-v", "--verbose", action="store_true", help="show every peer's time and settings")
     parser.add_argument("--retune", action="store_true", help="forget the peers' cached settings")
     parser.add_argument("--lock", metavar="COMMAND", help="held around each measurement, as in 'flock FILE'")
+    parser.add_argument("--docs", type=Path, metavar="FOLDER", help="write the table and chart there")
     modes = parser.add_mutually_exclusive_group()
     for mode, text in MODES.items():
         modes.add_argument(f"--{mode}", dest="mode", action="store_const", const=mode, help=text)
@@ -52,3 +56,22 @@ def main() -> None:
                 records.append(record)
     runner.stop()
     console.print_summary(records)
+    timed_both = args.mode in ("full", "quick")
+    if timed_both:
+        with runner.turn:
+            Machine.measure().save()
+    if args.docs or (timed_both and not args.names and not args.group):
+        report(args.docs or DOCS)
+
+
+def report(folder: Path) -> None:
+    """Write the table and the chart from every cached case that has both our time and a peer's."""
+    from bench import chart, table  # only the chart needs Matplotlib
+
+    cached = filter(None, map(Record.load, cases.CASES))
+    records = [record for record in cached if record.timings.get(peers.OURS) and record.ranking()]
+    if not any(record.ratio() for record in records):
+        raise SystemExit("There is nothing to report: run without --ours-only or --peers-only first.")
+    chart.write(records, folder / "img/speed.png")
+    table.write(records, Machine.load(), folder / "speed.md")
+    print(f"Wrote {folder / 'speed.md'} and {folder / 'img/speed.png'}")

@@ -1,8 +1,4 @@
-"""The work that no solver can avoid, and the machine's peak rates for it."""
-
-from time import perf_counter
-
-import numpy as np
+"""The work that no solver can avoid."""
 
 from bench.problem import Problem
 
@@ -24,21 +20,3 @@ def unavoidable_work(problem: Problem) -> tuple[float, float]:
     if problem.is_tall:
         return 0 if task == "fit" else gram, size
     return 0, 2 * size  # one pass finds the candidates, another certifies the answer
-
-
-def peak_rates() -> dict[str, float]:
-    """Floating-point operations a second in `dgemm`, and bytes a second read from main memory."""
-    square, long = np.ones((2000, 2000)), np.ones(50_000_000)
-    return {
-        "flops": 2 * len(square) ** 3 / _fastest_product(square, square.copy()),
-        "bytes": long.nbytes / _fastest_product(long, long),
-    }
-
-
-def _fastest_product(a: np.ndarray, b: np.ndarray) -> float:
-    times = []
-    for _ in range(6):
-        start = perf_counter()
-        a @ b
-        times.append(perf_counter() - start)
-    return min(times)

@@ -26,11 +26,11 @@ class Job:
         result = self.call(*arguments)
         return perf_counter() - start, built - start, result
 
-    def best_of(self, runs: int, seconds: float, cap: float) -> tuple[float, float, Any]:
-        """The fastest of at least `runs` runs that fill `seconds`. A run beyond `cap` ends the process."""
+    def best_of(self, least: int, most: int, seconds: float, cap: float) -> tuple[float, float, Any]:
+        """The fastest of `least` to `most` runs that fill `seconds`. A run beyond `cap` ends the process."""
         times: list[tuple[float, float]] = []
         stop = perf_counter() + seconds
-        while len(times) < runs or perf_counter() < stop:
+        while len(times) < least or (len(times) < most and perf_counter() < stop):
             result = None  # freed outside the timing
             signal.setitimer(signal.ITIMER_REAL, cap)
             total, building, result = self.run()

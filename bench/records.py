@@ -26,6 +26,7 @@ class Timing:
     version: str
     options: dict[str, Any]
     tol: float | None = None
+    blas: str = ""
     build: float = 0.0
     scores: list[float] | None = None
 
@@ -56,7 +57,8 @@ class Record:
 
     def learn(self, timing: Timing) -> None:
         if timing.scores is not None:
-            self.best = accuracy.improve(self.task, np.array(timing.scores), self.best).tolist()
+            best = np.array(timing.scores if self.best is None else self.best)
+            self.best = accuracy.improve(self.task, np.array(timing.scores), best).tolist()
 
     def error(self, timing: Timing) -> float:
         if timing.scores is None or self.best is None:

@@ -12,7 +12,7 @@ from bench.cases import Case
 from bench.library import Library, LibraryError
 from bench.problem import Problem
 from bench.records import Record, Timing
-from bench.search import CONTENDER, LONGEST_CALL, Search, Timer
+from bench.search import CONTENDER, LONGEST_CALL, SLOW_CALL, Search, Timer
 from bench.turns import Turn
 
 Mode = Literal["full", "quick", "ours-only", "peers-only"]
@@ -59,6 +59,9 @@ class Runner:
         ranking = record.ranking()
         if self.mode == "quick":
             ranking = [entry for entry in ranking[:2] if entry[1].seconds < CONTENDER * ranking[0][1].seconds]
+        approximate = record.timings.get(peers.APPROXIMATE)
+        if approximate and approximate.scores and approximate.seconds < SLOW_CALL:
+            ranking.append((peers.APPROXIMATE, approximate))
         for name in names:
             if name not in record.timings:
                 self._visit(record, name, _tune)

@@ -10,9 +10,10 @@ from bench.records import Record, Timing
 from bench.turns import Turn
 
 LONGEST_CALL = 30.0  # seconds
+APPROXIMATE_CALL = 3.0  # seconds; faiss is reported even where it is outclassed
 OUTCLASSED = 2.0  # a peer this many times slower than the best is not pursued
 CONTENDER = 1.5  # a setting within this factor of the best is timed carefully
-COLD_START = 0.05  # seconds allowed on top for a first call
+COLD_START = 0.15  # seconds allowed on top, for a first call or one of R's garbage collections
 SLOW_CALL = 1.0  # seconds; longer calls vary little and are repeated less
 CV_OVER_PATH = 3  # ten folds cost at least this many paths, even on several cores
 
@@ -23,29 +24,29 @@ class Timer:
     record: Record
     turn: Turn
 
-    def measure(
-        self, options: dict[str, Any], tol: float | None, task: Task, cap: float, runs: int, seconds: float
+    def glance(self, options: dict[str, Any], tol: float | None, task: Task, cap: float) -> Timing:
+        """A rough time: one run, or the best of a few if they are short."""
+        return self._measure(options, tol, task, cap, least=1, most=3, seconds=COLD_START)
+
+    def repeat(self, timing: Timing) -> Timing:
+        """A careful time for the same setting: a warm-up call, then the best of several."""
+        effort = {"least": 3 if timing.seconds > SLOW_CALL else 6, "most": 1000, "seconds": 0.4}
+        again = self._measure(timing.options, timing.tol, self.record.task, LONGEST_CALL, **effort)
+        return replace(again, scores=again.scores or timing.scores)
+
+    def _measure(
+        self, options: dict[str, Any], tol: float | None, task: Task, cap: float, **effort: float
     ) -> Timing:
         self.turn.give_way()
         reply = self.library.ask(
-            "measure", task=task, options=options, tol=tol, cap=cap + COLD_START, runs=runs, seconds=seconds
+            "measure", task=task, options=options, tol=tol, cap=cap + COLD_START, **effort
         )
-        timing = Timing(options=options, tol=tol, version=self.library.version, seconds=cap)
+        timing = Timing(cap, self.library.version, options, tol, self.library.blas)
         if "timeout" not in reply:
             timing = replace(timing, **reply)
         if self.library.name != peers.APPROXIMATE:
             self.record.learn(timing)
         return timing
-
-    def glance(self, options: dict[str, Any], tol: float | None, task: Task, cap: float) -> Timing:
-        """A rough time: one run, or a few if they are short."""
-        return self.measure(options, tol, task, cap, runs=1, seconds=COLD_START)
-
-    def repeat(self, timing: Timing) -> Timing:
-        """A careful time for the same setting: a warm-up call, then the best of several."""
-        runs = 3 if timing.seconds > SLOW_CALL else 6
-        again = self.measure(timing.options, timing.tol, self.record.task, LONGEST_CALL, runs, seconds=0.4)
-        return replace(again, scores=again.scores or timing.scores)
 
 
 class Search:
@@ -76,6 +77,8 @@ class Search:
 
     @property
     def cap(self) -> float:
+        if self.timer.library.name == peers.APPROXIMATE:
+            return APPROXIMATE_CALL
         return min(OUTCLASSED * self.to_beat, LONGEST_CALL)
 
     def _try(self, variant: int, rung: int) -> Timing:
@@ -115,5 +118,5 @@ class Search:
             return timing
         if not self.record.is_accurate(timing):
             return replace(timing, seconds=CV_OVER_PATH * timing.seconds)
-        whole = self.timer.measure(timing.options, timing.tol, "cv", self.cap, runs=1, seconds=COLD_START)
+        whole = self.timer.glance(timing.options, timing.tol, "cv", self.cap)
         return whole if whole.seconds == self.cap else replace(whole, scores=timing.scores)

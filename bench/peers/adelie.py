@@ -11,7 +11,7 @@ from bench.peers import common
 from bench.peers.common import Options
 from bench.problem import Problem, column_moments
 
-TOLERANCES = common.lasso_ladders(-5, -14)
+TOLERANCES = common.lasso_ladders(-3, -14)
 
 
 def version() -> str:
@@ -22,30 +22,37 @@ def variants(problem: Problem) -> list[Options]:
     if problem.y.ndim == 2:
         return []
     threads = common.thread_counts(problem)[::-1]
-    return common.combinations(dtype=common.dtypes(problem), n_threads=threads)
+    return common.combinations(
+        dtype=common.dtypes(problem), gram=common.gram_choices(problem), n_threads=threads
+    )
 
 
 def job(problem: Problem, X: Any, tol: float, options: Options) -> Job:
-    threads = options["n_threads"]
+    settings = {
+        "alpha": problem.l1_ratio,
+        "lmda_path": problem.alphas,
+        "tol": tol,
+        "max_iters": common.MAX_ITERATIONS,
+        "n_threads": options["n_threads"],
+        "early_exit": False,
+        "progress_bar": False,
+    }
 
-    def solver(X: Any, y: np.ndarray, weights: np.ndarray | None) -> Fit:
+    def from_gram(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+        gram = (X.T @ X).T / len(y)  # the transpose is in the column order that adelie prefers
+        return adelie.gaussian_cov(gram, y @ X / len(y), rdev_tol=0, **settings).betas.toarray().T
+
+    def from_columns(X: Any, y: np.ndarray, weights: np.ndarray | None) -> Fit:
         if problem.standardize:
             deviation = column_moments(X, weights)[1]
             X = X / deviation
+        if problem.is_sparse:
+            X = adelie.matrix.sparse(X, n_threads=options["n_threads"])
         share = None if weights is None else weights / weights.sum()
-        state = adelie.grpnet(
-            adelie.matrix.sparse(X, n_threads=threads) if problem.is_sparse else X,
-            adelie.glm.gaussian(y.astype(X.dtype, copy=False), weights=share),
-            alpha=problem.l1_ratio,
-            lmda_path=problem.alphas,
-            tol=tol,
-            max_iters=common.MAX_ITERATIONS,
-            n_threads=threads,
-            early_exit=False,
-            progress_bar=False,
-        )
-        return Fit(
-            state.intercepts, state.betas.multiply(1 / deviation) if problem.standardize else state.betas
-        )
+        state = adelie.grpnet(X, adelie.glm.gaussian(y, weights=share, dtype=dtype), **settings)
+        coefs = state.betas.multiply(1 / deviation) if problem.standardize else state.betas
+        return Fit(state.intercepts, coefs)
 
+    dtype = X.dtype.type
+    solver = common.with_intercept(from_gram, problem.standardize) if options["gram"] else from_columns
     return common.path_job(problem, X, solver)

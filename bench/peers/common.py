@@ -33,9 +33,12 @@ def combinations(**choices: list[Any]) -> list[Options]:
     return [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
 
 
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+
+
 def cores(problem: Problem) -> int:
-    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return problem.threads or available
+    return problem.threads or available_cores()
 
 
 def thread_counts(problem: Problem) -> list[int]:
@@ -45,6 +48,14 @@ def thread_counts(problem: Problem) -> list[int]:
 def dtypes(problem: Problem) -> list[str]:
     """A peer may take float32 data as it is, or a float64 copy made for free."""
     return sorted({"float64", problem.X.dtype.name}, reverse=True)
+
+
+def gram_choices(problem: Problem) -> list[bool]:
+    """Whether to work from the Gram matrix, likeliest first. Both are tried where either could win."""
+    n, p = problem.X.shape
+    if problem.is_tall:
+        return [True, False]
+    return [False, True] if p <= 5 * n and not problem.is_sparse else [False]
 
 
 def storage(options: Options) -> tuple[str, str]:

@@ -14,7 +14,7 @@ def version() -> str:
 
 
 def variants(problem: Problem) -> list[Options]:
-    return [{"order": "C", "dtype": "float32"}]
+    return [{"order": "C", "dtype": "float32"}] if problem.k == 10 else []
 
 
 def job(problem: Problem, X: np.ndarray, tol: None, options: Options) -> Job:

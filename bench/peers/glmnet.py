@@ -10,7 +10,7 @@ from bench.peers import common, r_session
 from bench.peers.common import Options
 from bench.problem import FOLDS, Problem
 
-TOLERANCES = common.lasso_ladders(-5, -14)
+TOLERANCES = common.lasso_ladders(-3, -14)
 
 
 def version() -> str:
@@ -20,9 +20,8 @@ def version() -> str:
 def variants(problem: Problem) -> list[Options]:
     if problem.y.ndim == 2:
         return []
-    n, p = problem.X.shape
-    methods = ["covariance", "naive"] if problem.is_tall else ["naive"]
-    if not problem.is_tall and p <= 5 * n:
+    methods = ["covariance" if gram else "naive" for gram in common.gram_choices(problem)]
+    if problem.is_sparse:  # its covariance method keeps only the columns in use
         methods.append("covariance")
     processes = common.thread_counts(problem) if problem.task == "cv" else [1]
     return common.combinations(method=methods, processes=processes)
@@ -31,7 +30,7 @@ def variants(problem: Problem) -> list[Options]:
 def job(problem: Problem, X: Any, tol: float, options: Options) -> Job:
     n, p = X.shape
     # glmnet allocates for pmax columns, and a lasso uses few more than n.
-    pmax = min(p, 10 * n) if problem.l1_ratio == 1 else p
+    pmax = min(p, round(10 * n / problem.l1_ratio))
     arguments = (
         f"X, y, weights = weights, lambda = alphas, alpha = {problem.l1_ratio}, "
         f"standardize = {str(problem.standardize).upper()}, type.gaussian = '{options['method']}', "

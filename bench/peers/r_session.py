@@ -16,6 +16,7 @@ from bench.job import Job
 from bench.problem import Problem
 
 RSCRIPT = peers.folder() / "r/bin/Rscript"
+HEAP = ["--min-vsize=1G", "--min-nsize=10M"]  # roomy, so that garbage collection is rare
 if not RSCRIPT.exists():
     raise ImportError(f"there is no {RSCRIPT}")
 
@@ -23,7 +24,7 @@ if not RSCRIPT.exists():
 class Session:
     def __init__(self) -> None:
         self.process = subprocess.Popen(
-            [RSCRIPT, "--vanilla", Path(__file__).with_name("session.R")],
+            [RSCRIPT, "--vanilla", *HEAP, Path(__file__).with_name("session.R")],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -68,6 +69,7 @@ class Session:
         self.put("y", problem.y)
         self.put("alphas", problem.alphas)
         self.put("weights", np.ones(len(problem.y)) if problem.weights is None else problem.weights)
+        self.evaluate("gc(); NULL")  # frees the previous problem now, not during a timing
         self.holds = problem.fingerprint()
 
 

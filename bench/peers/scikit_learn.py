@@ -36,7 +36,7 @@ def variants(problem: Problem) -> list[Options]:
                 {"gram": problem.is_tall, "n_jobs": jobs, "blas_threads": threads[0] // jobs}
                 for jobs in threads
             ]
-    gram = [True, False] if problem.is_tall and problem.task == "fit" else [problem.is_tall]
+    gram = common.gram_choices(problem)
     return common.combinations(dtype=common.dtypes(problem), gram=gram, blas_threads=threads)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import skglm
 from skglm import datafits, penalties, solvers
+from skglm.utils.jit_compilation import compiled_clone
 
 from bench.accuracy import Fit
 from bench.job import Job
@@ -44,9 +45,11 @@ def _solver(problem: Problem, tol: float, options: Options) -> PathSolver:
     solver = solvers.AndersonCD(
         max_iter=200, tol=tol, ws_strategy=options["strategy"], fit_intercept=not options["centre"]
     )
+    # Plain instances would be compiled again for each alpha, and `path` would run their set-up in Python.
+    datafit, penalty = compiled_clone(datafits.Quadratic()), compiled_clone(_penalty(problem))
 
     def solve(X: Any, y: np.ndarray) -> np.ndarray:
-        return solver.path(X, y, datafits.Quadratic(), _penalty(problem), problem.alphas)[1]
+        return solver.path(X, y, datafit, penalty, problem.alphas)[1]
 
     def solve_with_intercept(X: Any, y: np.ndarray, weights: None) -> Fit:
         coefs = solve(X, y)
