@@ -26,7 +26,9 @@ def parse() -> argparse.Namespace:
     parser.add_argument("names", nargs="*", help="only the cases whose name contains one of these")
     parser.add_argument("-g", "--group", action="append", choices=cases.GROUPS, help="only these groups")
     parser.add_argument("-v", "--verbose", action="store_true", help="show every peer's time and settings")
-    parser.add_argument("--retune", action="store_true", help="forget the peers' cached settings")
+    parser.add_argument(
+        "--retune", action="append", default=[], choices=peers.MODULES, metavar="PEER", help="search again"
+    )
     parser.add_argument("--lock", metavar="COMMAND", help="held around each measurement, as in 'flock FILE'")
     parser.add_argument("--docs", type=Path, metavar="FOLDER", help="write the table and chart there")
     modes = parser.add_mutually_exclusive_group()

@@ -12,7 +12,7 @@ from bench.cases import Case
 from bench.library import Library, LibraryError
 from bench.problem import Problem
 from bench.records import Record, Timing
-from bench.search import CONTENDER, LONGEST_CALL, SLOW_CALL, Search, Timer
+from bench.search import LONGEST_CALL, OUTCLASSED, SLOW_CALL, Search, Timer
 from bench.turns import Turn
 
 Mode = Literal["full", "quick", "ours-only", "peers-only"]
@@ -22,7 +22,7 @@ Mode = Literal["full", "quick", "ours-only", "peers-only"]
 class Runner:
     mode: Mode
     turn: Turn
-    retune: bool = False
+    retune: list[str]  # peers whose cached settings are dropped
     libraries: dict[str, Library | None] = field(default_factory=dict)  # None: not installed
 
     def run(self, case: Case) -> Record:
@@ -50,15 +50,17 @@ class Runner:
     def _record(self, case: Case, problem: Problem) -> Record:
         record = Record.load(case.name)
         if record and record.fingerprint == problem.fingerprint():
-            if self.retune:
-                record.timings.clear()
+            for name in self.retune:
+                record.timings.pop(name, None)
             return record
         return Record(case.name, problem.task, problem.fingerprint(), *floor.unavoidable_work(problem))
 
     def _time_peers(self, record: Record, names: list[str]) -> None:
         ranking = record.ranking()
         if self.mode == "quick":
-            ranking = [entry for entry in ranking[:2] if entry[1].seconds < CONTENDER * ranking[0][1].seconds]
+            ranking = [
+                entry for entry in ranking[:2] if entry[1].seconds < OUTCLASSED * ranking[0][1].seconds
+            ]
         approximate = record.timings.get(peers.APPROXIMATE)
         if approximate and approximate.scores and approximate.seconds < SLOW_CALL:
             ranking.append((peers.APPROXIMATE, approximate))

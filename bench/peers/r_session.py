@@ -16,7 +16,6 @@ from bench.job import Job
 from bench.problem import Problem
 
 RSCRIPT = peers.folder() / "r/bin/Rscript"
-HEAP = ["--min-vsize=1G", "--min-nsize=10M"]  # roomy, so that garbage collection is rare
 if not RSCRIPT.exists():
     raise ImportError(f"there is no {RSCRIPT}")
 
@@ -24,7 +23,7 @@ if not RSCRIPT.exists():
 class Session:
     def __init__(self) -> None:
         self.process = subprocess.Popen(
-            [RSCRIPT, "--vanilla", *HEAP, Path(__file__).with_name("session.R")],
+            [RSCRIPT, "--vanilla", Path(__file__).with_name("session.R")],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
