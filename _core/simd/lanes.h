@@ -1,0 +1,149 @@
+/* Lane-wise operations that C's operators lack, on `vec` and on `fvec`, a register of FLOAT_LANES floats.
+   Include it from a loop header: like vector.h, it is read once for each level. */
+#ifndef SF_LANES_H
+#define SF_LANES_H
+#include <math.h>
+#if SF_DISPATCH
+#include <immintrin.h>
+#endif
+
+#define fvec SF(fvec)
+#define tally SF(tally)
+#define EACH_LANE(count) SF_UNROLL for (int lane = 0; lane < (count); lane++)
+
+/* A vector comparison gives -1 for true, a scalar one gives 1. */
+#ifdef __GNUC__
+#define FLOAT_LANES (SF_BYTES / 4)
+#define COUNT_IF(counts, condition) ((counts) -= (tally)(condition))
+#else
+#define FLOAT_LANES 1
+#define COUNT_IF(counts, condition) ((counts) += (condition))
+#endif
+#endif
+
+#ifdef __GNUC__
+typedef float fvec __attribute__((vector_size(SF_BYTES)));
+typedef int64_t tally __attribute__((vector_size(SF_BYTES)));
+#else
+typedef float fvec;
+typedef int64_t tally;
+#endif
+
+/* `at_most` has bit i set where a[i] <= b[i]. */
+#undef X86
+#if SF_DISPATCH
+#if SF_BYTES == 64
+#define X86(operation) _mm512_##operation
+SF_INLINE unsigned SF(at_most)(vec a, vec b) { return _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ); }
+SF_INLINE unsigned SF(floats_at_most)(fvec a, fvec b) { return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ); }
+SF_INLINE vec SF(widen)(const float *from) { return _mm512_cvtps_pd(_mm256_loadu_ps(from)); }
+#else
+#if SF_BYTES == 32
+#define X86(operation) _mm256_##operation
+SF_INLINE vec SF(widen)(const float *from) { return _mm256_cvtps_pd(_mm_loadu_ps(from)); }
+#else
+#define X86(operation) _mm_##operation
+SF_INLINE vec SF(widen)(const float *from) { return SF(load_float)(from); }
+#endif
+SF_INLINE unsigned SF(at_most)(vec a, vec b) { return X86(movemask_pd)((vec)(a <= b)); }
+SF_INLINE unsigned SF(floats_at_most)(fvec a, fvec b) { return X86(movemask_ps)((fvec)(a <= b)); }
+#endif
+SF_INLINE vec SF(larger)(vec a, vec b) { return X86(max_pd)(a, b); }
+SF_INLINE vec SF(smaller)(vec a, vec b) { return X86(min_pd)(a, b); }
+SF_INLINE fvec SF(smaller_floats)(fvec a, fvec b) { return X86(min_ps)(a, b); }
+SF_INLINE vec SF(magnitude)(vec a) { return (vec)((tally)a & INT64_MAX); }
+SF_INLINE int SF(lowest_bit)(uint64_t bits) { return __builtin_ctzll(bits); }
+SF_INLINE int SF(count_bits)(unsigned bits) { return __builtin_popcount(bits); }
+#else
+SF_INLINE unsigned SF(at_most)(vec a, vec b) {
+    unsigned bits = 0;
+    EACH_LANE(LANES) bits |= (unsigned)(LANE(a, lane) <= LANE(b, lane)) << lane;
+    return bits;
+}
+SF_INLINE unsigned SF(floats_at_most)(fvec a, fvec b) {
+    unsigned bits = 0;
+    EACH_LANE(FLOAT_LANES) bits |= (unsigned)(LANE(a, lane) <= LANE(b, lane)) << lane;
+    return bits;
+}
+SF_INLINE vec SF(widen)(const float *from) { return SF(load_float)(from); }
+SF_INLINE vec SF(larger)(vec a, vec b) {
+    EACH_LANE(LANES) LANE(a, lane) = LANE(a, lane) > LANE(b, lane) ? LANE(a, lane) : LANE(b, lane);
+    return a;
+}
+SF_INLINE vec SF(smaller)(vec a, vec b) { return -SF(larger)(-a, -b); }
+SF_INLINE fvec SF(smaller_floats)(fvec a, fvec b) {
+    EACH_LANE(FLOAT_LANES) LANE(a, lane) = LANE(a, lane) < LANE(b, lane) ? LANE(a, lane) : LANE(b, lane);
+    return a;
+}
+SF_INLINE vec SF(magnitude)(vec a) {
+    EACH_LANE(LANES) LANE(a, lane) = fabs(LANE(a, lane));
+    return a;
+}
+SF_INLINE int SF(lowest_bit)(uint64_t bits) {
+    int bit = 0;
+    while (!(bits >> bit & 1)) bit++;
+    return bit;
+}
+SF_INLINE int SF(count_bits)(unsigned bits) {
+    int count = 0;
+    for (; bits; bits &= bits - 1) count++;
+    return count;
+}
+#endif
+
+/* 0, 1, 2, ... */
+SF_INLINE vec SF(lane_numbers)(void) {
+    vec numbers = {0};
+    EACH_LANE(LANES) LANE(numbers, lane) = lane;
+    return numbers;
+}
+
+/* Packs the `chosen` lanes of a and b at to_a and to_b, and counts them. It may write a whole register. */
+SF_INLINE int SF(pack_chosen)(unsigned chosen, vec a, vec b, double *to_a, double *to_b) {
+#if SF_BYTES == 64
+    SF(store)(to_a, _mm512_mask_compress_pd(a, (__mmask8)chosen, a));
+    SF(store)(to_b, _mm512_mask_compress_pd(b, (__mmask8)chosen, b));
+    return SF(count_bits)(chosen);
+#elif SF_BYTES == 32
+    /* Byte i of an entry names the 32-bit word that moves to word i. */
+    static const uint64_t moves[16] = {
+        0,      0x0100,     0x0302,     0x03020100,     0x0504,     0x05040100,     0x05040302,     0x050403020100,
+        0x0706, 0x07060100, 0x07060302, 0x070603020100, 0x07060504, 0x070605040100, 0x070605040302, 0x0706050403020100};
+    __m256i move = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(moves[chosen]));
+    SF(store)(to_a, (vec)_mm256_permutevar8x32_ps((fvec)a, move));
+    SF(store)(to_b, (vec)_mm256_permutevar8x32_ps((fvec)b, move));
+    return SF(count_bits)(chosen);
+#else
+    int count = 0;
+    EACH_LANE(LANES) {
+        to_a[count] = LANE(a, lane);
+        to_b[count] = LANE(b, lane);
+        count += chosen >> lane & 1;
+    }
+    return count;
+#endif
+}
+
+/* How many lanes are below `limit`. */
+SF_INLINE int SF(count_under)(tally counts, int64_t limit) {
+#if SF_BYTES == 64
+    return SF(count_bits)(_mm512_cmplt_epi64_mask((__m512i)counts, _mm512_set1_epi64(limit)));
+#else
+    int count = 0;
+    EACH_LANE(LANES) count += LANE(counts, lane) < limit;
+    return count;
+#endif
+}
+
+/* A register from an array of floats, if `single`, or of doubles. */
+SF_INLINE vec SF(load_stored)(int single, const void *values, ptrdiff_t at) {
+    return single ? SF(widen)((const float *)values + at) : SF(load)((const double *)values + at);
+}
+
+SF_INLINE void SF(store_floats)(float *to, vec v) {
+#if SF_BYTES == 64
+    _mm256_storeu_ps(to, _mm512_cvtpd_ps(v));
+#else
+    EACH_LANE(LANES) to[lane] = (float)LANE(v, lane);
+#endif
+}

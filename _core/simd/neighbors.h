@@ -1,0 +1,58 @@
+/* What the neighbour loops share with Cython. metric.pxd and brute.pyx describe each member. */
+#ifndef SF_NEIGHBORS_H
+#define SF_NEIGHBORS_H
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __GNUC__
+#define prefetch(address) __builtin_prefetch(address)
+#else
+#define prefetch(address)
+#endif
+
+enum { BLOCK = 8, PANEL = 48 };
+enum { SQUARES, MAGNITUDES, LARGEST, POWERS, GUARDED };
+
+typedef struct {
+    const void *blocks;
+    ptrdiff_t n_columns;
+    int single;
+} Points;
+
+typedef struct {
+    int kind, power;
+    double p, l1_share;
+} Metric;
+
+typedef struct {
+    Points points;
+    Metric metric;
+    const double *scale;
+    double *values;
+} Query;
+
+typedef struct {
+    ptrdiff_t (*scan)(const Query *, ptrdiff_t, ptrdiff_t, double, double *, double *);
+    void (*box_keys)(const Query *, const void *, double *);
+    void (*magnitudes)(const void *, int, ptrdiff_t, double *, double *);
+} DistanceLoops;
+
+typedef struct {
+    double (*ceiling)(double *, ptrdiff_t, ptrdiff_t);
+    ptrdiff_t (*keep)(double *, double *, ptrdiff_t, double);
+    void (*rank)(const double *, const double *, int32_t, int32_t, int32_t *);
+    int32_t longest_run;
+} RankingLoops;
+
+typedef struct {
+    int32_t query, place;
+    float value;
+} Hit;
+
+typedef struct {
+    void (*narrow)(const Points *, ptrdiff_t, ptrdiff_t, const double *, const double *, float *);
+    ptrdiff_t (*screen)(const float *, const float *, const float *, ptrdiff_t, ptrdiff_t *, ptrdiff_t, Hit *);
+    int float_lanes;
+} ScreenLoops;
+
+#endif

@@ -1,0 +1,81 @@
+from libc.math cimport pow, sqrt
+
+
+cdef extern from "simd/neighbors.h" nogil:
+    enum:
+        BLOCK  # the points stored together, and the children of a tree's node
+
+    # The kinds of key. A search compares keys, which rise with the distance and cost less to find.
+    enum:
+        SQUARES  # p = 2
+        MAGNITUDES  # p = 1
+        LARGEST  # p = infinity
+        POWERS  # small whole p
+        GUARDED  # any p and any magnitude: the loops give a lower bound, and `exact_keys` the distance itself
+
+    # Column j of the point at `place` is blocks[place // BLOCK][j][place % BLOCK].
+    ctypedef struct Points:
+        const void* blocks
+        Py_ssize_t n_columns
+        bint single  # float32, else float64
+
+    ctypedef struct Metric:
+        int kind
+        int power  # p where it is small and whole, else 0
+        double p
+        double l1_share  # the distance is at least this share of the L1 distance
+
+    # The distance to x is the p-norm of (x - values) * scale.
+    ctypedef struct Query:
+        Points points
+        Metric metric
+        const double* scale
+        double* values
+
+    ctypedef struct DistanceLoops:
+        # Appends the keys up to `bound` of the points in [start, stop), and their places. Returns how many.
+        Py_ssize_t (*scan)(
+            const Query*, Py_ssize_t start, Py_ssize_t stop, double bound, double* keys, double* places
+        ) noexcept nogil
+        # The least key within each of BLOCK boxes, stored as boxes[column][low, high][box].
+        void (*box_keys)(const Query*, const void* boxes, double* keys) noexcept nogil
+        # Updates the least nonzero magnitude and the greatest magnitude, which is NaN after a NaN.
+        void (*magnitudes)(
+            const void* values, bint single, Py_ssize_t count, double* smallest, double* largest
+        ) noexcept nogil
+
+
+cdef const DistanceLoops* distance_loops() noexcept nogil
+cdef Metric make_metric(double p, Py_ssize_t n_columns) noexcept nogil
+cdef bint powers_are_safe(const Metric* metric, double smallest, double largest) noexcept nogil
+cdef void exact_keys(const Query* query, const double* places, Py_ssize_t count, double* keys) noexcept nogil
+
+
+cdef inline Py_ssize_t offset_of(Py_ssize_t place, Py_ssize_t n_columns) noexcept nogil:
+    """Where a point's first column is stored. The others follow, BLOCK apart."""
+    cdef Py_ssize_t lane = place & (BLOCK - 1)
+    return (place - lane) * n_columns + lane
+
+
+cdef inline double value_at(const void* values, bint single, Py_ssize_t at) noexcept nogil:
+    return (<const float*>values)[at] if single else (<const double*>values)[at]
+
+
+cdef inline void set_value(void* values, bint single, Py_ssize_t at, double value) noexcept nogil:
+    if single:
+        (<float*>values)[at] = <float>value
+    else:
+        (<double*>values)[at] = value
+
+
+cdef inline double distance_of(const Metric* metric, double key) noexcept nogil:
+    if metric.kind == SQUARES:
+        return sqrt(key)
+    return pow(key, 1 / metric.p) if metric.kind == POWERS else key
+
+
+cdef inline double key_of(const Metric* metric, double distance) noexcept nogil:
+    """The inverse of `distance_of`, up to rounding."""
+    if metric.kind == SQUARES:
+        return distance * distance
+    return pow(distance, metric.p) if metric.kind == POWERS else distance

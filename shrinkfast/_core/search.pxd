@@ -1,0 +1,30 @@
+from .candidates cimport Candidates
+from .kdtree cimport Table, Tree
+from .metric cimport Query
+
+
+# One query's search. Its memory serves any number of queries in turn.
+cdef struct Search:
+    const Tree* tree
+    void* team  # or NULL
+    Query query
+    Candidates found
+    bint estimated  # the keys are a screen's estimates
+    double radius  # negative in a search for the k nearest
+    bint count_only  # points within the radius are counted in `n_within`, not kept
+    Py_ssize_t n_within
+    double work, polled_work, work_limit  # rough nanoseconds; `search_tree` gives up at the limit
+
+
+cdef Py_ssize_t search_size(const Tree* tree, Py_ssize_t k) noexcept nogil
+cdef void attach_search(
+    Search* search, const Tree* tree, void* memory, Py_ssize_t k, void* team
+) noexcept nogil
+cdef bint load_query(Search* search, const Table* queries, Py_ssize_t row, const double* scale) noexcept nogil
+cdef void seek_nearest(Search* search, Py_ssize_t k) noexcept nogil
+cdef void seek_within(Search* search, double radius, bint count_only) noexcept nogil
+cdef int scan(Search* search, Py_ssize_t start, Py_ssize_t stop) except -1 nogil
+cdef int prune(Search* search) except -1 nogil
+cdef int search_tree(Search* search) except -1 nogil
+cdef int finish(Search* search) except -1 nogil
+cdef double scan_work(const Query* query) noexcept nogil
