@@ -11,6 +11,9 @@ __version__ = "0.1.0"
 _MODULES = {
     "_base.errors": ("ConvergenceWarning", "NotFittedError"),
     "_base.storage": ("load", "save"),
+    "_neighbors.regressor": ("KNeighborsRegressor",),
+    "_neighbors.tree": ("KDTree",),
+    "_neighbors.tuning": ("KNeighborsRegressorCV",),
     "_selection.curve": ("CVCurve",),
 }
 _MODULE_OF = {name: module for module, names in _MODULES.items() for name in names}

@@ -1,0 +1,1 @@
+"""Exact nearest neighbours: the tree, the regressor, and the choice of k."""

@@ -1,0 +1,108 @@
+"""Reads a metric as a power p and a scale for each column: the distance is the p-norm of (x - q) * scale."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .._base.frames import describe_column
+from .._base.inputs import as_floats
+from .._base.parameters import Allowed, number
+from .._base.types import Array, Floats
+
+MAX_SCALE = 1e150  # times any difference of two allowed values, it stays finite
+_CELLS_PER_CHUNK = 1 << 16
+_CONSTANT = 4 * np.finfo(float).eps  # a deviation under this share of the mean is rounding
+_SAFE_DOWNDATE = 0.25  # removing a row is exact to rounding if it leaves this share of the variance
+
+# scikit-learn's names; None leaves the power to `p`.
+_POWERS = {
+    "minkowski": None,
+    "p": None,
+    "euclidean": 2.0,
+    "l2": 2.0,
+    "manhattan": 1.0,
+    "cityblock": 1.0,
+    "l1": 1.0,
+    "chebyshev": math.inf,
+    "infinity": math.inf,
+}
+_NAMES = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
+
+POWER = number(1) | Allowed("infinity", lambda v: isinstance(v, (float, np.floating)) and v == math.inf)
+METRIC = Allowed(
+    f"a Minkowski metric: {', '.join(map(repr, _POWERS))} (for cosine distance, scale each row to length 1)",
+    lambda v: isinstance(v, str) and v in _POWERS,
+)
+
+
+def read_metric(metric: str, p: Any, options: dict[str, Any], n_columns: int) -> tuple[float, Floats]:
+    """(p, scale). As in scikit-learn, `options` may hold another p, and the w of sum w_j |x_j - q_j|^p."""
+    METRIC.check("metric", metric)
+    if unknown := options.keys() - {"p", "w"}:
+        raise ValueError(f"metric_params may hold 'p' and 'w', got {sorted(unknown, key=str)}.")
+    power = _POWERS[metric] or options.get("p", p)
+    POWER.check("p", power)
+    if options.get("w") is None:
+        return float(power), np.ones(n_columns)
+    weights = as_floats(options["w"], "w")
+    if weights.shape != (n_columns,) or not ((weights >= 0) & (weights <= MAX_SCALE)).all():
+        raise ValueError(f"w must hold a weight from 0 to {MAX_SCALE:g} for each of the {n_columns} columns.")
+    return float(power), np.where(weights > 0, weights ** (1 / float(power)), 0.0)
+
+
+def effective_metric(metric: str, p: float, options: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """scikit-learn's `effective_metric_` and `effective_metric_params_`."""
+    if options.get("w") is not None:
+        return "minkowski", {"p": p, "w": as_floats(options["w"], "w").copy()}
+    if metric != "minkowski":
+        return metric, dict(options)
+    return (_NAMES[p], {}) if p in _NAMES else (metric, {"p": p, "w": None})
+
+
+class Spread:
+    """The 1/n standard deviations of finite columns, which `standardize` divides by."""
+
+    def __init__(self, X: Array, labels: list[Any] | None = None) -> None:
+        self.X, self.labels = X, labels
+        # Measured from the first row, in a power-of-two unit, no square cancels or underflows.
+        self.origin: Floats = X[0].astype(float)
+        reach = np.maximum(X.max(axis=0) - self.origin, self.origin - X.min(axis=0))
+        self.unit: Floats = np.ldexp(1.0, np.frexp(reach)[1])
+        self.mean: Floats = np.zeros(X.shape[1])
+        self.mean = sum((np.einsum("ij->j", chunk) for chunk in self._chunks()), self.mean) / len(X)
+        self.squares: Floats = sum((np.einsum("ij,ij->j", c, c) for c in self._chunks()), 0 * self.mean)
+
+    def _deviations(self, rows: slice) -> Floats:
+        deviations: Floats = (self.X[rows] - self.origin) / self.unit - self.mean
+        return deviations
+
+    def _chunks(self) -> Iterator[Floats]:
+        step = max(1, _CELLS_PER_CHUNK // self.X.shape[1])
+        return (self._deviations(slice(start, start + step)) for start in range(0, len(self.X), step))
+
+    def _divide(self, scale: Floats, variance: Floats) -> Floats:
+        deviation = np.sqrt(variance) * self.unit
+        constant = deviation <= _CONSTANT * np.abs(self.origin + self.mean * self.unit)
+        deviation = np.where(constant, 1.0, deviation)
+        if (too_small := deviation < scale / MAX_SCALE).any():
+            column = describe_column(int(np.nonzero(too_small)[-1][0]), self.labels)
+            raise ValueError(f"X varies by less than {1 / MAX_SCALE:g} in {column}. Rescale it first.")
+        return scale / deviation
+
+    def standardized(self, scale: Floats) -> Floats:
+        """`scale` over the deviations. A constant column keeps its scale."""
+        return self._divide(scale, self.squares / len(self.X))
+
+    def standardized_without_each(self, rows: slice, scale: Floats) -> Floats:
+        """For each of these rows, what `standardized` gives on all the other rows."""
+        n_rows = len(self.X)
+        squares = self.squares - self._deviations(rows) ** 2 * (n_rows / (n_rows - 1))
+        cancelled = squares < _SAFE_DOWNDATE * self.squares
+        scales = self._divide(scale, np.where(cancelled, self.squares, squares) / (n_rows - 1))
+        for i, j in np.argwhere(cancelled):  # at most two rows of a column can hold that much of its variance
+            others = np.delete(self.X[:, j], rows.start + i)[:, None]
+            label = [j if self.labels is None else self.labels[j]]
+            scales[i, j] = Spread(others, label).standardized(scale[j : j + 1])[0]
+        return np.ascontiguousarray(scales)
