@@ -14,7 +14,13 @@ _MODULES = {
     "_neighbors.regressor": ("KNeighborsRegressor",),
     "_neighbors.tree": ("KDTree",),
     "_neighbors.tuning": ("KNeighborsRegressorCV",),
+    "_linear.functions": ("enet_path", "lars_path", "lasso_path"),
+    "_linear.lars": ("Lars", "LassoLars", "LassoLarsIC"),
+    "_linear.lasso": ("ElasticNet", "Lasso"),
+    "_linear.solution_path": ("SolutionPath",),
     "_selection.curve": ("CVCurve",),
+    "_selection.lars_cv": ("LassoLarsCV",),
+    "_selection.path_cv": ("ElasticNetCV", "LassoCV", "PathCV"),
 }
 _MODULE_OF = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = sorted(_MODULE_OF)

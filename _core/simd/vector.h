@@ -25,6 +25,14 @@
 #define SF_PREFETCH(address)
 #define LANE(v, i) (v)
 #endif
+
+#if SF_DISPATCH
+#include <immintrin.h>
+/* Stops the compiler from loading `v` again for each use. */
+#define SF_IN_REGISTER(v) __asm__("" : "+v"(v))
+#else
+#define SF_IN_REGISTER(v)
+#endif
 #endif
 
 #ifdef __GNUC__
@@ -45,9 +53,15 @@ SF_INLINE vec SF(load)(const double *from) {
 }
 
 SF_INLINE vec SF(load_float)(const float *from) {
+#if SF_BYTES == 64
+    return _mm512_cvtps_pd(_mm256_loadu_ps(from));
+#elif SF_BYTES == 32
+    return _mm256_cvtps_pd(_mm_loadu_ps(from));
+#else
     vec v = {0};
     SF_UNROLL for (int i = 0; i < LANES; i++) LANE(v, i) = from[i];
     return v;
+#endif
 }
 
 SF_INLINE void SF(store)(double *to, vec v) { memcpy(to, &v, sizeof v); }
@@ -59,4 +73,32 @@ SF_INLINE double SF(total)(vec v) {
     SF_UNROLL for (int half = LANES / 2; half; half /= 2)
         SF_UNROLL for (int i = 0; i < half; i++) lanes[i] += lanes[i + half];
     return lanes[0];
+}
+
+/* The totals of four vectors, which share their shuffles. */
+SF_INLINE void SF(four_totals)(vec a, vec b, vec c, vec d, double *totals) {
+#if SF_BYTES == 64
+    vec ab = _mm512_unpacklo_pd(a, b) + _mm512_unpackhi_pd(a, b);
+    vec cd = _mm512_unpacklo_pd(c, d) + _mm512_unpackhi_pd(c, d);
+    vec halves = _mm512_permutex2var_pd(ab, _mm512_setr_epi64(0, 1, 8, 9, 4, 5, 12, 13), cd) +
+                 _mm512_permutex2var_pd(ab, _mm512_setr_epi64(2, 3, 10, 11, 6, 7, 14, 15), cd);
+    _mm256_storeu_pd(totals, _mm512_castpd512_pd256(halves) + _mm512_extractf64x4_pd(halves, 1));
+#elif SF_BYTES == 32
+    vec ab = _mm256_hadd_pd(a, b), cd = _mm256_hadd_pd(c, d);
+    _mm256_storeu_pd(totals, _mm256_permute2f128_pd(ab, cd, 0x20) + _mm256_permute2f128_pd(ab, cd, 0x31));
+#else
+    totals[0] = SF(total)(a), totals[1] = SF(total)(b), totals[2] = SF(total)(c), totals[3] = SF(total)(d);
+#endif
+}
+
+/* Lane by lane, a > b ? a : b. */
+SF_INLINE vec SF(larger)(vec a, vec b) {
+#if SF_BYTES == 64
+    return _mm512_max_pd(a, b);
+#elif SF_BYTES == 32
+    return _mm256_max_pd(a, b);
+#else
+    SF_UNROLL for (int i = 0; i < LANES; i++) LANE(a, i) = LANE(a, i) > LANE(b, i) ? LANE(a, i) : LANE(b, i);
+    return a;
+#endif
 }

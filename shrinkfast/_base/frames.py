@@ -76,7 +76,7 @@ def describe_column(column: int, labels: Sequence[Any] | Array | None) -> str:
 
 
 def check_same_columns(fitted: list[str], given: Sequence[Any], named: bool) -> None:
-    """Refuses a frame whose columns are not the fitted ones. Labels that are not names can only be reordered."""
+    """Refuses a frame whose columns differ from the fit. Labels that are not names are checked for order."""
     if given == fitted:
         return
     labels = [str(label) for label in given]

@@ -21,6 +21,12 @@ def is_sparse(data: object) -> bool:
     return type(data) is not np.ndarray and is_instance(data, "scipy.sparse", "sparray", "spmatrix")
 
 
+def is_dask(data: object) -> bool:
+    return is_instance(data, "dask.array", "Array") or is_instance(
+        data, "dask.dataframe", "DataFrame", "Series"
+    )
+
+
 def storage_type(dtype: np.dtype[Any], name: str) -> np.dtype[Any]:
     """float32 where that holds every value of `dtype`, else float64."""
     if dtype.kind == "c":

@@ -73,8 +73,8 @@ def make_folds(
         for fold, test in enumerate(folds.tests):
             if np.isin(group_of[test], group_of[folds.train(fold)]).any():
                 raise ValueError(
-                    f"cv puts one of the groups on both sides of fold {fold}. Pass a fold count, or a splitter "
-                    "that keeps groups together."
+                    f"cv puts one of the groups on both sides of fold {fold}. Pass a fold count, or a "
+                    "splitter that keeps groups together."
                 )
     return folds
 

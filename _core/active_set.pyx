@@ -1,0 +1,96 @@
+"""The columns that a Newton step or a LARS segment moves, with the Cholesky factor of their Gram matrix."""
+
+cimport cython
+from libc.math cimport fabs, sqrt
+from libc.string cimport memmove, memset
+
+from .cholesky cimport BLOCK, Cholesky
+from .design cimport Points
+from .working_set cimport WorkingSet
+
+# A squared pivot below this share of its diagonal has lost half its digits in the Gram matrix.
+cdef double SUSPECT_PIVOT = 1e-8
+# A combination of columns this much shorter than its terms is rounding error, even by the rows.
+cdef double DEPENDENT = 1e-13
+
+
+@cython.final
+cdef class ActiveSet:
+    def __cinit__(self, WorkingSet working):
+        cdef Py_ssize_t p = working.design.n_columns
+        self.working, self.design, self.arena = working, working.design, working.arena
+        self.factor = Cholesky(self.arena)
+        self.columns, self.diagonal = self.arena.indices(2 * p), self.arena.doubles(2 * p)
+        self.slots, self.null_direction = self.columns + p, self.diagonal + p
+        self.contains = <char*>memset(self.arena.take(p), 0, p)
+
+    cdef void renumber(self) noexcept nogil:
+        """Follows a change of the working set, in which every member must have stayed."""
+        cdef Py_ssize_t i
+        for i in range(self.size):
+            self.slots[i] = self.working.slot_of[self.columns[i]]
+
+    cdef Py_ssize_t admit(self, Py_ssize_t count) except -1 nogil:
+        """Appends `count` waiting newcomers, up to one that nearly depends on the members. Returns how many.
+
+        For that one, `null_direction` is the change in the members, and then 1 for itself, that alters the
+        fit least.
+        """
+        cdef Py_ssize_t start = self.size, stop = start + count, block, admitted, i, k
+        cdef const double* gram
+        cdef double* staged
+        if stop > self.factor.capacity:
+            self.factor.reserve(min(2 * stop + 32, max(stop, self.working.count)))
+        for i in range(start, stop):
+            self.slots[i] = self.working.slot_of[self.columns[i]]
+        while self.size < stop:
+            block = min(BLOCK, stop - self.size)
+            for k in range(self.size, self.size + block):
+                gram = self.working.gram + self.slots[k] * self.working.stride
+                staged = self.factor.staged + (k - self.size) * self.factor.stride
+                for i in range(k + 1):
+                    staged[i] = gram[self.slots[i]]
+                staged[k] += self.diagonal[k]
+            admitted = self.factor.append(block, SUSPECT_PIVOT)
+            for i in range(self.size, self.size + admitted):
+                self.contains[self.columns[i]] = True
+            self.size += admitted
+            self.design.team.poll(0.03 * block * self.size * self.size)
+            if admitted < block:
+                self.rejected = self.factor.staged + admitted * self.factor.stride
+                for i in range(self.size):
+                    self.null_direction[i] = -self.rejected[i]
+                self.factor.solve_backward(self.null_direction)
+                self.null_direction[self.size], self.null_length = 1, 0
+                for i in range(self.size + 1):
+                    self.null_length += fabs(self.null_direction[i]) * self.design.norms[self.columns[i]]
+                break
+        return self.size - start
+
+    cdef bint admit_by_rows(self) except -1 nogil:
+        """Measures the rejected newcomer's pivot on the rows, and admits it unless it truly is dependent."""
+        cdef Py_ssize_t i
+        cdef double square = self.design.curvature(Points(self.slots, self.size + 1, self.null_direction, 0, 1))
+        for i in range(self.size + 1):
+            square += self.diagonal[i] * self.null_direction[i] * self.null_direction[i]
+        if not square > (DEPENDENT * self.null_length) ** 2:
+            return False
+        self.factor.accept(self.rejected, sqrt(square))
+        self.contains[self.columns[self.size]] = self.ill_conditioned = True
+        self.size += 1
+        return True
+
+    cdef void drop(self, Py_ssize_t position, double* forward) noexcept nogil:
+        cdef Py_ssize_t after = self.size - position - 1
+        self.factor.drop(position, forward)
+        self.contains[self.columns[position]] = False
+        memmove(self.columns + position, self.columns + position + 1, after * sizeof(Py_ssize_t))
+        memmove(self.slots + position, self.slots + position + 1, after * sizeof(Py_ssize_t))
+        memmove(self.diagonal + position, self.diagonal + position + 1, after * sizeof(double))
+        self.size -= 1
+
+    cdef void clear(self) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(self.size):
+            self.contains[self.columns[i]] = False
+        self.size = self.factor.size = 0

@@ -1,0 +1,13 @@
+"""`simd`: the loops of the linear models at this processor's vector level."""
+
+from .cpu import level
+
+cdef extern from *:
+    """
+    #define SF_LOOPS "linear_loops.h"
+    #include "simd/each_level.h"
+    static const Kernels* kernels_at(int level) { return SF_AT_LEVEL(kernels, level); }
+    """
+    const Kernels* kernels_at(int level)
+
+simd = kernels_at(level)

@@ -1,0 +1,220 @@
+"""Penalized least squares along a list of alphas, with each point certified on the full problem."""
+
+cimport cython
+from libc.math cimport INFINITY, fabs, log2, pow
+
+from .certificate cimport certificate, penalty_total
+from .descent cimport GramDescent
+from .design cimport Design, RowDesign
+from .kernels cimport GROUP
+from .penalty cimport Penalty, Piece
+from .record cimport Record
+from .row_descent cimport RowDescent
+from .screen cimport MAX_POINTS, Screen
+
+import numpy as np
+
+import os
+cdef Py_ssize_t BATCH = int(os.environ.get("BA", 16))
+cdef bint TRACE = int(os.environ.get("TRACE", 0))
+cdef Py_ssize_t ALWAYS_FACTORED = 1000  # nonzeros up to which a fit is finished exactly
+cdef Py_ssize_t NEVER_FACTORED = 10000  # where the Gram matrix and factor pass 2 GB
+cdef Py_ssize_t MAX_STALLS = 8
+
+
+def entry_alpha(Design design, Penalty penalty, const double[::1] given=None):
+    """The alpha below which a penalized column leaves zero, at the `given` gradient or that of no fit."""
+    cdef const double* gradient = design.correlations
+    cdef Py_ssize_t j
+    cdef double level = 0, g, width
+    if given is not None:
+        gradient = &given[0]
+    for j in range(design.n_columns):
+        g = gradient[j]
+        if fabs(g) > 1e-14 * design.norms[j] * design.y_norm and design.norms2[j] > 0:
+            width = penalty.width(j, design.norms2[j])
+            if width > 0 and (penalty.upper(j) > 0 if g > 0 else penalty.lower(j) < 0):
+                level = max(level, fabs(g) / width)
+    return pow(level, 1 / log2(penalty.level(2)))  # a level is a power of alpha
+
+
+@cython.final
+cdef class PathSolver:
+    """Keeps its last point, so that each call to `solve` starts warm."""
+
+    cdef Design design
+    cdef Penalty penalty
+    cdef Screen screen
+    cdef GramDescent gram_descent
+    cdef RowDescent row_descent
+    cdef double tol
+    cdef Py_ssize_t max_sweeps
+    cdef double* scratch
+    cdef double* trend  # by column: the change in coefficients for one unit of alpha
+    cdef double alpha  # of the current point
+    cdef double row_iterations  # what a batch on the rows is expected to take
+    # The point being worked on.
+    cdef Py_ssize_t sweeps, stalls
+    cdef double best_gap, best_objective
+
+    def __init__(self, Design design, Penalty penalty, Py_ssize_t n_alphas, double tol, Py_ssize_t max_sweeps,
+                 const double[::1] start=None):
+        self.design, self.penalty, self.tol, self.max_sweeps = design, penalty, tol, max_sweeps
+        self.screen = Screen(design, penalty, min(n_alphas, BATCH))
+        self.gram_descent = GramDescent(self.screen, penalty)
+        if isinstance(design, RowDesign):
+            self.row_descent = RowDescent(self.screen, penalty)
+            self.trend = self.screen.arena.zeros(design.n_columns)
+        self.scratch = self.screen.arena.doubles(design.n_columns)
+        self.row_iterations = 60
+        if start is not None and design.y_norm2 > 0:
+            with nogil:
+                self.start_at(&start[0])
+
+    cdef int start_at(self, const double* start) except -1 nogil:
+        cdef Py_ssize_t j
+        for j in range(self.design.n_columns):
+            if self.screen.up[j] + self.screen.down[j] > 0:
+                self.screen.coef[j] = min(max(start[j], self.penalty.lower(j)), self.penalty.upper(j))
+                self.screen.n_support += self.screen.coef[j] != 0
+        self.screen.watch(0, False)
+        self.screen.record(0)
+        self.screen.check()
+        self.screen.resume_from(0)
+        self.screen.n_points, self.screen.n_entered, self.screen.caution = 0, 0, 1
+        return 0
+
+    def gradient(self):
+        """At the current point, for all columns."""
+        return np.array(<const double[:self.design.n_columns]>self.screen.gradient)
+
+    def solve(self, const double[::1] alphas, advance=None):
+        """The arrays of a `Record`. `advance(count)` is told of finished points."""
+        cdef Record record = Record(self.design)
+        cdef Py_ssize_t done = 0, accepted
+        cdef bint silent = advance is None
+        with nogil:
+            self.next_point()
+            while done < alphas.shape[0]:
+                accepted = self.solve_batch(&alphas[done], alphas.shape[0] - done, record)
+                done += accepted
+                if not silent:
+                    with gil:
+                        advance(accepted)
+        return record.arrays()
+
+    cdef void next_point(self) noexcept nogil:
+        self.sweeps, self.stalls, self.best_gap, self.best_objective = 0, 0, INFINITY, INFINITY
+
+    cdef Py_ssize_t solve_batch(self, const double* alphas, Py_ssize_t count, Record record) except -1 nogil:
+        """Solves the first few alphas, and records those that pass. Returns how many did."""
+        cdef Py_ssize_t[MAX_POINTS] sweeps
+        cdef bint on_rows = self.prefers_rows(min(count, GROUP))
+        cdef bint delicate = not on_rows and (self.screen.cancels or self.gram_descent.active.ill_conditioned)
+        cdef Py_ssize_t k, valid, allowed = self.max_sweeps - self.sweeps
+        cdef double gap
+        # A non-convex problem must start each alpha from the one before.
+        count = 1 if delicate or (on_rows and not self.penalty.convex) else min(
+            count, self.screen.max_points, GROUP if on_rows else BATCH
+        )
+        self.screen.watch(self.penalty.level(alphas[count - 1]), not on_rows)
+        if on_rows:
+            for k in range(count):
+                self.record_extrapolation(alphas[k])
+            self.row_descent.solve(alphas, count, allowed, self.tol)
+            self.row_iterations = self.row_descent.iterations + (self.row_iterations if self.sweeps else 0)
+            for k in range(count):
+                sweeps[k] = self.row_descent.sweeps
+        else:
+            self.gram_descent.start_batch()
+            for k in range(count):
+                sweeps[k] = self.gram_descent.solve(alphas[k], self.max_sweeps if k else allowed, self.tol)
+                self.screen.record(self.penalty.level(alphas[k]))
+        valid = self.screen.check()
+        if TRACE:
+            with gil:
+                print("rows" if on_rows else "gram", "count", count, "valid", valid, "support", self.screen.n_support, "watched", self.screen.n_watched, "slots", self.screen.working.count, "caught", self.screen.n_caught, "sweeps", sum([sweeps[k] for k in range(count)]), "its", self.row_iterations)
+        for k in range(count):
+            self.sweeps += sweeps[k]
+            if k >= valid and self.sweeps < self.max_sweeps:
+                break
+            gap = self.certify(k, alphas[k])
+            if self.sweeps < self.max_sweeps and not self.is_finished(k, alphas[k], gap, on_rows):
+                break
+            record.add(self.screen, k, alphas[k], gap, self.sweeps)
+            self.next_point()
+        else:
+            k = count
+        self.resume_from(min(k, count - 1), alphas)
+        return k
+
+    cdef double certify(self, Py_ssize_t k, double alpha) noexcept nogil:
+        cdef Py_ssize_t count = self.screen.n_watched + self.screen.n_caught, i
+        for i in range(count):
+            self.scratch[i] = self.screen.point_gradient(k)[self.screen.watched[i]]
+        return certificate(self.screen, self.penalty, alpha, self.screen.point(k), self.scratch, count,
+                           self.screen.losses[k], self.screen.noises[k])
+
+    cdef bint is_finished(self, Py_ssize_t k, double alpha, double gap, bint on_rows) except -1 nogil:
+        """Whether to accept a point. If not, it is solved again from the check's accurate gradient."""
+        cdef Py_ssize_t nonzeros = 0, i
+        cdef double objective
+        cdef bint settled = True
+        if on_rows:
+            for i in range(self.screen.n_watched):
+                nonzeros += self.screen.point(k)[i] != 0
+            if max(nonzeros, self.screen.n_unpenalized) <= ALWAYS_FACTORED:
+                return False
+        elif self.screen.cancels or self.gram_descent.active.ill_conditioned:
+            # The gap is blind to directions whose gradient is below rounding, so wait for the objective.
+            objective = self.screen.losses[k] + 2 * penalty_total(self.screen, self.penalty, alpha, self.screen.point(k))
+            settled = fabs(self.best_objective - objective) <= max(1e-13 * self.design.y_norm2, self.screen.noises[k] * self.design.y_norm)
+            self.best_objective = objective
+        if gap <= self.tol and settled:
+            return True
+        self.stalls = 0 if gap < 0.5 * self.best_gap else self.stalls + 1
+        self.best_gap = min(self.best_gap, gap)
+        if self.stalls < MAX_STALLS:
+            return False
+        if self.tol > 1e-12:
+            self.design.need_rows()
+        return True
+
+    cdef bint prefers_rows(self, Py_ssize_t count) noexcept nogil:
+        """Whether iterating on the rows is expected to solve `count` alphas sooner than factoring."""
+        cdef double size = max(self.screen.n_support, self.screen.n_unpenalized), on_rows = 0, factored
+        cdef Py_ssize_t i, j, curved = 0
+        if self.row_descent is None or size <= ALWAYS_FACTORED:
+            return False
+        if size > NEVER_FACTORED or self.screen.n_support == 0:
+            return True
+        for i in range(self.screen.n_watched):
+            j = self.screen.watched[i]
+            if self.screen.coef[j] != 0:
+                on_rows += 2 * (<RowDesign>self.design).column_work(j) + 30
+                curved += self.penalty.piece(j, self.alpha, self.screen.coef[j]).curvature > 0
+        factored = count * size * size * (2.4 + curved / 300.0)
+        if self.gram_descent.active.size < size / 2:
+            factored += size * (size * size / 100 + on_rows / 20)
+        return self.row_iterations * on_rows * (1 if count > 1 else 0.5) < factored
+
+    cdef void record_extrapolation(self, double alpha) noexcept nogil:
+        """Starts a point on the line through the last two, each coefficient kept within its piece."""
+        cdef Py_ssize_t i, j
+        cdef double* point = self.screen.point(self.screen.n_points)
+        cdef Piece piece
+        self.screen.record(self.penalty.level(alpha))
+        for i in range(self.screen.n_watched if self.penalty.convex and alpha < self.alpha else 0):
+            j = self.screen.watched[i]
+            if point[i] != 0:
+                piece = self.penalty.piece(j, alpha, point[i])
+                point[i] = min(max(point[i] + (alpha - self.alpha) * self.trend[j], piece.low), piece.high)
+
+    cdef void resume_from(self, Py_ssize_t k, const double* alphas) noexcept nogil:
+        cdef Py_ssize_t i, j
+        cdef double before = alphas[k - 1] if k else self.alpha
+        for i in range(self.screen.n_watched if self.trend != NULL and before > alphas[k] else 0):
+            j = self.screen.watched[i]
+            self.trend[j] = (self.screen.point(k)[i] - self.screen.point(k - 1)[i]) / (alphas[k] - before) if k else 0
+        self.alpha = alphas[k]
+        self.screen.resume_from(k)

@@ -1,0 +1,194 @@
+"""Lets a solver ignore most columns, and proves afterwards that it was right to.
+
+The solver works on the watched columns: the support and those most likely to join it. It records a batch of
+points. One product with X then gives every column's gradient at all of them, which shows the first point
+where an unwatched column should have entered, and which columns to watch next.
+"""
+
+cimport cython
+from libc.math cimport INFINITY, fabs, log
+from libc.string cimport memset
+
+from .design cimport Design, Points
+from .kernels cimport simd
+from .memory cimport Arena, padded, row_stride
+from .penalty cimport Penalty
+from .working_set cimport WorkingSet
+
+import os
+cdef double FEWEST_CANDIDATES = float(os.environ.get("K0", 96))
+cdef double CANDIDATES_PER_ENTRY = float(os.environ.get("KE", 2))
+cdef double CANDIDATES_PER_MEMBER = float(os.environ.get("KM", 0.3))
+cdef double TREND = float(os.environ.get("TR", 0.7))
+cdef double CANCELLATION = 1e3  # terms this many times y cost a Gram matrix six digits
+
+
+@cython.final
+cdef class Screen:
+    def __cinit__(self, Design design, Penalty penalty, Py_ssize_t max_points):
+        cdef Py_ssize_t p = design.n_columns, size = padded(p), j
+        cdef double inverse
+        self.design, self.arena = design, Arena()
+        self.working = WorkingSet(design, self.arena)
+        self.up = self.arena.zeros(5 * size)
+        self.down, self.width = self.up + size, self.up + 2 * size
+        self.coef, self.priority = self.up + 3 * size, self.up + 4 * size
+        self.watched = self.arena.indices(3 * p)
+        self.watched_slots, self.packed_slots = self.watched + p, self.watched + 2 * p
+        self.is_watched = <char*>memset(self.arena.take(p), 0, p)
+        # The residuals and gradients of a batch stay small beside X.
+        self.max_points = min(max_points, max(8, min(design.n_rows, p) // 2))
+        self.gradient_stride = row_stride(p)
+        self.gradients = self.arena.doubles((self.max_points + 1) * self.gradient_stride)
+        for j in range(self.max_points + 1):
+            memset(self.point_gradient(j) + p, 0, (size - p) * sizeof(double))
+        self.gradient, self.caution = design.correlations, 1
+        with nogil:
+            for j in range(p):
+                if design.norms2[j] > 0 and penalty.factor(j) < INFINITY and penalty.lower(j) < penalty.upper(j):
+                    inverse = 1 / design.norms[j]
+                    self.up[j], self.down[j] = inverse * (penalty.upper(j) > 0), inverse * (penalty.lower(j) < 0)
+                    self.width[j] = inverse * penalty.width(j, design.norms2[j])
+                    self.n_eligible += 1
+                    self.n_unpenalized += self.width[j] == 0
+
+    cdef int watch(self, double next_level, bint with_gram) except -1 nogil:
+        """Starts a batch that will end at about `next_level`."""
+        cdef Py_ssize_t p = self.design.n_columns, count = 0, tied, j, i
+        cdef double cut = -INFINITY
+        cdef double wanted = self.caution * (
+            FEWEST_CANDIDATES + CANDIDATES_PER_ENTRY * self.n_entered + CANDIDATES_PER_MEMBER * self.n_support
+        )
+        cdef bint sure, chosen
+        if 1.25 * (wanted + max(self.n_support, self.n_unpenalized)) < self.n_eligible:
+            self.rank(next_level)
+            for j in range(p):
+                if self.coef[j] != 0 or self.width[j] == 0:
+                    self.priority[j] = -INFINITY
+            cut = self.cut(<Py_ssize_t>wanted)
+        tied = <Py_ssize_t>(2 * wanted) if cut > -INFINITY else p  # copies of one column could be legion
+        for j in range(p):
+            sure = self.coef[j] != 0 or self.width[j] == 0
+            chosen = sure or (self.priority[j] >= cut and (tied > 0 or self.priority[j] > cut))
+            self.is_watched[j] = chosen = chosen and self.up[j] + self.down[j] > 0
+            if chosen:
+                self.watched[count] = j
+                count += 1
+                tied -= not sure
+        self.n_watched, self.n_points, self.n_caught, self.point_stride = count, 0, 0, row_stride(count)
+        if self.point_stride > self.points_capacity:
+            self.points_capacity = 2 * self.point_stride
+            self.points = <double*>self.arena.resize(
+                self.points, 0, 2 * self.max_points * self.points_capacity * sizeof(double)
+            )
+            self.packed = self.points + self.max_points * self.points_capacity
+        self.working.load(self.watched, count, self.is_watched, with_gram)
+        for i in range(count):
+            self.watched_slots[i] = self.working.slot_of[self.watched[i]]
+        return 0
+
+    cdef void rank(self, double next_level) noexcept nogil:
+        """Sets `priority` to the excess that each column is expected to reach in the next batch."""
+        cdef Py_ssize_t p = self.design.n_columns, last = self.n_points - 1, first = last // 2
+        cdef Py_ssize_t start = min(self.n_valid, self.n_points), k
+        cdef double[MAX_POINTS + 1] levels, margins
+        cdef double reach = 0
+        cdef double* expected = self.point_gradient(self.n_points)
+        memset(margins, 0, sizeof(margins))
+        if last < 0:
+            simd.worst_excess(self.gradient, 0, 1, &next_level, margins, self.up, self.down, self.width, p,
+                              self.priority)
+            return
+        for k in range(self.n_points):
+            levels[k] = self.levels[k]
+        levels[last + 1] = levels[last]
+        # gradient / level changes slowly: extend its trend against log(level).
+        if levels[first] > levels[last] > next_level:
+            reach = TREND * min(4, log(levels[last] / next_level) / log(levels[first] / levels[last]))
+        elif next_level < levels[last]:
+            levels[last + 1] = next_level
+        memset(expected, 0, p * sizeof(double))
+        simd.axpy(1 + reach, self.point_gradient(last), expected, p)
+        if reach > 0:
+            simd.axpy(-reach * levels[last] / levels[first], self.point_gradient(first), expected, p)
+        simd.worst_excess(self.point_gradient(start), self.gradient_stride, last + 2 - start, levels + start,
+                          margins, self.up, self.down, self.width, p, self.priority)
+
+    cdef double cut(self, Py_ssize_t count) noexcept nogil:
+        """A priority that about `count` columns reach, by bisection."""
+        cdef Py_ssize_t p = self.design.n_columns, j, above, _step
+        cdef double low = INFINITY, high = -INFINITY, middle
+        for j in range(p):
+            high = max(high, self.priority[j])
+            low = min(low, self.priority[j] if self.priority[j] > -INFINITY else low)
+        for _step in range(200):
+            middle = 0.5 * (low + high)
+            if not low < middle < high:
+                break
+            above = simd.count_above(self.priority, p, middle)
+            if above < count:
+                high = middle
+            elif above > count + count // 16:
+                low = middle
+            else:
+                return middle
+        return high
+
+    cdef void record(self, double level) noexcept nogil:
+        """Adds the current coefficients to the batch."""
+        cdef double* point = self.point(self.n_points)
+        cdef Py_ssize_t i
+        for i in range(self.n_watched):
+            point[i] = self.coef[self.watched[i]]
+        self.levels[self.n_points] = level
+        self.n_points += 1
+
+    cdef Py_ssize_t check(self) except -1 nogil:
+        """Evaluates the batch. Returns how many of its first points no unwatched column contradicts."""
+        cdef Py_ssize_t m = self.n_points, stride = self.point_stride, count = 0, i, j, k
+        cdef double[MAX_POINTS] terms
+        cdef double value
+        cdef bint used
+        memset(terms, 0, sizeof(terms))
+        for i in range(self.n_watched):
+            used = False
+            for k in range(m):
+                self.packed[k * stride + count] = value = self.points[k * stride + i]
+                terms[k] += fabs(value) * self.design.norms[self.watched[i]]
+                used |= value != 0
+            self.packed_slots[count] = self.watched_slots[i]
+            count += used
+        self.cancels = False
+        for k in range(m):
+            self.noises[k] = self.noise(terms[k])
+            self.cancels |= terms[k] > CANCELLATION * self.design.y_norm
+        if self.cancels:
+            self.design.need_rows()
+        self.design.evaluate(Points(self.packed_slots, count, self.packed, stride, m), self.gradients,
+                             self.gradient_stride, self.losses)
+        self.n_valid, self.n_caught = m, 0
+        if self.n_watched < self.n_eligible:
+            simd.worst_excess(self.gradients, self.gradient_stride, m, self.levels, self.noises, self.up,
+                              self.down, self.width, self.design.n_columns, self.priority)
+            for j in range(self.design.n_columns):
+                if self.priority[j] > 0 and not self.is_watched[j]:
+                    self.watched[self.n_watched + self.n_caught] = j
+                    self.n_caught += 1
+                    for k in range(self.n_valid):
+                        if self.excess(j, self.point_gradient(k)[j], self.levels[k]) > self.noises[k]:
+                            self.n_valid = k
+                            break
+        self.n_entered = max(0, count - self.n_support) + min(self.n_caught, count // 4)
+        if self.n_valid == m:
+            self.caution = max(1, 0.9 * self.caution)
+        else:
+            self.caution *= 1.2 if self.n_valid else 1.4
+        return self.n_valid
+
+    cdef void resume_from(self, Py_ssize_t point) noexcept nogil:
+        """Makes a point of the checked batch the current one."""
+        cdef Py_ssize_t i
+        self.gradient, self.n_support = self.point_gradient(point), 0
+        for i in range(self.n_watched):
+            self.coef[self.watched[i]] = self.point(point)[i]
+            self.n_support += self.point(point)[i] != 0

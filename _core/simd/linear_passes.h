@@ -1,0 +1,140 @@
+/* Loops that touch each number once. */
+
+SF_FUNCTION double SF(dot)(const double *a, const double *b, ptrdiff_t length) {
+    vec sums[4] = {SF(splat)(0), SF(splat)(0), SF(splat)(0), SF(splat)(0)};
+    ptrdiff_t k = 0;
+    for (; k + 4 * LANES <= length; k += 4 * LANES)
+        SF_UNROLL for (int i = 0; i < 4; i++) sums[i] += SF(load)(a + k + i * LANES) * SF(load)(b + k + i * LANES);
+    for (; k + LANES <= length; k += LANES) sums[0] += SF(load)(a + k) * SF(load)(b + k);
+    double sum = SF(total)((sums[0] + sums[1]) + (sums[2] + sums[3]));
+    for (; k < length; k++) sum += a[k] * b[k];
+    return sum;
+}
+
+/* y += a x */
+SF_FUNCTION void SF(axpy)(double a, const double *x, double *y, ptrdiff_t length) {
+    ptrdiff_t k = 0;
+    for (; k + LANES <= length; k += LANES) SF(store)(y + k, SF(load)(y + k) + a * SF(load)(x + k));
+    for (; k < length; k++) y[k] += a * x[k];
+}
+
+/* (out, spike) = (c row + s spike, c spike - s row) */
+SF_FUNCTION void SF(rotate)(double c, double s, const double *row, double *spike, double *out, ptrdiff_t length) {
+    ptrdiff_t k = 0;
+    for (; k + LANES <= length; k += LANES) {
+        vec a = SF(load)(row + k), b = SF(load)(spike + k);
+        SF(store)(out + k, c * a + s * b);
+        SF(store)(spike + k, c * b - s * a);
+    }
+    for (; k < length; k++) {
+        double a = row[k], b = spike[k];
+        out[k] = c * a + s * b;
+        spike[k] = c * b - s * a;
+    }
+}
+
+SF_INLINE void SF(pack_of_type)(const Lines *lines, ptrdiff_t n_lines, ptrdiff_t length, const double *line_shift,
+                                const double *line_scale, const double *scale, double *out, ptrdiff_t out_stride,
+                                const int single) {
+    const double *shift = lines->shift;
+    for (ptrdiff_t i = 0; i < n_lines; i++, out += out_stride) {
+        const char *line = SF(line)(lines, i, single);
+        double own_shift = line_shift ? line_shift[i] : 0, own_scale = line_scale ? line_scale[i] : 1;
+        ptrdiff_t k = 0;
+        for (; k + LANES <= length; k += LANES) {
+            vec x = SF(numbers)(line, k, single) - (shift ? SF(load)(shift + k) : SF(splat)(own_shift));
+            SF(store)(out + k, x * (scale ? SF(load)(scale + k) : SF(splat)(own_scale)));
+        }
+        for (; k < length; k++)
+            out[k] = (SF(number)(line, k, single) - (shift ? shift[k] : own_shift)) * (scale ? scale[k] : own_scale);
+    }
+}
+
+/* out[i, k] = (line_i[k] - (shift[k] or line_shift[i])) * (scale[k] or line_scale[i]), whichever is not NULL */
+SF_FUNCTION void SF(pack)(const Lines *lines, ptrdiff_t n_lines, ptrdiff_t length, const double *line_shift,
+                          const double *line_scale, const double *scale, double *out, ptrdiff_t out_stride) {
+    if (lines->single) SF(pack_of_type)(lines, n_lines, length, line_shift, line_scale, scale, out, out_stride, 1);
+    else SF(pack_of_type)(lines, n_lines, length, line_shift, line_scale, scale, out, out_stride, 0);
+}
+
+/* With d = x - shift, the next two add sum w d, sum w d^2 and sum wy d to the three rows of `sums`. */
+
+SF_INLINE void SF(sums_along_of_type)(const Lines *lines, ptrdiff_t n_lines, ptrdiff_t length, const double *w,
+                                      const double *wy, double *sums, ptrdiff_t stride, const int single) {
+    for (ptrdiff_t i = 0; i < n_lines; i++) {
+        const char *line = SF(line)(lines, i, single);
+        double shift = lines->shift[i], totals[4];
+        vec first = SF(splat)(0), second = first, cross = first;
+        ptrdiff_t k = 0;
+        for (; k + LANES <= length; k += LANES) {
+            SF_PREFETCH(line + k * (single ? 4 : 8) + 2048);
+            vec d = SF(numbers)(line, k, single) - shift, wd = SF(load)(w + k) * d;
+            first += wd, second += wd * d, cross += SF(load)(wy + k) * d;
+        }
+        SF(four_totals)(first, second, cross, cross, totals);
+        for (; k < length; k++) {
+            double d = SF(number)(line, k, single) - shift;
+            totals[0] += w[k] * d, totals[1] += w[k] * d * d, totals[2] += wy[k] * d;
+        }
+        SF_UNROLL for (int s = 0; s < 3; s++) sums[s * stride + i] += totals[s];
+    }
+}
+
+/* Each line is a column. */
+SF_FUNCTION void SF(sums_along)(const Lines *lines, ptrdiff_t n_lines, ptrdiff_t length, const double *w,
+                                const double *wy, double *sums, ptrdiff_t stride) {
+    if (lines->single) SF(sums_along_of_type)(lines, n_lines, length, w, wy, sums, stride, 1);
+    else SF(sums_along_of_type)(lines, n_lines, length, w, wy, sums, stride, 0);
+}
+
+SF_INLINE void SF(sums_across_of_type)(const Lines *lines, ptrdiff_t n_lines, ptrdiff_t length, const double *w,
+                                       const double *wy, double *sums, ptrdiff_t stride, const int single) {
+    for (ptrdiff_t start = 0; start < n_lines; start += 8) {
+        ptrdiff_t stop = start + 8 < n_lines ? start + 8 : n_lines, k = 0;
+        for (; k + LANES <= length; k += LANES) {
+            vec shift = SF(load)(lines->shift + k), first = SF(splat)(0), second = first, cross = first;
+            for (ptrdiff_t i = start; i < stop; i++) {
+                const char *line = SF(line)(lines, i, single);
+                SF_PREFETCH(line + k * (single ? 4 : 8) + 512);
+                vec d = SF(numbers)(line, k, single) - shift, wd = w[i] * d;
+                first += wd, second += wd * d, cross += wy[i] * d;
+            }
+            SF(store)(sums + k, SF(load)(sums + k) + first);
+            SF(store)(sums + stride + k, SF(load)(sums + stride + k) + second);
+            SF(store)(sums + 2 * stride + k, SF(load)(sums + 2 * stride + k) + cross);
+        }
+        for (; k < length; k++)
+            for (ptrdiff_t i = start; i < stop; i++) {
+                double d = SF(number)(SF(line)(lines, i, single), k, single) - lines->shift[k];
+                sums[k] += w[i] * d, sums[stride + k] += w[i] * d * d, sums[2 * stride + k] += wy[i] * d;
+            }
+    }
+}
+
+/* Each line is a row. */
+SF_FUNCTION void SF(sums_across)(const Lines *lines, ptrdiff_t n_lines, ptrdiff_t length, const double *w,
+                                 const double *wy, double *sums, ptrdiff_t stride) {
+    if (lines->single) SF(sums_across_of_type)(lines, n_lines, length, w, wy, sums, stride, 1);
+    else SF(sums_across_of_type)(lines, n_lines, length, w, wy, sums, stride, 0);
+}
+
+/* worst[j] = max_i max(g[i, j] up[j], -g[i, j] down[j]) - levels[i] width[j] - margins[i].
+   Every array is padded to whole cache lines. */
+SF_FUNCTION void SF(worst_excess)(const double *g, ptrdiff_t stride, ptrdiff_t n_points, const double *levels,
+                                  const double *margins, const double *up, const double *down, const double *width,
+                                  ptrdiff_t length, double *worst) {
+    for (ptrdiff_t j = 0; j < length; j += LANES) {
+        vec rise = SF(load)(up + j), fall = -SF(load)(down + j), wide = SF(load)(width + j), most = SF(splat)(-1e300);
+        for (ptrdiff_t i = 0; i < n_points; i++) {
+            vec x = SF(load)(g + i * stride + j);
+            most = SF(larger)(SF(larger)(x * rise, x * fall) - (levels[i] * wide + margins[i]), most);
+        }
+        SF(store)(worst + j, most);
+    }
+}
+
+SF_FUNCTION ptrdiff_t SF(count_above)(const double *values, ptrdiff_t length, double cut) {
+    ptrdiff_t count = 0;
+    for (ptrdiff_t j = 0; j < length; j++) count += values[j] > cut;
+    return count;
+}

@@ -1,0 +1,291 @@
+"""The design of a sparse X. Loaded columns are copied and weighted, but centred only implicitly.
+
+With s the roots of the weights, a column of A is s x - s centre. That cancels when the centre is large
+beside the spread, so the caller shifts such columns, which are nearly dense anyway, beforehand.
+"""
+
+cimport cython
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy, memset
+
+from .design cimport Points, RowDesign
+from .kernels cimport GROUP, SparseLines, index_at, number_at, simd
+from .matrix cimport SparseMatrix, ceil_divide
+from .memory cimport padded
+
+import numpy as np
+
+cdef enum:
+    GRAM_ROWS = 16
+    MAX_GROUPS = 4
+    LINES_PER_POLL = 4096
+
+
+cdef struct Job:
+    void* design
+    Points points
+    bint from_target
+    double* out
+    Py_ssize_t stride, first, count
+
+
+@cython.final
+cdef class SparseDesign(RowDesign):
+    cdef SparseMatrix X
+    cdef const double* centres  # of the stored values
+    cdef object owner
+    cdef Py_ssize_t* sizes  # entries in each column
+    cdef Py_ssize_t* column_of  # by slot
+    # Every column loaded so far, compressed. One that comes back finds its line still here.
+    cdef Py_ssize_t* line_of  # by column
+    cdef Py_ssize_t* picked  # lines of the slots in use
+    cdef Py_ssize_t* cursors
+    cdef int32_t* starts
+    cdef int32_t* rows
+    cdef double* values
+    cdef Py_ssize_t n_lines, capacity
+    # The loaded slots by row, while Gram rows are computed.
+    cdef int32_t* row_starts
+    cdef int32_t* row_slots
+    cdef double* row_values
+    # Interleaved in groups. The true residual is the stored one plus s * drift.
+    cdef double* residuals
+    cdef double* weighted
+    cdef double[MAX_GROUPS * GROUP] drift
+    cdef Py_ssize_t point_capacity
+
+    def __init__(self, SparseMatrix X, const double[::1] centres, y, weights, total_weight, means, variances,
+                 covariances, intercept, team):
+        cdef Py_ssize_t p = X.n_columns, j, k
+        self.summarize(means, variances, covariances, intercept, team)
+        self.read_rows(y, weights, total_weight)
+        self.X, self.owner, self.centres = X, centres.base, &centres[0]
+        self.sizes, self.line_of = self.arena.indices(p), self.arena.indices(p)
+        self.column_of, self.picked, self.cursors = self.arena.indices(p), self.arena.indices(p), self.arena.indices(p)
+        self.starts = <int32_t*>self.arena.take((p + 1) * sizeof(int32_t))
+        self.starts[0] = 0
+        with nogil:
+            for j in range(p):
+                self.line_of[j] = self.cursors[j] = -1
+                self.sizes[j] = 0 if X.by_rows else (
+                    index_at(X.lines.starts, j + 1, X.lines.wide) - index_at(X.lines.starts, j, X.lines.wide)
+                )
+            for k in range(X.n_stored if X.by_rows else 0):
+                self.sizes[index_at(X.lines.indices, k, X.lines.wide)] += 1
+
+    def gram(self):
+        """A'A for all columns."""
+        cdef Py_ssize_t p = self.n_columns
+        cdef const Py_ssize_t[::1] columns = np.arange(p, dtype=np.intp)
+        result = np.empty((p, p))
+        cdef double[:, ::1] out = result
+        cdef Py_ssize_t i, j
+        with nogil:
+            self.load(&columns[0], 0, p)
+            self.gram_rows(0, p, &out[0, 0], p)
+            for i in range(p):
+                for j in range(i):
+                    out[j, i] = out[i, j]
+        return result
+
+    cdef int load(self, const Py_ssize_t* columns, Py_ssize_t first, Py_ssize_t count) except -1 nogil:
+        cdef SparseLines X = self.X.lines
+        cdef Py_ssize_t known = self.n_lines, used = self.starts[known], slot, column, line, k, i, at
+        for slot in range(first, count):
+            self.column_of[slot] = column = columns[slot]
+            if self.line_of[column] < 0:
+                self.line_of[column], self.cursors[column] = self.n_lines, self.starts[self.n_lines]
+                self.starts[self.n_lines + 1] = self.starts[self.n_lines] + self.sizes[column]
+                self.n_lines += 1
+        if self.starts[self.n_lines] > self.capacity:
+            self.capacity = min(2 * <Py_ssize_t>self.starts[self.n_lines], self.X.n_stored)
+            self.rows = <int32_t*>self.arena.resize(self.rows, 4 * used, 4 * self.capacity)
+            self.values = <double*>self.arena.resize(self.values, 8 * used, 8 * self.capacity)
+        for i in range(self.n_rows if self.X.by_rows and self.n_lines > known else 0):
+            for k in range(index_at(X.starts, i, X.wide), index_at(X.starts, i + 1, X.wide)):
+                column = index_at(X.indices, k, X.wide)
+                at = self.cursors[column]
+                if at >= 0:
+                    self.rows[at], self.values[at] = i, self.roots[i] * number_at(X.values, k, X.single)
+                    self.cursors[column] = at + 1
+            if i % LINES_PER_POLL == 0:
+                self.team.poll(2.0 * LINES_PER_POLL * self.X.n_stored / self.n_rows)
+        for slot in range(first, count):
+            column = columns[slot]
+            at, self.cursors[column] = self.cursors[column], -1
+            if at >= 0 and not self.X.by_rows:
+                line = index_at(X.starts, column, X.wide)
+                for k in range(self.sizes[column]):
+                    self.rows[at + k] = i = index_at(X.indices, line + k, X.wide)
+                    self.values[at + k] = self.roots[i] * number_at(X.values, line + k, X.single)
+        return 0
+
+    cdef void move(self, Py_ssize_t source, Py_ssize_t target) noexcept nogil:
+        self.column_of[target] = self.column_of[source]
+
+    cdef int gram_rows(self, Py_ssize_t first, Py_ssize_t count, double* gram, Py_ssize_t stride) except -1 nogil:
+        cdef Py_ssize_t n = self.n_rows, slot, line, k, i, at
+        cdef double work = <double>(count - first) * count
+        cdef Job job
+        self.row_starts = <int32_t*>memset(self.arena.take(4 * (n + 2)), 0, 4 * (n + 2))
+        for slot in range(count):
+            line = self.line_of[self.column_of[slot]]
+            for k in range(self.starts[line], self.starts[line + 1]):
+                self.row_starts[self.rows[k] + 2] += 1
+        for i in range(n):
+            work += 0.5 * self.row_starts[i + 2] ** 2.0 * (count - first) / count
+            self.row_starts[i + 2] += self.row_starts[i + 1]
+        self.row_slots = <int32_t*>self.arena.take(4 * <Py_ssize_t>self.row_starts[n + 1])
+        self.row_values = self.arena.doubles(self.row_starts[n + 1])
+        for slot in range(count):
+            line = self.line_of[self.column_of[slot]]
+            for k in range(self.starts[line], self.starts[line + 1]):
+                at = self.row_starts[self.rows[k] + 1]
+                self.row_starts[self.rows[k] + 1] += 1
+                self.row_slots[at], self.row_values[at] = slot, self.values[k]
+            self.team.poll(4.0 * (self.starts[line + 1] - self.starts[line]))
+        job.design, job.first, job.count, job.out, job.stride = <void*>self, first, count, gram, stride
+        self.team.run(gram_task, &job, ceil_divide(count - first, GRAM_ROWS), work)
+        self.arena.release(self.row_starts)
+        self.arena.release(self.row_slots)
+        self.arena.release(self.row_values)
+        return 0
+
+    cdef int gram_row(self, Py_ssize_t slot, double* out) except -1 nogil:
+        cdef Py_ssize_t line = self.line_of[self.column_of[slot]], k, at, other
+        cdef double value, centre = self.centres[self.column_of[slot]]
+        cdef const int32_t* slots = self.row_slots
+        cdef const double* values = self.row_values
+        memset(out, 0, (slot + 1) * sizeof(double))
+        for k in range(self.starts[line], self.starts[line + 1]):
+            value, at = self.values[k], self.row_starts[self.rows[k]]
+            while slots[at] < slot:  # a row lists its slots in order, this one among them
+                out[slots[at]] += value * values[at]
+                at += 1
+            out[slot] += value * value
+        for other in range(slot + 1):
+            out[other] -= centre * self.centres[self.column_of[other]]
+        return self.team.poll(slot + 20.0 * (self.starts[line + 1] - self.starts[line]))
+
+    cdef inline Py_ssize_t width(self, Py_ssize_t group) noexcept nogil:
+        """Doubles from one row of a group's residuals to the next."""
+        return 1 if self.n_points - group * GROUP == 1 else GROUP
+
+    cdef inline double* residual(self, Py_ssize_t point) noexcept nogil:
+        return self.residuals + point // GROUP * GROUP * self.n_rows + point % GROUP
+
+    cdef int run_groups(self, int (*task)(void*, Py_ssize_t, Py_ssize_t) except -1 nogil, Job job) except -1 nogil:
+        """Runs `task` for each group of points, over the lines of `job.points.slots`."""
+        cdef Py_ssize_t n_groups = ceil_divide(self.n_points, GROUP), i
+        cdef double work = self.n_rows
+        for i in range(job.points.count):
+            self.picked[i] = self.line_of[self.column_of[job.points.slots[i]]]
+            work += self.column_work(self.column_of[job.points.slots[i]])
+        job.design = <void*>self
+        return self.team.run(task, &job, n_groups, work * n_groups)
+
+    cdef int set_residuals(self, Points points, bint from_target, double* squares) except -1 nogil:
+        cdef Job job
+        self.n_points = points.n_points
+        if self.n_points > self.point_capacity:
+            self.point_capacity = padded(self.n_points) if self.n_points > 1 else 1
+            self.residuals = <double*>self.arena.resize(
+                self.residuals, 0, 2 * self.point_capacity * self.n_rows * sizeof(double)
+            )
+            self.weighted = self.residuals + self.point_capacity * self.n_rows
+        job.points, job.from_target, job.out = points, from_target, squares
+        return self.run_groups(residuals_task, job)
+
+    cdef void set_group(self, Py_ssize_t group, Job* job) noexcept nogil:
+        cdef Py_ssize_t first = group * GROUP, count = min(GROUP, self.n_points - first), i, k
+        cdef Py_ssize_t width = self.width(group)
+        cdef SparseLines lines = SparseLines(self.starts, self.rows, self.values, False, False, self.picked)
+        cdef const double* coefs = job.points.values + first * job.points.stride
+        cdef double* residuals = self.residual(first)
+        cdef double[GROUP] drift, squares
+        cdef double centre, value
+        memset(residuals, 0, width * self.n_rows * sizeof(double))
+        simd.sparse_combine(&lines, 0, job.points.count, coefs, job.points.stride, count, -1, residuals)
+        for k in range(GROUP):
+            drift[k] = squares[k] = 0
+        for i in range(job.points.count):
+            centre = self.centres[self.column_of[job.points.slots[i]]]
+            for k in range(count):
+                drift[k] += centre * coefs[k * job.points.stride + i]
+        memcpy(self.drift + first, drift, sizeof(drift))
+        for i in range(self.n_rows if job.from_target else 0):
+            for k in range(width):
+                residuals[i * width + k] += self.target[i]
+        if job.out != NULL:
+            for i in range(self.n_rows):
+                for k in range(width):
+                    value = residuals[i * width + k] + self.roots[i] * drift[k]
+                    squares[k] += value * value
+            memcpy(job.out + first, squares, count * sizeof(double))
+
+    cdef int gradients(self, double* out, Py_ssize_t stride) except -1 nogil:
+        cdef Py_ssize_t k, i, width
+        cdef const double* residual
+        for k in range(self.n_points):
+            residual, width = self.residual(k), self.width(k // GROUP)
+            for i in range(self.n_rows):
+                self.weighted[k * self.n_rows + i] = self.roots[i] * (
+                    residual[i * width] + self.roots[i] * self.drift[k]
+                )
+        # Centred residuals sum to zero, so the centres drop out.
+        return self.X.multiply(True, NULL, self.weighted, self.n_rows, self.n_points, out, stride, self.team)
+
+    cdef int slot_gradients(self, const Py_ssize_t* slots, Py_ssize_t count, double* out,
+                            Py_ssize_t stride) except -1 nogil:
+        cdef Job job
+        job.points.slots, job.points.count, job.out, job.stride = slots, count, out, stride
+        return self.run_groups(gradients_task, job)
+
+    cdef void group_gradients(self, Py_ssize_t group, Job* job) noexcept nogil:
+        cdef Py_ssize_t first = group * GROUP, count = min(GROUP, self.n_points - first), i, k
+        cdef SparseLines lines = SparseLines(self.starts, self.rows, self.values, False, False, self.picked)
+        cdef double* out = job.out + first * job.stride
+        cdef double centre
+        simd.sparse_dots(&lines, 0, job.points.count, self.residual(first), count, out, job.stride)
+        for i in range(job.points.count):
+            centre = self.centres[self.column_of[job.points.slots[i]]]
+            for k in range(count):
+                out[k * job.stride + i] += centre * self.drift[first + k]
+
+    cdef double slot_gradient(self, Py_ssize_t slot, Py_ssize_t point) noexcept nogil:
+        cdef Py_ssize_t column = self.column_of[slot], line = self.line_of[column], k
+        cdef Py_ssize_t width = self.width(point // GROUP)
+        cdef const double* residual = self.residual(point)
+        cdef double total = self.centres[column] * self.drift[point]
+        for k in range(self.starts[line], self.starts[line + 1]):
+            total += self.values[k] * residual[self.rows[k] * width]
+        return total
+
+    cdef void subtract(self, Py_ssize_t slot, Py_ssize_t point, double amount) noexcept nogil:
+        cdef Py_ssize_t column = self.column_of[slot], line = self.line_of[column], k
+        cdef Py_ssize_t width = self.width(point // GROUP)
+        cdef double* residual = self.residual(point)
+        self.drift[point] += amount * self.centres[column]
+        for k in range(self.starts[line], self.starts[line + 1]):
+            residual[self.rows[k] * width] -= amount * self.values[k]
+
+    cdef double column_work(self, Py_ssize_t column) noexcept nogil:
+        return 8 + 0.6 * self.sizes[column]
+
+
+cdef int gram_task(void* argument, Py_ssize_t task, Py_ssize_t thread) except -1 nogil:
+    cdef Job* job = <Job*>argument
+    cdef Py_ssize_t start = job.first + task * GRAM_ROWS, slot
+    for slot in range(start, min(start + GRAM_ROWS, job.count)):
+        (<SparseDesign>job.design).gram_row(slot, job.out + slot * job.stride)
+    return 0
+
+
+cdef int residuals_task(void* job, Py_ssize_t group, Py_ssize_t thread) except -1 nogil:
+    (<SparseDesign>(<Job*>job).design).set_group(group, <Job*>job)
+    return 0
+
+
+cdef int gradients_task(void* job, Py_ssize_t group, Py_ssize_t thread) except -1 nogil:
+    (<SparseDesign>(<Job*>job).design).group_gradients(group, <Job*>job)
+    return 0

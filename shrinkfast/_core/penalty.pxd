@@ -1,0 +1,43 @@
+from libc.math cimport INFINITY
+
+
+# Around a coefficient: the interval on which the penalty is smooth, and a quadratic model of it.
+cdef struct Piece:
+    double low, high, slope, curvature
+
+
+cdef class Penalty:
+    cdef readonly bint convex
+    cdef bint piecewise_quadratic  # then the model of a Piece is exact
+    cdef bint shrinks_to_zero
+    cdef const double* factors
+    cdef const double* scales
+    cdef const double* lowers
+    cdef const double* uppers
+    cdef object owner
+
+    cdef int set_columns(self, const double[::1] factors, const double[::1] scales, const double[::1] lowers,
+                         const double[::1] uppers) except -1
+    cdef double value(self, Py_ssize_t j, double alpha, double b) noexcept nogil
+    cdef double minimize(self, Py_ssize_t j, double alpha, double z, double norm2) noexcept nogil
+    cdef Piece piece(self, Py_ssize_t j, double alpha, double b) noexcept nogil
+    cdef double conjugate(self, Py_ssize_t j, double alpha, double g) noexcept nogil
+    cdef double level(self, double alpha) noexcept nogil
+    cdef double width(self, Py_ssize_t j, double norm2) noexcept nogil
+
+    cdef inline double factor(self, Py_ssize_t j) noexcept nogil:
+        return self.factors[j] if self.factors != NULL else 1
+
+    cdef inline double scale(self, Py_ssize_t j) noexcept nogil:
+        return self.scales[j] if self.scales != NULL else 1
+
+    cdef inline double lower(self, Py_ssize_t j) noexcept nogil:
+        return self.lowers[j] if self.lowers != NULL else -INFINITY
+
+    cdef inline double upper(self, Py_ssize_t j) noexcept nogil:
+        return self.uppers[j] if self.uppers != NULL else INFINITY
+
+
+cdef inline bint is_free(Piece piece, double b, double norm2) noexcept nogil:
+    """Whether Newton steps move b. Where the penalty's curvature dwarfs the column's, a sweep is exact."""
+    return b != 0 and piece.low < b < piece.high and piece.curvature < 1e8 * norm2

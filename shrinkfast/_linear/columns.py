@@ -1,0 +1,75 @@
+"""Per-column settings: penalty factors and bounds."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._base.frames import describe_column, is_instance
+from .._base.inputs import as_floats
+from .._base.types import Floats
+from .problem import Problem
+
+
+class Columns(NamedTuple):
+    """In the order that penalties take them. None means 1, or no bound."""
+
+    factors: Floats | None
+    scales: Floats | None
+    lowers: Floats | None = None
+    uppers: Floats | None = None
+
+    def weights(self, columns: Any, power: float) -> Floats:
+        """factor * scale^power for some columns."""
+        weights = np.ones(len(columns)) if self.factors is None else self.factors[columns]
+        return weights if self.scales is None else weights * self.scales[columns] ** power
+
+
+def per_column(values: Any, name: str, problem: Problem, default: float | None) -> Floats:
+    """A scalar, one value for each column, or a mapping from some columns' names, as an array."""
+    p = problem.n_columns
+    if problem.labels is not None and is_instance(values, "pandas", "Series"):
+        if values.index.tolist() != list(range(len(values))):
+            values = values.to_dict()
+    if isinstance(values, dict):
+        labels = range(p) if problem.labels is None else problem.labels
+        unknown = set(values) - set(labels)
+        if unknown:
+            remedy = "Pass X as a frame to use names." if problem.labels is None else "Check the spelling."
+            raise ValueError(f"{name} names {sorted(unknown, key=str)}, which X does not have. {remedy}")
+        values = [values.get(label, default) for label in labels]
+    array = as_floats(values, name)
+    if array.shape not in ((), (p,)):
+        raise ValueError(f"{name} must have one value for each of the {p} columns, got shape {array.shape}.")
+    array = np.full(p, array)
+    require_each(~np.isnan(array), name, "a number", array, problem)
+    return array
+
+
+def require_each(fine: Any, name: str, wanted: str, values: Floats, problem: Problem) -> None:
+    if not fine.all():
+        j = int(np.argmin(fine))
+        raise ValueError(
+            f"{name} must be {wanted}, got {values[j]:g} for {describe_column(j, problem.labels)}."
+        )
+
+
+def read_factors(penalty_factor: Any, problem: Problem) -> Floats | None:
+    if penalty_factor is None:
+        return None
+    factors = per_column(penalty_factor, "penalty_factor", problem, 1.0)
+    require_each(factors >= 0, "penalty_factor", ">= 0", factors, problem)
+    return factors
+
+
+def read_bounds(bounds: Any, positive: bool, problem: Problem) -> tuple[Floats | None, Floats | None]:
+    if bounds is None:
+        return np.zeros(problem.n_columns) if positive else None, None
+    if isinstance(bounds, (str, dict)) or not hasattr(bounds, "__len__") or len(bounds) != 2:
+        raise ValueError(f"bounds must be a pair (lower, upper), got {bounds!r}.")
+    lowers, uppers = (
+        per_column(none if side is None else side, "bounds", problem, none)
+        for side, none in zip(bounds, (-np.inf, np.inf), strict=True)
+    )
+    require_each(lowers <= 0, "The lower of bounds", "<= 0", lowers, problem)
+    require_each(uppers >= 0, "The upper of bounds", ">= 0", uppers, problem)
+    return np.zeros(problem.n_columns) if positive else lowers, uppers

@@ -1,0 +1,99 @@
+"""The lasso and the elastic net."""
+
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from .._base.parameters import FLAG, estimator, number, parameter, parameter_group
+from .._base.types import Data, Floats
+from .._core.design import Design
+from .._core.path import entry_alpha
+from .._core.penalty import ElasticNetPenalty, Penalty
+from .columns import Columns, read_bounds
+from .penalized import Budgeted, DescentCompatibility
+from .problem import Problem
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
+
+_RIDGE_GRID_RATIO = 1e-3  # no alpha empties a pure ridge fit: start where this l1_ratio would, as glmnet does
+
+
+@parameter_group
+class Positive:
+    """The sign constraint."""
+
+    positive: bool = parameter(False, "Keep every coefficient at or above zero.", FLAG)
+
+
+@parameter_group
+class Bounds(Positive):
+    """Limits on the coefficients."""
+
+    bounds: Any = parameter(
+        None,
+        "(lower, upper), each a scalar, an array or a dict by column name, in X's units, with lower <= 0 <= upper.",
+    )
+
+
+@parameter_group
+class LassoFamily(Bounds, DescentCompatibility, Budgeted):
+    """An L1 penalty, with an L2 part for `l1_ratio` below 1."""
+
+    l1_ratio: ClassVar[float] = 1.0
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None, check_input: bool = True) -> Self:
+        """Fits the model. `check_input` is accepted for scikit-learn code; input is always checked."""
+        return super().fit(X, y, sample_weight)
+
+    @property
+    def sparse_coef_(self) -> "csr_matrix[Any]":
+        """`coef_` with one row for each target."""
+        from scipy.sparse import csr_matrix
+
+        self._check_fitted()
+        return csr_matrix(self.coef_)
+
+    def _columns(self, problem: Problem) -> Columns:
+        factors, scales, _, _ = super()._columns(problem)
+        return Columns(factors, scales, *read_bounds(self.bounds, self.positive, problem))
+
+    def _penalty(self, columns: Columns) -> Penalty:
+        return ElasticNetPenalty(self.l1_ratio, 1 - self.l1_ratio, *columns)
+
+    def _budget_weights(self) -> tuple[float, float]:
+        return self.l1_ratio, (1 - self.l1_ratio) / 2
+
+    def _has_curvature(self) -> bool:
+        return self.l1_ratio < 1
+
+    def _alpha_range(
+        self, problem: Problem, design: Design, columns: Columns, gradient: Floats | None, eps: float
+    ) -> tuple[float, float]:
+        top = entry_alpha(
+            design, ElasticNetPenalty(self.l1_ratio or _RIDGE_GRID_RATIO, 0, *columns), gradient
+        )
+        return top, eps * top
+
+
+@estimator
+class Lasso(LassoFamily):
+    """Least squares with an L1 penalty, which sets coefficients to zero.
+
+    Minimizes  sum_i w_i (y_i - b0 - x_i'b)^2 / (2 sum w) + alpha sum_j f_j |b_j|.
+
+    Fitted: `coef_`, `intercept_`, `dual_gap_`, `n_iter_`, and with a budget `alpha_`.
+    """
+
+
+@estimator
+class ElasticNet(LassoFamily):
+    """Least squares with L1 and L2 penalties, which keeps correlated columns together.
+
+    Minimizes  sum_i w_i (y_i - b0 - x_i'b)^2 / (2 sum w)
+               + alpha sum_j f_j (l1_ratio |b_j| + (1 - l1_ratio) b_j^2 / 2).
+
+    Fitted: `coef_`, `intercept_`, `dual_gap_`, `n_iter_`, and with a budget `alpha_`.
+    """
+
+    l1_ratio: float = parameter(0.5, "The L1 share of the penalty: 1 is the lasso, 0 is ridge.", number(0, 1))  # type: ignore[misc]
+
+    penalty: ClassVar[str] = "elasticnet"

@@ -1,0 +1,75 @@
+"""Coefficient profiles."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._base.parameters import one_of
+from .._base.plotting import axes_or_new
+from .._base.types import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from .solution_path import SolutionPath
+
+_NAMED = 10  # profiles that get a colour and a name; the rest are grey
+_NAME_HEIGHT = 0.05  # as a share of the axes
+_NAME_LENGTH = 30
+
+
+def plot_path(path: "SolutionPath", x: str, ax: "Axes | None") -> "Axes":
+    one_of("alpha", "norm", "df").check("x", x)
+    if path._values.ndim > 2:
+        raise ValueError("This path has many targets. Compute the path of one target to plot it.")
+    ax = axes_or_new(ax)
+    values = path._values if path._scales is None else path._values * path._scales
+    if x == "alpha":
+        along, label = path.alphas, "alpha"
+        positive = along[along > 0]
+        if len(positive) == len(along):
+            ax.set_xscale("log")
+        elif len(positive):
+            ax.set_xscale("symlog", linthresh=positive[-1])
+    elif x == "df":
+        along, label = path.df, "effective degrees of freedom"
+    else:
+        along, label = np.abs(values).sum(axis=1), "L1 norm of the coefficients"
+    names = [f"x{j}" if path.feature_names is None else path.feature_names[j] for j in path._columns]
+    named = np.argsort(-np.abs(values[-1]), kind="stable")[:_NAMED].tolist()
+    for i, name in enumerate(names):
+        if i in named:
+            ax.plot(along, values[:, i], label=name, color=f"C{named.index(i)}", zorder=3)
+        else:
+            ax.plot(along, values[:, i], label=name, color="0.75", linewidth=0.6)
+    ax.margins(x=0)
+    if x == "alpha" and not ax.xaxis_inverted():
+        ax.invert_xaxis()  # every path then grows to the right, where the names are
+    ax.set(xlabel=label, ylabel="coefficient" if path._scales is None else "standardized coefficient")
+    low, high = ax.get_ylim()
+    heights = _spread((values[-1, named] - low) / (high - low))
+    for colour, (i, height) in enumerate(zip(named, heights, strict=True)):
+        text = names[i] if len(names[i]) <= _NAME_LENGTH else names[i][: _NAME_LENGTH - 3] + "..."
+        # A name is text: "$" in it must not start a formula.
+        ax.text(
+            1.01,
+            height,
+            text,
+            transform=ax.transAxes,
+            color=f"C{colour}",
+            va="center",
+            parse_math=False,
+            usetex=False,
+        )
+    return ax
+
+
+def _spread(heights: Floats) -> Floats:
+    """Heights within [0, 1], in the same order, moved apart so that names do not overlap."""
+    order = np.argsort(heights)
+    steps = _NAME_HEIGHT * np.arange(len(heights))
+    base = heights[order] - steps
+    even = (np.maximum.accumulate(base) + np.minimum.accumulate(base[::-1])[::-1]) / 2
+    spread = np.empty_like(heights)
+    spread[order] = np.clip(even, 0, 1 - steps.max(initial=0)) + steps
+    return spread

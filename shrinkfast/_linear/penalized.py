@@ -1,0 +1,238 @@
+"""The models that coordinate descent solves. Each names a `Penalty`, and the rest is here."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from .._base.errors import ConvergenceWarning, warn
+from .._base.parameters import FLAG, NONE, ignored, integer, number, parameter, parameter_group
+from .._base.types import Fitted, Floats, Indices
+from .._core.design import Design
+from .._core.path import PathSolver, entry_alpha
+from .._core.penalty import ElasticNetPenalty, Penalty
+from .columns import Columns, read_factors
+from .model import Advance, Grid, LinearModel, fit_each_target
+from .prediction import expand
+from .problem import Problem
+
+if TYPE_CHECKING:
+    from .solution_path import SolutionPath
+
+ALPHA_DOC = "The strength of the penalty."
+PENALTY_FACTOR_DOC = (
+    "Each column's multiplier of the penalty: an array, or a dict by column name. 0 leaves a column "
+    "unpenalized and inf excludes it."
+)
+_CONTINUATION = 0.9  # the ratio between the alphas that lead a non-convex fit down to its own
+_MAX_CONTINUATION = 200
+
+
+class Trace(NamedTuple):
+    """What a compiled solver returns. `values` has a row for each point and a column for each of `columns`."""
+
+    columns: Indices
+    values: Floats
+    facts: Floats  # rows: alpha, intercept, mean squared residual, certificate, sweeps
+
+
+@parameter_group
+class DescentSettings:
+    """When coordinate descent stops."""
+
+    penalty_factor: Any = parameter(None, PENALTY_FACTOR_DOC)
+    tol: float = parameter(
+        1e-6,
+        "A ceiling on the duality gap, as a share of the variance of y; for a non-convex penalty, on the "
+        "stationarity measure. Fits of up to 1,000 nonzeros are finished well beyond it.",
+        number(0),
+    )
+    max_iter: int = parameter(100_000, "The most sweeps at one alpha.", integer(1))
+
+
+@parameter_group
+class DescentCompatibility:
+    """scikit-learn's settings of its own coordinate descent."""
+
+    precompute: Any = ignored(False)
+    selection: str = ignored("cyclic")
+    random_state: Any = ignored(None)
+
+
+@parameter_group
+class PenalizedModel(DescentSettings, LinearModel):
+    """A subclass implements `_penalty`, and may extend `_columns`."""
+
+    alpha: float = parameter(1.0, ALPHA_DOC, number(0), kw_only=False)
+    warm_start: bool = parameter(False, "Start from the last fit's coefficients.", FLAG)
+
+    penalty: ClassVar[str] = "l1"  # makes scikit-learn's SelectFromModel keep the nonzeros
+
+    def _penalty(self, columns: Columns) -> Penalty:
+        raise NotImplementedError
+
+    def _columns(self, problem: Problem) -> Columns:
+        return Columns(read_factors(self.penalty_factor, problem), problem.scales())
+
+    def _budget_weights(self) -> tuple[float, float]:
+        """The weights of |b| and b^2 in the path's budget."""
+        return 1.0, 0.0
+
+    def _has_curvature(self) -> bool:
+        return True
+
+    def _alpha_range(
+        self, problem: Problem, design: Design, columns: Columns, gradient: Floats | None, eps: float
+    ) -> tuple[float, float]:
+        """The ends of the default grid, given the gradient of the fit to the unpenalized columns."""
+        top = entry_alpha(design, self._penalty(columns), gradient)
+        return top, eps * top
+
+    def _fit(self, problem: Problem) -> Fitted:
+        return fit_each_target(problem, 1, self._fit_target)
+
+    def _fit_target(self, problem: Problem, target: int) -> Fitted:
+        return self._fit_columns(problem, self._columns(problem), self._warm_start(problem, target))
+
+    def _warm_start(self, problem: Problem, target: int) -> Floats | None:
+        if not (self.warm_start and "coef_" in vars(self)):
+            return None
+        previous = np.array(self.coef_, dtype=float, ndmin=2)
+        fits = (
+            previous.shape[1] == problem.n_columns and target < len(previous) and np.isfinite(previous).all()
+        )
+        return previous[target] if fits else None
+
+    def _fit_columns(self, problem: Problem, columns: Columns, start: Floats | None) -> Fitted:
+        penalty = self._penalty(columns)
+
+        def solve(design: Design) -> Trace:
+            alphas = np.array([self.alpha], dtype=float)
+            if not penalty.convex and start is None:
+                top = self._default_range(problem, design, columns, 1.0)[0]
+                lead = top * _CONTINUATION ** np.arange(_MAX_CONTINUATION)
+                alphas = np.append(lead[lead > self.alpha], alphas)
+            trace = self._trace(design, penalty, alphas, start)
+            return trace if len(alphas) == 1 else Trace(trace.columns, trace.values[-1:], trace.facts[:, -1:])
+
+        return self._fitted(problem, problem.solve(solve), penalty)
+
+    def _fitted(self, problem: Problem, trace: Trace, penalty: Penalty) -> Fitted:
+        _, intercept, _, gap, sweeps = trace.facts[:, 0].tolist()
+        coef = expand(trace.columns, trace.values[0], problem.n_columns)
+        certificate = "dual_gap_" if penalty.convex else "stationarity_"
+        return {"coef_": coef, "intercept_": intercept, certificate: gap, "n_iter_": int(sweeps)}
+
+    def _trace(
+        self,
+        design: Design,
+        penalty: Penalty,
+        alphas: Floats,
+        start: Floats | None = None,
+        advance: Advance = None,
+    ) -> Trace:
+        solver = PathSolver(design, penalty, len(alphas), self.tol, self.max_iter, start)
+        return self._certified(design, penalty, Trace(*solver.solve(alphas, advance)))
+
+    def _certified(self, design: Design, penalty: Penalty, trace: Trace) -> Trace:
+        """Warns of points that missed `tol`, and turns relative gaps into absolute ones."""
+        gaps, unit = trace.facts[3], design.y_norm2 if penalty.convex else 1.0
+        worst = gaps.argmax()
+        if not gaps[worst] <= self.tol:
+            measure = "duality gap" if penalty.convex else "stationarity measure"
+            remedy = (
+                "Raise max_iter."
+                if trace.facts[4, worst] >= self.max_iter
+                else "Rounding error allows no better: raise tol or alpha, or drop nearly collinear columns."
+            )
+            warn(
+                f"The fit at alpha={trace.facts[0, worst]:g} did not converge: its {measure} is "
+                f"{gaps[worst] * unit:.3g}, where tol={self.tol:g} allows {self.tol * unit:.3g}. {remedy}",
+                ConvergenceWarning,
+            )
+        gaps *= unit
+        return trace
+
+    def _default_range(
+        self, problem: Problem, design: Design, columns: Columns, eps: float
+    ) -> tuple[float, float]:
+        gradient = None
+        if columns.factors is not None and not columns.factors.all():
+            only_free = columns._replace(factors=np.where(columns.factors == 0, 0, np.inf))
+            solver = PathSolver(design, ElasticNetPenalty(1, 0, *only_free), 1, self.tol, self.max_iter)
+            solver.solve(np.ones(1))
+            gradient = solver.gradient()
+        top, bottom = self._alpha_range(problem, design, columns, gradient, eps)
+        return (top, bottom) if top > 0 else (1.0, eps)  # no column helps, so any alpha gives the same fit
+
+    def _path(self, problem: Problem, grid: Grid, eps: float, advance: Advance = None) -> "SolutionPath":
+        return self._as_path(problem, *self._trace_path(problem, grid, eps, advance))
+
+    def _path_like(self, problem: Problem, reference: "SolutionPath") -> "SolutionPath":
+        return self._as_path(problem, *self._trace_path(problem, reference.alphas, 1.0), with_df=False)
+
+    def _trace_path(
+        self, problem: Problem, grid: Grid, eps: float, advance: Advance = None, start: Floats | None = None
+    ) -> tuple[Columns, Trace]:
+        problem.prepare(problem.PATH)
+        columns = self._columns(problem)
+
+        def solve(design: Design) -> Trace:
+            alphas = grid
+            if isinstance(alphas, int):
+                top, bottom = self._default_range(problem, design, columns, eps)
+                alphas = top * (bottom / top) ** (np.arange(alphas) / max(1, alphas - 1))
+            return self._trace(design, self._penalty(columns), alphas, start, advance)
+
+        return columns, problem.solve(solve)
+
+    def _as_path(
+        self, problem: Problem, columns: Columns, trace: Trace, with_df: bool = True
+    ) -> "SolutionPath":
+        from .degrees import lazy_degrees
+        from .solution_path import SolutionPath
+
+        alphas, intercepts, losses, gaps, sweeps = trace.facts
+        penalty, used, values = self._penalty(columns), trace.columns, trace.values
+        df: Floats | Callable[[], Floats]
+        if with_df and self._has_curvature():
+            df = lazy_degrees(problem, penalty, alphas, used, values)
+        else:
+            df = lambda: np.isfinite(penalty.curvatures(alphas, used, values)).sum(axis=1, dtype=float)  # noqa: E731
+        return SolutionPath(
+            problem, columns, alphas, used, values, intercepts, losses, df,
+            dual_gaps=gaps, n_iter=sweeps, budget_weights=self._budget_weights(),
+        )  # fmt: skip
+
+
+@parameter_group
+class Budgeted(PenalizedModel):
+    """A convex model that also takes the constraint form."""
+
+    budget: float | None = parameter(
+        None, "Minimize the loss subject to penalty <= budget, in place of `alpha`; `alpha_` is the multiplier.",
+        NONE | number(0),
+    )  # fmt: skip
+
+    def _fit_columns(self, problem: Problem, columns: Columns, start: Floats | None) -> Fitted:
+        if self.budget is None:
+            return super()._fit_columns(problem, columns, start)
+        from .budget import alpha_for_budget
+
+        penalty, budget = self._penalty(columns), self.budget
+
+        def solve(design: Design) -> Trace:
+            solver = PathSolver(design, penalty, 1, self.tol, self.max_iter)
+
+            def fit(alpha: float) -> Trace:
+                return Trace(*solver.solve(np.array([alpha])))
+
+            def spent(alpha: float) -> float:
+                trace = fit(alpha)
+                return penalty.total(trace.columns, trace.values[0])
+
+            top = self._default_range(problem, design, columns, 1.0)[0]
+            return self._certified(design, penalty, fit(alpha_for_budget(spent, budget, top)))
+
+        trace = problem.solve(solve)
+        return self._fitted(problem, trace, penalty) | {"alpha_": float(trace.facts[0, 0])}

@@ -1,0 +1,191 @@
+"""A checked regression problem, and the choice of design to solve it on."""
+
+import copy
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._base.frames import describe_column
+from .._base.types import Floats, Matrix
+from .._core.dense_design import DenseDesign
+from .._core.design import Design, GramDesign, NeedsGram, NeedsRows
+from .._core.matrix import DenseMatrix, SparseMatrix
+from .._core.team import Team
+from .summary import Summary, shifted, summarize
+
+_Result = TypeVar("_Result")
+
+# The whole Gram matrix costs about as much as one pass over X for every 40 columns, and a fit takes five.
+_COLUMNS_PER_SOLVE = 200
+_TALL = 4  # rows for each column, from which the Gram matrix is under a quarter of X
+_FEW_COLUMNS = 64
+_SPARSE_GRAM_COLUMNS = 1000
+
+
+class Problem:
+    """Rows, or only their summary, with the settings that every linear model shares."""
+
+    PATH = 25  # single fits that a path is worth, in estimates of work
+
+    def __init__(
+        self,
+        X: Matrix | None,
+        Y: Floats | None,
+        weights: Floats | None,
+        summary: Summary | None,
+        labels: list[Any] | None,
+        flat: bool,
+        fit_intercept: bool,
+        standardize: bool,
+        team: Team,
+    ) -> None:
+        self.X, self._Y, self._summary = X, Y, summary
+        self._weights: Floats | Callable[[], Floats] | None = weights
+        self.labels, self.fit_intercept, self.standardize, self.team = (
+            labels,
+            fit_intercept,
+            standardize,
+            team,
+        )
+        self.flat = flat  # whether y was 1-D
+        if summary is not None:
+            self.n_rows, (self.n_targets, self.n_columns) = summary.n_rows, summary.xy.shape
+        elif X is not None and Y is not None:
+            (self.n_rows, self.n_columns), self.n_targets = X.shape, Y.shape[1]
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.X is not None and type(self.X) is not np.ndarray
+
+    @property
+    def weights(self) -> Floats | None:
+        if callable(self._weights):
+            self._weights = self._weights()
+        return self._weights
+
+    def rows(self, purpose: str, remedy: str = "Fit on the data in memory") -> tuple[Matrix, Floats]:
+        """X and Y, which `purpose` cannot do without."""
+        if self.X is None or self._Y is None:
+            raise ValueError(f"{purpose} needs the rows, and moments do not keep them. {remedy}.")
+        return self.X, self._Y
+
+    def rows_for_precision(self) -> tuple[Matrix, Floats]:
+        return self.rows(
+            "These moments are too ill-conditioned to support the answer: so nearly collinear a fit",
+            "Use a larger penalty, drop or combine the collinear columns, or fit on the data in memory",
+        )
+
+    def reweighted(self, weights: Callable[[], Floats], summary: Summary | None, team: Team) -> "Problem":
+        """The same rows under other weights, which are computed only if `summary` does not suffice."""
+        other = copy.copy(self)
+        other._weights, other._summary, other.team = weights, summary, team
+        return other
+
+    def summarized(self, summary: Summary) -> "Problem":
+        """The same problem, with a summary computed elsewhere."""
+        other = copy.copy(self)
+        other._summary = summary
+        return other
+
+    def target(self, k: int, team: Team) -> "Problem":
+        """The problem of one target."""
+        other = copy.copy(self)
+        other.n_targets, other.flat, other.team = 1, True, team
+        other._Y = None if self._Y is None else np.ascontiguousarray(self._Y[:, k : k + 1])
+        other._summary = None if self._summary is None else self._summary.target(k)
+        return other
+
+    def summary(self, *, gram: bool = False) -> Summary:
+        summary = self._summary
+        if summary is None or (gram and summary.xx is None):
+            X, Y = self.rows("A summary")
+            summary = self._summary = summarize(X, Y, self.weights, self.labels, self.team, gram=gram)
+        column = summary.underflows
+        # Beside ordinary columns and under a common penalty, a column of 1e-200 can have no effect.
+        if column >= 0 and (
+            column >= self.n_columns or self.standardize or not summary.variances[: self.n_columns].any()
+        ):
+            what = "y" if column >= self.n_columns else f"{describe_column(column, self.labels)} of X"
+            raise ValueError(
+                f"The values of {what} differ by less than 1e-140, too little to square. Rescale them."
+            )
+        return summary
+
+    def scales(self) -> Floats | None:
+        """What each coefficient is multiplied by before it is penalized; None without standardization."""
+        if not self.standardize:
+            return None
+        variances = self.summary().variances[: self.n_columns]
+        return np.sqrt(np.where(variances > 0, variances, 1.0))
+
+    def gram(self) -> Floats:
+        """A'A, for weights that sum to 1. With an intercept it is shared: do not write to it."""
+        summary = self.summary(gram=True)
+        assert summary.xx is not None
+        if self.fit_intercept:
+            return summary.xx
+        means = summary.means[: self.n_columns]
+        return summary.xx + np.outer(means, means)
+
+    def prefers_gram(self, solves: int) -> bool:
+        """Whether the whole Gram matrix pays, for work equal to that many single fits."""
+        n, p = self.n_rows, self.n_columns
+        if self._summary is not None and self._summary.xx is not None:
+            return True
+        if self.is_sparse:
+            return n >= 2 * p and p <= min(_SPARSE_GRAM_COLUMNS, _COLUMNS_PER_SOLVE * solves)
+        # Shared by many paths, as in cross-validation, it pays as soon as it is no larger than X.
+        tall = n >= (p if solves > self.PATH else _TALL * p) or p <= min(n, _COLUMNS_PER_SOLVE)
+        return p <= _FEW_COLUMNS or (tall and p <= _COLUMNS_PER_SOLVE * solves)
+
+    def gram_work(self) -> float:
+        """Rough nanoseconds for the whole Gram matrix."""
+        return self.X.size * (0.5 + 0.01 * self.n_columns)
+
+    def solve_work(self, solves: int) -> float:
+        """Rough nanoseconds for that many single fits, after the first pass."""
+        stored = self.n_columns**2 if self.summary().xx is not None else self.X.size
+        return solves * (0.3 * stored + 40.0 * self.n_columns)
+
+    def prepare(self, solves: int) -> None:
+        """Makes the first pass over X, which takes in the Gram matrix if that pays."""
+        self.summary(gram=self.prefers_gram(solves))
+
+    def solve(self, task: Callable[[Design], _Result]) -> _Result:
+        """Runs `task` on the design that `prepare` chose, and again on the other if that proves wrong."""
+        if self.summary().xx is None:
+            tall = self.n_rows >= _TALL * self.n_columns
+            try:
+                return task(self.row_design(self.n_columns // 3 if tall else self.n_columns))
+            except NeedsGram:
+                pass
+        try:
+            gram, s = self.gram(), self.summary()
+            return task(
+                GramDesign(gram, s.n_rows, s.means, s.variances, s.xy[0], self.fit_intercept, self.team)
+            )
+        except NeedsRows:
+            pass
+        return task(self.row_design(self.n_columns))
+
+    def row_design(self, max_columns: int) -> Design:
+        X, Y = self.rows_for_precision()
+        s = self.summary()
+        shared = Y[:, 0], self.weights, s.weight, s.means, s.variances, s.xy[0], self.fit_intercept, self.team
+        if not self.is_sparse:
+            return DenseDesign(DenseMatrix(X), *shared, max_columns)
+        from .._core.sparse_design import SparseDesign
+
+        X, centres = self.centred_sparse()
+        return SparseDesign(SparseMatrix(X), centres, *shared)
+
+    def centred_sparse(self) -> tuple[Matrix, Floats]:
+        """A sparse matrix and centres, small beside its spread, whose difference is X as the fit sees it."""
+        if not self.fit_intercept:
+            return self.X, np.zeros(self.n_columns)
+        summary = self.summary()
+        X, Y = self.rows_for_precision()
+        if summary.xx is not None:  # it may be merged from parts, whose origins suit only them
+            summary = summarize(X, Y, self.weights, self.labels, self.team, gram=False)
+        return shifted(X, summary.origin), summary.offset[: self.n_columns]

@@ -1,0 +1,178 @@
+"""The fits of one model along its tuning parameter."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._base.estimator import read_fitted_columns
+from .._base.frames import feature_names
+from .._base.parameters import number
+from .._base.storage import Stored, require, require_array
+from .._base.threads import make_team
+from .._base.types import Array, Data, Floats, Indices
+from .columns import Columns
+from .prediction import expand, predict_from_columns
+from .problem import Problem
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from scipy.sparse import csr_array
+
+_ON_GRID = 1e-9  # relative distance within which a requested value is a stored one
+
+
+class SolutionPath(Stored):
+    """Coefficients along a decreasing sequence of alphas, as `model.path` returns them.
+
+    Attributes
+    ----------
+    alphas : (m,)
+    coefs : (m, p), expanded on each access; `sparse_coefs` is the same as CSR
+    intercepts, r2, df : (m,); `df` is the effective degrees of freedom, without the intercept
+    dual_gaps : (m,); 0 for direct methods, and the stationarity measure for non-convex penalties
+    n_iter : (m,) sweeps of coordinate descent
+    feature_names : (p,) or None
+
+    For many targets, which ridge and PCR take, there is an axis of targets after the first.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        settings: Columns,
+        alphas: Floats,
+        columns: Indices,
+        values: Floats,
+        intercepts: Floats,
+        losses: Floats,
+        df: Floats | Callable[[], Floats],
+        *,
+        dual_gaps: Floats | None = None,
+        n_iter: Floats | None = None,
+        budget_weights: tuple[float, float] = (1.0, 0.0),
+    ) -> None:
+        """`values` are the coefficients of `columns`; all others are zero throughout."""
+        self.alphas, self.intercepts, self._columns, self._values, self._df = (
+            alphas,
+            intercepts,
+            columns,
+            values,
+            df,
+        )
+        self.n_features, self.feature_names = problem.n_columns, feature_names(problem.labels)
+        self.dual_gaps = np.zeros(len(alphas)) if dual_gaps is None else dual_gaps
+        self.n_iter = np.ones(len(alphas), dtype=int) if n_iter is None else n_iter.astype(int)
+        summary, p = problem.summary(), problem.n_columns
+        variances = summary.variances[p:]
+        self.r2 = 1 - np.divide(losses, variances, out=np.sign(losses), where=variances > 0)
+        self._scales = None if settings.scales is None else settings.scales[columns]
+        # The budget of coefficients b is sum _linear |b| + _squared b^2.
+        self._linear = budget_weights[0] * settings.weights(columns, 1)
+        self._squared = budget_weights[1] * settings.weights(columns, 2)
+
+    def __len__(self) -> int:
+        return len(self.alphas)
+
+    def __repr__(self) -> str:
+        span = f"alpha {self.alphas[0]:.4g} to {self.alphas[-1]:.4g}"
+        return f"<SolutionPath: {len(self)} points, {span}, {len(self._columns)} of {self.n_features} columns used>"
+
+    @property
+    def coefs(self) -> Floats:
+        return expand(self._columns, self._values, self.n_features)
+
+    @property
+    def sparse_coefs(self) -> "csr_array[np.float64]":
+        """One row for each point (and target)."""
+        import scipy.sparse
+
+        used = scipy.sparse.csr_array(self._stacked())
+        parts = used.data, self._columns[used.indices], used.indptr
+        return scipy.sparse.csr_array(parts, shape=(used.shape[0], self.n_features))
+
+    @property
+    def df(self) -> Floats:
+        if callable(self._df):
+            self._df = self._df()
+        return self._df
+
+    def predict(self, X: Data) -> Floats:
+        """(n, m): one column for each point."""
+        matrix, labels = read_fitted_columns(X, "SolutionPath", self.n_features, self.feature_names)
+        rows = predict_from_columns(
+            matrix, labels, self._columns, self._stacked(), self.intercepts.ravel(), make_team(None)
+        )
+        return rows.T.reshape(matrix.shape[0], *self.intercepts.shape)
+
+    def at(
+        self, alpha: float | None = None, *, budget: float | None = None, fraction: float | None = None
+    ) -> tuple[Any, Floats]:
+        """(intercept, coef) at one alpha, budget, or fraction of the budget at the path's end.
+
+        LARS and ridge paths are exact anywhere. Other paths know only their grid, and raise off it.
+        """
+        given = {
+            k: v for k, v in (("alpha", alpha), ("budget", budget), ("fraction", fraction)) if v is not None
+        }
+        if len(given) != 1:
+            raise ValueError("at() takes exactly one of alpha, budget and fraction.")
+        ((name, value),) = given.items()
+        number(0, 1 if name == "fraction" else np.inf).check(name, value)
+        if name == "alpha":
+            intercept, values = self._at_alpha(value)
+        elif self._values.ndim > 2:
+            raise ValueError(f"With many targets each has its own {name}. Ask by alpha, or fit one target.")
+        else:
+            intercept, values = self._at_budget(value if name == "budget" else value * self._full_budget())
+        return intercept, np.array(expand(self._columns, values, self.n_features))
+
+    def plot(self, x: str = "alpha", ax: "Axes | None" = None) -> "Axes":
+        """Draws each coefficient against `x`, which is "alpha", "norm" or "df", and names the largest."""
+        from .path_plot import plot_path
+
+        return plot_path(self, x, ax)
+
+    def _stacked(self) -> Floats:
+        """The stored coefficients with one row for each point and target."""
+        return self._values.reshape(self.intercepts.size, len(self._columns))
+
+    def _point(self, index: int) -> tuple[Any, Floats]:
+        return self.intercepts[index], np.array(expand(self._columns, self._values[index], self.n_features))
+
+    def _budgets(self, values: Floats) -> Floats:
+        budgets: Floats = (np.abs(values) * self._linear + values**2 * self._squared).sum(axis=-1)
+        return budgets
+
+    def _full_budget(self) -> float:
+        return float(self._budgets(self._values[-1]))
+
+    def _at_alpha(self, alpha: float) -> tuple[Any, Floats]:
+        return self._on_grid("alpha", self.alphas, alpha)
+
+    def _at_budget(self, budget: float) -> tuple[Any, Floats]:
+        return self._on_grid("budget", self._budgets(self._values), budget)
+
+    def _on_grid(self, name: str, grid: Floats, value: float) -> tuple[Any, Floats]:
+        nearest = int(np.argmin(np.abs(grid - value)))
+        if abs(grid[nearest] - value) > _ON_GRID * value:
+            raise ValueError(
+                f"{name}={value:g} is not on this path's grid; the nearest is {float(grid[nearest])!r}. Fit the "
+                f"model at that {name}, or use LassoLars, whose path is exact everywhere."
+            )
+        return self.intercepts[nearest], self._values[nearest]
+
+    def _state(self) -> dict[str, Any]:
+        return vars(self) | {"_df": self.df}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        columns: Array = self._columns
+        require_array(self.alphas, "alphas", self.intercepts.shape[:1])
+        require_array(self._values, "coefs", (*self.intercepts.shape, len(columns)))
+        require_array(self.r2, "r2", self.intercepts.shape)
+        require_array(self._df, "df", self.alphas.shape)
+        require_array(self._linear, "the budget's weights", columns.shape)
+        require_array(self._squared, "the budget's weights", columns.shape)
+        inside = np.diff(columns, prepend=-1, append=self.n_features) > 0
+        require(columns.dtype.kind == "i" and inside.all(), "the path's columns are out of range")

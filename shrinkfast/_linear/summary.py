@@ -1,0 +1,156 @@
+"""The weighted means and covariances of some rows: all that a linear fit needs to know of them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._base.frames import describe_column
+from .._base.inputs import MAX_MAGNITUDE, check_finite
+from .._base.types import Floats, Indices, Matrix
+from .._core import first_pass
+from .._core.gram import blend, covariances
+from .._core.matrix import DenseMatrix, SparseMatrix
+from .._core.team import Team
+
+# Sums are taken again about the mean when it lies further than this many variances from their origin.
+_FAR_DENSE = 256.0
+_FAR_SPARSE = 16.0  # such a column is over 94% nonzero, so shifting it costs little memory
+_FINE, _NOT_FINITE, _FAR, _TOO_SMALL = first_pass.VERDICTS
+
+
+class Summary(NamedTuple):
+    """Vectors run over the columns of X and then the targets. Covariances are divided by `weight`."""
+
+    weight: float
+    n_rows: int  # of positive weight
+    origin: Floats  # a mean is origin + offset, which keeps the digits of 1.7e9 plus noise
+    offset: Floats
+    variances: Floats  # exactly 0 for a constant column
+    xy: Floats  # (targets, columns)
+    xx: Floats | None  # (columns, columns), with contiguous rows
+    underflows: int = -1  # a column whose variance is too small to represent
+
+    @property
+    def means(self) -> Floats:
+        return self.origin + self.offset
+
+    def mean_from(self, other: "Summary") -> Floats:
+        """These means less the other's, without cancellation."""
+        return (self.origin - other.origin) + (self.offset - other.offset)
+
+    def target(self, k: int) -> "Summary":
+        p = self.xy.shape[1]
+        origin, offset, variances = (
+            np.append(v[:p], v[p + k]) for v in (self.origin, self.offset, self.variances)
+        )
+        return self._replace(origin=origin, offset=offset, variances=variances, xy=self.xy[k : k + 1])
+
+    def merged(self, other: "Summary", sign: int = 1) -> "Summary":
+        """The summary of both sets of rows, by Chan's formula; with sign -1, of these without the other's."""
+        assert self.xx is not None and other.xx is not None
+        p, weight = len(self.xx), self.weight + sign * other.weight
+        a, b = self.weight / weight, sign * other.weight / weight
+        if a < b:  # keep the origin that is nearer the mean
+            return other.merged(self)
+        step = other.mean_from(self)
+        spread = a * b * step
+        offset, variances = self.offset + b * step, a * self.variances + b * other.variances + spread * step
+        first_pass.judge(self.origin, offset, variances, np.inf)
+        return Summary(
+            weight,
+            self.n_rows + sign * other.n_rows,
+            self.origin,
+            offset,
+            variances,
+            blend(a, self.xy, b, other.xy, spread[p:], step),
+            blend(a, self.xx, b, other.xx, spread, step),
+            max(self.underflows, other.underflows),
+        )
+
+
+def view(X: Matrix) -> DenseMatrix | SparseMatrix:
+    return DenseMatrix(X) if type(X) is np.ndarray else SparseMatrix(X)
+
+
+def shifted(X: Matrix, origin: Floats) -> Matrix:
+    """Sparse X less the origins of its columns, few of which are nonzero."""
+    columns = np.flatnonzero(origin[: X.shape[1]])
+    if len(columns) == 0:
+        return X
+    n_rows = X.shape[0]
+    parts = np.tile(origin[columns], n_rows), np.tile(columns, n_rows), len(columns) * np.arange(n_rows + 1)
+    import scipy.sparse
+
+    return X - scipy.sparse.csr_array(parts, shape=X.shape).asformat(X.format)
+
+
+def summarize(
+    X: Matrix,
+    Y: Floats,
+    weights: Floats | None,
+    labels: Sequence[Any] | None,
+    team: Team,
+    *,
+    gram: bool,
+    rows: Indices | None = None,
+) -> Summary:
+    """One pass over `rows` (None for all; others only with `gram`), which must have some weight.
+
+    It raises if X is not finite.
+    """
+    dense, whole = type(X) is np.ndarray, X
+    if rows is not None and not dense:
+        X, Y, weights, rows = X[rows], Y[rows], None if weights is None else weights[rows], None
+    n_rows = len(Y if rows is None else rows)
+    weight = float(n_rows)
+    if weights is not None:
+        used = weights if rows is None else weights[rows]
+        weight, n_rows = float(used.sum()), int(np.count_nonzero(used))
+    matrix, xx = view(X), None
+    origin = first_pass.guess_origin(matrix, rows, Y, weights)
+    for last_try in (False, True):
+        if gram and isinstance(matrix, DenseMatrix):
+            offset, variances, xx, xy = covariances(matrix, rows, Y, weights, weight, origin, team)
+        else:
+            offset, variances, xy = _sums_for_each_target(matrix, Y, weights, weight, origin, team)
+        far = np.inf if last_try else _FAR_DENSE if dense else _FAR_SPARSE
+        verdict, column = first_pass.judge(origin, offset, variances, far)
+        if verdict == _NOT_FINITE:
+            check_finite(whole, "X", labels)
+            raise ValueError(
+                f"X or y spans more than {MAX_MAGNITUDE:g} in {describe_column(column, None)}. Rescale it."
+            )
+        if verdict != _FAR:
+            break
+        origin = origin + offset * (offset**2 > far * variances)
+        matrix = matrix if dense else view(shifted(X, origin))
+    if gram and isinstance(matrix, SparseMatrix):
+        from .._core.sparse_design import SparseDesign
+
+        means = origin + offset
+        xx = SparseDesign(
+            matrix, offset, Y[:, 0], weights, weight, means, variances, xy[0], True, team
+        ).gram()
+    return Summary(weight, n_rows, origin, offset, variances, xy, xx, column if verdict == _TOO_SMALL else -1)
+
+
+def _sums_for_each_target(
+    matrix: DenseMatrix | SparseMatrix,
+    Y: Floats,
+    weights: Floats | None,
+    weight: float,
+    origin: Floats,
+    team: Team,
+) -> tuple[Floats, Floats, Floats]:
+    p = matrix.n_columns
+    offset, variances, xy = first_pass.column_sums(matrix, Y[:, 0], weights, weight, origin, team)
+    if Y.shape[1] == 1:
+        return offset, variances, xy
+    shares = np.full((len(Y), 1), 1 / weight) if weights is None else weights[:, None] / weight
+    centred = Y - origin[p:]
+    y_offset = (shares * centred).sum(axis=0)
+    centred -= y_offset
+    weighted = np.ascontiguousarray((shares * centred).T)
+    xy = matrix.correlate(weighted, origin, team)
+    return np.append(offset[:p], y_offset), np.append(variances[:p], (weighted.T * centred).sum(axis=0)), xy

@@ -1,0 +1,152 @@
+"""Each fold's training problem, and the error of a path on the rows that it left out.
+
+Where the model works from a Gram matrix, folds cost no further pass over X: a fold trains on the whole summary
+less its own, and its error is a quadratic form in its own.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from .._base.types import Floats, Indices
+from .._core.matrix import DenseMatrix
+from .._core.team import Team
+from .._linear.prediction import predict_from_columns
+from .._linear.problem import Problem
+from .._linear.solution_path import SolutionPath
+from .._linear.summary import Summary, summarize
+from .folds import Folds
+
+_Result = TypeVar("_Result")
+
+_SMALL_GRAMS = 2**22  # bytes of fold summaries that are always kept; more are, up to a fifth of X
+_KEPT_SHARE = 1e-3  # a subtraction that leaves less of a column's spread has lost too many digits
+
+
+class HeldOut:
+    """The folds of a problem that have test weight. `parts` are their summaries, if the rows are not at hand."""
+
+    def __init__(
+        self, problem: Problem, folds: Folds | None, parts: list[Summary] | None, share_grams: bool
+    ) -> None:
+        self.problem, self._folds = problem, folds
+        self._parts: dict[int, Summary] = dict(enumerate(parts or []))
+        self._from_grams = parts is not None or (share_grams and folds is not None and folds.is_partition)
+        weights = (
+            np.array([part.weight for part in parts or []])
+            if folds is None
+            else folds.test_weights(problem.weights)
+        )
+        self.indices: list[int] = np.flatnonzero(weights).tolist()
+        self.weights: Floats = weights[self.indices]
+        if len(self.indices) < (2 if folds is None or folds.is_partition else 1):
+            raise ValueError(
+                "sample_weight is zero in too many folds: each must leave weight to train and to test on."
+            )
+        if folds is not None and self._from_grams:
+            size = 8 * len(folds) * problem.n_columns**2
+            if size <= max(_SMALL_GRAMS, problem.X.data.nbytes // 5):
+                work = problem.gram_work()
+                self._parts = dict(
+                    zip(self.indices, problem.team.map(self._part, self.indices, work), strict=True)
+                )
+                self.problem = problem.summarized(functools.reduce(Summary.merged, self._parts.values()))
+                if sum(map(len, (folds.tests[k] for k in self.indices))) < folds.n_rows:
+                    problem.summary()  # rows of no weight were skipped, but must still be finite
+        self.problem.summary(gram=self._from_grams)
+
+    def map(self, function: Callable[[int, Problem], _Result], paths: int) -> list[_Result]:
+        """function(fold, its training problem) for each fold, in threads. Each costs about that many paths."""
+        work = len(self.indices) * self.problem.solve_work(paths * Problem.PATH)
+
+        def run(fold: int, team: Team) -> _Result:
+            kept = fold in self._parts
+            if self._from_grams and not kept:
+                self._parts[fold] = self._part(fold, team)
+            result = function(fold, self._training_problem(fold, team))
+            if not kept:
+                self._parts.pop(fold, None)
+            return result
+
+        return self.problem.team.map(run, self.indices, work)
+
+    def test_rows(self, fold: int, purpose: str) -> Indices:
+        self.problem.rows(purpose)
+        assert self._folds is not None
+        return self._folds.tests[fold]
+
+    def predictions(self, fold: int, path: SolutionPath, team: Team, purpose: str) -> Floats:
+        """(points, targets, test rows)"""
+        rows, X = self.test_rows(fold, purpose), self.problem.X
+        if type(X) is np.ndarray and len(path._columns):
+            consecutive = (np.diff(rows) == 1).all()
+            X = (
+                X[rows[0] : rows[-1] + 1].take(path._columns, axis=1)
+                if consecutive
+                else X[np.ix_(rows, path._columns)]
+            )
+            columns = np.arange(X.shape[1])
+        else:
+            X, columns = X[rows], path._columns
+        flat = predict_from_columns(X, None, columns, path._stacked(), path.intercepts.ravel(), team)
+        return flat.reshape(len(path), -1, len(rows))
+
+    def squared_errors(self, fold: int, train: Problem, path: SolutionPath) -> Floats:
+        """(points, targets): the weighted mean over the test rows."""
+        if fold in self._parts:
+            errors, rounding = _errors_from_summary(self._parts[fold], train, path)
+            if self.problem.X is None or (rounding <= 1e-7 * errors).all():
+                return errors.clip(0)
+        rows, weights = self.test_rows(fold, "The error"), self.problem.weights
+        residuals = self.predictions(fold, path, train.team, "The error")
+        residuals -= self.problem.rows("The error")[1][rows].T
+        residuals *= residuals
+        return np.asarray(np.average(residuals, axis=2, weights=None if weights is None else weights[rows]))
+
+    def _part(self, fold: int, team: Team) -> Summary:
+        X, Y = self.problem.rows("A fold")
+        rows = self.test_rows(fold, "A fold")
+        return summarize(X, Y, self.problem.weights, self.problem.labels, team, gram=True, rows=rows)
+
+    def _training_problem(self, fold: int, team: Team) -> Problem:
+        def weights() -> Floats:
+            assert self._folds is not None
+            counted = self._folds.train_weights(fold, self.problem.weights)
+            if not counted.any():
+                raise ValueError(f"sample_weight is zero in every training row of fold {fold}.")
+            return counted
+
+        summary = None
+        if self._from_grams:
+            whole, part = self.problem.summary(), self._parts[fold]
+            if part.weight < (1 - _KEPT_SHARE) * whole.weight:
+                summary = whole.merged(part, -1)
+            if (
+                summary is None
+                or (summary.weight * summary.variances < _KEPT_SHARE * whole.weight * whole.variances).any()
+            ):
+                others = [self._parts.get(k) for k in self.indices if k != fold]
+                known = [other for other in others if other is not None]
+                summary = functools.reduce(Summary.merged, known) if len(known) == len(others) else None
+        return self.problem.reweighted(weights, summary, team)
+
+
+def _errors_from_summary(test: Summary, train: Problem, path: SolutionPath) -> tuple[Floats, Floats]:
+    """The mean squared errors, as the residual's variance plus its squared mean, and their rounding error."""
+    assert test.xx is not None
+    p, columns, stacked = train.n_columns, path._columns, path._stacked()
+    values = stacked.reshape(len(path), train.n_targets, len(columns))
+    means = test.mean_from(train.summary()) if train.fit_intercept else test.means
+    errors = test.variances[p:] + (means[p:] - np.einsum("mtj,j->mt", values, means[columns])) ** 2
+    if len(columns):
+        block = np.ascontiguousarray(test.xx) if len(columns) == p else test.xx[np.ix_(columns, columns)]
+        products = (
+            DenseMatrix(block).predict(stacked, np.zeros(len(stacked)), train.team)[0].reshape(values.shape)
+        )
+        products -= 2 * test.xy[:, columns]
+        errors += np.einsum("mtj,mtj->mt", values, products)
+    spreads = np.sqrt(test.variances)
+    terms = spreads[p:] + np.einsum("mtj,j->mt", np.abs(values), spreads[columns])
+    return errors, np.finfo(float).eps * terms**2

@@ -1,0 +1,70 @@
+"""`LassoLarsCV`."""
+
+import numpy as np
+
+from .._base.parameters import estimator, integer, parameter
+from .._base.progress import progress_bar
+from .._base.types import Fitted, Floats
+from .._linear.lars import LassoLars, LassoLarsSettings
+from .._linear.lars_path import LarsPath
+from .._linear.model import LinearModel
+from .._linear.problem import Problem
+from .held_out import HeldOut
+from .path_cv import Front
+
+
+@estimator
+class LassoLarsCV(LassoLarsSettings, Front):
+    """The lasso, cross-validated at the knots of its folds' exact paths.
+
+    It has the fitted attributes of `PathCV`, laid out as in scikit-learn: `cv_alphas_` are the alphas tried, in
+    increasing order, and `mse_path_` follows them; `alphas_`, `coef_path_` and `active_` describe the knots on all
+    rows down to `alpha_`. `path_` has every knot.
+    """
+
+    max_n_alphas: int = parameter(
+        1000, "About the most alphas to try; the knots are thinned to it.", integer(1)
+    )
+
+    _tuned = LassoLars
+
+    @property
+    def coef_path_(self) -> Floats:
+        """(p, len(alphas_)), expanded on each access."""
+        self._check_fitted()
+        fitted = vars(self)
+        return np.asarray(fitted["path_"]._resampled(fitted["alphas_"]).coefs.T)
+
+    def _search(self, model: LinearModel, held_out: HeldOut) -> Fitted:
+        assert isinstance(model, LassoLars)
+        whole = model._knots(held_out.problem, True)
+        fold_paths: dict[int, LarsPath] = {}
+
+        def trace(fold: int, train: Problem) -> None:
+            fold_paths[fold] = model._knots(train, True)
+            if advance is not None:
+                advance(1)
+
+        with progress_bar(self.verbose, "fold", len(held_out.indices)) as advance:
+            held_out.map(trace, 1)
+        knots = np.unique(np.concatenate([path.alphas for path in fold_paths.values()]))
+        knots = knots[knots >= whole.alphas[-1]] if knots[-1] >= whole.alphas[-1] else whole.alphas[-1:]
+        alphas = knots[:: max(1, len(knots) // self.max_n_alphas)][::-1].copy()
+        scores = self._score_paths(
+            held_out,
+            [whole._resampled(alphas)],
+            lambda k, fold, train: fold_paths[fold]._resampled(alphas),
+            None,
+        )
+        fitted = self._choose(held_out, [{}], scores)
+        reached = np.append(
+            whole.alphas[whole.alphas > fitted["alpha_"]], min(fitted["alpha_"], whole.alphas[0])
+        )
+        return fitted | {
+            "path_": whole,
+            "alphas_": reached,
+            "cv_alphas_": alphas[::-1],
+            "mse_path_": fitted["mse_path_"][::-1],
+            "active_": LarsPath._active(whole._resampled(reached)),
+            "n_iter_": max(1, len(reached) - 1),
+        }

@@ -1,0 +1,135 @@
+"""`PathCV`, and the scikit-learn-shaped fronts for the lasso and the elastic net."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .._base.parameters import NONE, Allowed, each, estimator, ignored, number, parameter, parameter_group
+from .._base.types import Fitted
+from .._linear.lasso import Bounds, ElasticNet, Lasso
+from .._linear.model import EPS, GRID, Centring, Grid, LinearModel, read_grid
+from .._linear.penalized import DescentSettings
+from .._linear.solution_path import SolutionPath
+from .held_out import HeldOut
+from .scoring import SCORING, SCORING_DOC
+from .search import PathSearch, Scores
+
+_MODEL = Allowed("a shrinkfast linear model with a path", lambda v: isinstance(v, LinearModel))
+_AXES = Allowed(
+    "a dict from parameter names to non-empty sequences",
+    lambda v: (
+        isinstance(v, dict)
+        and all(not isinstance(x, str) and hasattr(x, "__len__") and len(x) for x in v.values())
+    ),
+)
+
+
+@parameter_group
+class GridOfAlphas(PathSearch):
+    """A search over a given or geometric grid."""
+
+    alphas: Any = parameter(
+        100, "The alphas to try, or how many to take from the largest useful one down.", NONE | GRID
+    )
+    eps: float = parameter(1e-3, "The smallest alpha over the largest, when `alphas` is a count.", EPS)
+
+    def _grid(self) -> tuple[Grid, float]:
+        return read_grid(100 if self.alphas is None else self.alphas), self.eps
+
+
+@estimator
+class PathCV(GridOfAlphas):
+    """Tunes any linear model by cross-validation along its path.
+
+    Everything that the model estimates, such as standardization or an initial fit, is redone in each fold.
+
+    Fitted: `coef_`, `intercept_`, `alpha_`, `alpha_min_`, `alpha_1se_`, `alphas_`, `mse_path_`, `path_` (on all
+    rows), `cv_curve_`, `best_params_`, and `n_components_` for PCR.
+    """
+
+    model: LinearModel | None = parameter(
+        None, "The model to tune. None is `Lasso()`.", NONE | _MODEL, kw_only=False
+    )
+    grid: dict[str, Any] | None = parameter(None, "More axes, such as {'l1_ratio': [0.5, 1]}.", NONE | _AXES)
+    scoring: Any = parameter(None, SCORING_DOC, SCORING)
+
+    @property
+    def penalty(self) -> str | None:
+        """Tells scikit-learn's SelectFromModel whether zeros are exact."""
+        return "l1" if self.model is None else getattr(self.model, "penalty", None)
+
+    @property
+    def _many_targets(self) -> bool:
+        return getattr(self.model, "_path_takes_many_targets", False)
+
+    def _model(self) -> LinearModel:
+        model = Lasso() if self.model is None else self.model
+        return model if self.n_jobs is None else model._with(n_jobs=self.n_jobs)
+
+    def _axes(self) -> dict[str, list[Any]]:
+        fixed = {"alpha", "budget", "df", "n_components", "fit_intercept", "standardize"} & set(
+            self.grid or {}
+        )
+        if fixed:
+            raise ValueError(
+                f"grid cannot tune {sorted(fixed)}. The path covers the strength of the penalty (pass alphas=), and "
+                "centring and scaling are set on the model."
+            )
+        return {name: list(values) for name, values in (self.grid or {}).items()}
+
+    def _scoring(self) -> Any:
+        return self.scoring
+
+
+@parameter_group
+class Front(Centring, PathSearch):
+    """A search that has its model's parameters as its own."""
+
+    _tuned: ClassVar[type[LinearModel]]
+
+    def _model(self) -> LinearModel:
+        shared = self._tuned._allowed.keys() & self._allowed.keys() - self._axes().keys()
+        return self._tuned(**{name: getattr(self, name) for name in shared})
+
+    def path(self, *data: Any, **options: Any) -> SolutionPath:
+        """The path of the model being tuned, as its own `path` computes it."""
+        return (
+            self._model()
+            .set_params(**{name: values[0] for name, values in self._axes().items()})
+            .path(*data, **options)
+        )
+
+
+@parameter_group
+class DescentFront(Bounds, DescentSettings, GridOfAlphas, Front):
+    """What `LassoCV` and `ElasticNetCV` share."""
+
+    precompute: Any = ignored("auto")
+    selection: str = ignored("cyclic")
+
+
+@estimator
+class LassoCV(DescentFront):
+    """The lasso, with alpha chosen by cross-validation. It has the fitted attributes of `PathCV`."""
+
+    _tuned = Lasso
+
+
+@estimator
+class ElasticNetCV(DescentFront):
+    """The elastic net, with alpha and `l1_ratio_` chosen by cross-validation. See `PathCV` for the rest."""
+
+    l1_ratio: Any = parameter(
+        0.5, "The L1 share of the penalty, or several to try.", number(0, 1) | each(number(0, 1))
+    )
+
+    _tuned = ElasticNet
+
+    def _axes(self) -> dict[str, list[Any]]:
+        return {"l1_ratio": np.ravel(self.l1_ratio).tolist()}
+
+    def _choose(self, held_out: HeldOut, settings: list[dict[str, Any]], scores: list[Scores]) -> Fitted:
+        fitted = super()._choose(held_out, settings, scores)
+        if not isinstance(self._grid()[0], int):  # a given grid is shown once, as in scikit-learn
+            fitted["alphas_"] = scores[0].path.alphas
+        return fitted | {"l1_ratio_": fitted["best_params_"]["l1_ratio"]}
