@@ -36,19 +36,15 @@ typedef int64_t tally;
 #define X86(operation) _mm512_##operation
 SF_INLINE unsigned SF(at_most)(vec a, vec b) { return _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ); }
 SF_INLINE unsigned SF(floats_at_most)(fvec a, fvec b) { return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ); }
-SF_INLINE vec SF(widen)(const float *from) { return _mm512_cvtps_pd(_mm256_loadu_ps(from)); }
 #else
 #if SF_BYTES == 32
 #define X86(operation) _mm256_##operation
-SF_INLINE vec SF(widen)(const float *from) { return _mm256_cvtps_pd(_mm_loadu_ps(from)); }
 #else
 #define X86(operation) _mm_##operation
-SF_INLINE vec SF(widen)(const float *from) { return SF(load_float)(from); }
 #endif
 SF_INLINE unsigned SF(at_most)(vec a, vec b) { return X86(movemask_pd)((vec)(a <= b)); }
 SF_INLINE unsigned SF(floats_at_most)(fvec a, fvec b) { return X86(movemask_ps)((fvec)(a <= b)); }
 #endif
-SF_INLINE vec SF(larger)(vec a, vec b) { return X86(max_pd)(a, b); }
 SF_INLINE vec SF(smaller)(vec a, vec b) { return X86(min_pd)(a, b); }
 SF_INLINE fvec SF(smaller_floats)(fvec a, fvec b) { return X86(min_ps)(a, b); }
 SF_INLINE vec SF(magnitude)(vec a) { return (vec)((tally)a & INT64_MAX); }
@@ -64,11 +60,6 @@ SF_INLINE unsigned SF(floats_at_most)(fvec a, fvec b) {
     unsigned bits = 0;
     EACH_LANE(FLOAT_LANES) bits |= (unsigned)(LANE(a, lane) <= LANE(b, lane)) << lane;
     return bits;
-}
-SF_INLINE vec SF(widen)(const float *from) { return SF(load_float)(from); }
-SF_INLINE vec SF(larger)(vec a, vec b) {
-    EACH_LANE(LANES) LANE(a, lane) = LANE(a, lane) > LANE(b, lane) ? LANE(a, lane) : LANE(b, lane);
-    return a;
 }
 SF_INLINE vec SF(smaller)(vec a, vec b) { return -SF(larger)(-a, -b); }
 SF_INLINE fvec SF(smaller_floats)(fvec a, fvec b) {
@@ -137,7 +128,7 @@ SF_INLINE int SF(count_under)(tally counts, int64_t limit) {
 
 /* A register from an array of floats, if `single`, or of doubles. */
 SF_INLINE vec SF(load_stored)(int single, const void *values, ptrdiff_t at) {
-    return single ? SF(widen)((const float *)values + at) : SF(load)((const double *)values + at);
+    return single ? SF(load_float)((const float *)values + at) : SF(load)((const double *)values + at);
 }
 
 SF_INLINE void SF(store_floats)(float *to, vec v) {
