@@ -9,7 +9,7 @@ from bench.records import Record, Timing
 
 def milliseconds(seconds: float) -> str:
     value = 1000 * seconds
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}" if value >= 0.001 else "< 0.001"
 
 
 def duration(timing: Timing) -> str:

@@ -12,7 +12,7 @@ from bench.problem import FOLDS, GAMMA, PREDICT_TRAINING_ROWS, Problem
 
 
 def version() -> str:
-    return getattr(sf, "__version__", "")
+    return sf.__version__
 
 
 def variants(problem: Problem) -> list[Options]:

@@ -16,7 +16,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TextIO
 
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_limits
 
 from bench import accuracy
 from bench.peers import common
@@ -35,8 +35,8 @@ class Worker:
         print(json.dumps(message), file=self.replies, flush=True)
 
     def describe(self) -> None:
-        kernels = {pool["architecture"] for pool in threadpool_info() if "architecture" in pool}
-        self.reply(version=self.library.version(), blas=", ".join(sorted(kernels)))
+        kernels = getattr(self.library, "blas_kernels", common.blas_kernels)()
+        self.reply(version=self.library.version(), blas=", ".join(kernels))
 
     def open(self, folder: str) -> None:
         self.problem = Problem.load(Path(folder))

@@ -2,7 +2,7 @@
 
 A library's module has:
 
-- `version()`;
+- `version()`, and `blas_kernels()` if its BLAS is in another process;
 - `variants(problem)`: the settings worth trying, likeliest first, or none if it cannot do the problem.
   "order", "dtype" and "blas_threads" are applied by the worker;
 - `TOLERANCES` (optional): for each task, a ladder of tolerances from loose to tight;

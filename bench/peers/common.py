@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from threadpoolctl import threadpool_info
 
 from bench.accuracy import Fit
 from bench.job import Job
@@ -31,6 +32,11 @@ def lasso_ladders(loosest: int, tightest: int) -> dict[str, list[float]]:
 
 def combinations(**choices: list[Any]) -> list[Options]:
     return [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
+
+
+def blas_kernels() -> list[str]:
+    """The kernels chosen by the BLAS libraries that this process has loaded."""
+    return sorted({pool["architecture"] for pool in threadpool_info() if pool.get("architecture")})
 
 
 def available_cores() -> int:

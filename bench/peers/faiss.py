@@ -1,12 +1,18 @@
 """faiss's flat search. It works in float32, so its neighbours need not be exact."""
 
-import faiss
+import os
+
 import numpy as np
 
 from bench.job import Job
 from bench.peers import common
 from bench.peers.common import Options
 from bench.problem import Problem
+
+# faiss bundles an old OpenBLAS, which falls back to an SSE kernel on processors that it does not know.
+os.environ["OPENBLAS_CORETYPE"] = "".join(common.blas_kernels()[:1])
+
+import faiss
 
 
 def version() -> str:

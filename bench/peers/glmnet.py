@@ -12,13 +12,15 @@ from bench.problem import FOLDS, Problem
 
 TOLERANCES = common.lasso_ladders(-3, -14)
 
+blas_kernels = r_session.blas_kernels
+
 
 def version() -> str:
     return r_session.package_version("glmnet")
 
 
 def variants(problem: Problem) -> list[Options]:
-    if problem.y.ndim == 2:
+    if problem.y.ndim == 2 or problem.X.shape[1] == 1:  # it refuses a single column
         return []
     methods = ["covariance" if gram else "naive" for gram in common.gram_choices(problem)]
     if problem.is_sparse:  # its covariance method keeps only the columns in use

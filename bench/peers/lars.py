@@ -7,6 +7,8 @@ from bench.peers import r_session
 from bench.peers.common import Options
 from bench.problem import Problem
 
+blas_kernels = r_session.blas_kernels
+
 
 def version() -> str:
     return r_session.package_version("lars")

@@ -1,6 +1,8 @@
 """A long-lived R process, and jobs that are timed inside it."""
 
 import atexit
+import os
+import re
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -77,6 +79,12 @@ session = cache(Session)
 
 def package_version(package: str) -> str:
     return session().evaluate(f"paste0(packageVersion('{package}'), ' (R ', getRversion(), ')')")
+
+
+def blas_kernels() -> list[str]:
+    environment = os.environ | {"OPENBLAS_VERBOSE": "2"}
+    banner = subprocess.run([RSCRIPT, "-e", "NULL"], env=environment, capture_output=True, text=True).stderr
+    return sorted(set(re.findall(r"Core: (\w+)", banner)))
 
 
 class RJob(Job):
