@@ -5,6 +5,7 @@ import pickle
 import sys
 import tempfile
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 from bench import cases, ours
@@ -26,7 +27,9 @@ def extra_bytes(folder: Path) -> int:
     """How far one call raises the peak resident size, less the stored size of its result."""
     problem = Problem.load(folder)
     corner = replace(problem, X=problem.X[:100, :20].copy(), y=problem.y[:100])
-    ours.job(corner, corner.X).run()  # loads the modules, which are not working memory
+    # Loaded modules are not working memory.
+    import_module("scipy.linalg")
+    ours.job(corner, corner.X).run()
     job = ours.job(problem, problem.X)
     Path("/proc/self/clear_refs").write_text("5")  # resets this process's peak
     before = _peak_resident()

@@ -10,12 +10,16 @@ from bench.peers import common
 from bench.peers.common import Options
 from bench.problem import Problem
 
+MOST_DIMENSIONS = 127
+
 
 def version() -> str:
     return metadata.version("pykdtree")
 
 
 def variants(problem: Problem) -> list[Options]:
+    if problem.X.shape[1] > MOST_DIMENSIONS:
+        return []
     return common.combinations(order=["C"], dtype=common.dtypes(problem), leaf=common.LEAF_SIZES)
 
 
