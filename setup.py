@@ -1,6 +1,7 @@
 """Builds each `_core/NAME.pyx` as the extension `shrinkfast._core.NAME`."""
 
 import os
+import re
 import sys
 import sysconfig
 from pathlib import Path
@@ -19,15 +20,17 @@ COMPILE = [] if sys.platform == "win32" else ["-O3", "-g0", "-fno-math-errno"]
 SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-O1", "-g"] * (CHECKS == "sanitize")
 
 
+def declarations(file: Path) -> set[Path]:
+    """The .pxd files that a source depends on: its own, and those it cimports."""
+    names = {file.stem, *re.findall(r"^from \.(\w+) cimport", file.read_text(), re.MULTILINE)}
+    direct = {path for name in names if (path := Path("shrinkfast", "_core", f"{name}.pxd")).exists()} - {file}
+    return direct.union(*map(declarations, direct))
+
+
 def extension(source: Path) -> Extension:
-    # cythonize misses a change to a module's own .pxd, because it lies in another folder.
-    declarations = Path("shrinkfast", source.with_suffix(".pxd"))
+    # cythonize misses changes to .pxd files, because they lie in another folder.
     generated = GENERATED / source.with_suffix(".c")
-    if (
-        declarations.exists()
-        and generated.exists()
-        and declarations.stat().st_mtime > generated.stat().st_mtime
-    ):
+    if generated.exists() and any(p.stat().st_mtime > generated.stat().st_mtime for p in declarations(source)):
         generated.unlink()
     return Extension(
         f"shrinkfast._core.{source.stem}",

@@ -40,7 +40,7 @@ cdef class ActiveSet:
         cdef const double* gram
         cdef double* staged
         if stop > self.factor.capacity:
-            self.factor.reserve(min(2 * stop + 32, max(stop, self.working.count)))
+            self.factor.reserve(min(stop + stop // 2 + 64, max(stop, self.working.count)))
         for i in range(start, stop):
             self.slots[i] = self.working.slot_of[self.columns[i]]
         while self.size < stop:

@@ -17,6 +17,8 @@ from .record cimport Record
 from .screen cimport MAX_POINTS, Screen
 from .working_set cimport WorkingSet
 
+import os
+cdef bint TRACE = int(os.environ.get("TRACE", 0))
 cdef double SAME_KNOT = 1 - 1e-12  # events this close in alpha are one knot
 
 cpdef enum Method:
@@ -245,7 +247,7 @@ cdef class Homotopy:
         self.screen.watch(max(last_alpha, fall * start), True)
         self.start_batch()
         self.screen.record(start)
-        m = 1 if self.screen.cancels or self.active.ill_conditioned else min(self.screen.max_points - 1, max_steps)
+        m = 1 if self.screen.cancels or self.active.ill_conditioned else min(self.screen.batch_size - 1, max_steps)
         while self.screen.n_points <= m and self.alpha > last_alpha:
             self.advance(last_alpha)
             if self.full:
@@ -254,6 +256,9 @@ cdef class Homotopy:
                 continue
             self.screen.record(self.alpha)
         valid = max(1, self.screen.check())
+        if TRACE:
+            with gil:
+                print(self.screen.n_points, valid, self.screen.n_support, self.screen.n_watched, self.screen.n_caught, self.alpha)
         for k in range(1, valid):
             record.add(self.screen, k, self.screen.levels[k], 0, 0)
         self.full &= valid == self.screen.n_points

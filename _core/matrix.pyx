@@ -14,11 +14,11 @@ import numpy as np
 
 cdef object empty = np.empty
 
+import os
+cdef Py_ssize_t COMBINE_LINES = int(os.environ.get('CL', 32)), COMBINE_CELLS = int(os.environ.get('CC', 24576))
 cdef enum:
     DOT_LENGTH = 1024  # with DOT_VECTORS, keeps the vectors in the second-level cache
     DOT_VECTORS = 48
-    COMBINE_LINES = 32  # as many streams as the prefetcher follows
-    COMBINE_CELLS = 24576  # outputs of one task, kept in the second-level cache
     STRIP = 24  # a multiple of the tile width at every vector level
     NUMBERS_PER_TASK = 1 << 17
 

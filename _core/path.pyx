@@ -81,7 +81,7 @@ cdef class PathSolver:
         self.screen.record(0)
         self.screen.check()
         self.screen.resume_from(0)
-        self.screen.n_points, self.screen.n_entered, self.screen.caution = 0, 0, 1
+        self.screen.n_points = 0
         return 0
 
     def gradient(self):
@@ -115,7 +115,7 @@ cdef class PathSolver:
         cdef double gap
         # A non-convex problem must start each alpha from the one before.
         count = 1 if delicate or (on_rows and not self.penalty.convex) else min(
-            count, self.screen.max_points, GROUP if on_rows else BATCH
+            count, self.screen.max_points, GROUP if on_rows else self.screen.batch_size
         )
         self.screen.watch(self.penalty.level(alphas[count - 1]), not on_rows)
         if on_rows:
@@ -130,6 +130,10 @@ cdef class PathSolver:
             for k in range(count):
                 sweeps[k] = self.gram_descent.solve(alphas[k], self.max_sweeps if k else allowed, self.tol)
                 self.screen.record(self.penalty.level(alphas[k]))
+                self.screen.n_support = self.gram_descent.n_support
+                if self.prefers_rows(GROUP):
+                    count = k + 1
+                    break
         valid = self.screen.check()
         if TRACE:
             with gil:

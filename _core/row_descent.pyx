@@ -16,8 +16,8 @@ from .penalty cimport Penalty, Piece, is_free
 from .screen cimport MAX_POINTS, Screen
 
 import os
-cdef double ROUGH = float(os.environ.get("RO", 0.1))  # residual reduction while the support still changes
-cdef double FINE = float(os.environ.get("FI", 0.01))
+cdef double ROUGH = float(os.environ.get("RO", 0.25))  # residual reduction while the support still changes
+cdef double FINE = float(os.environ.get("FI", 0.02))
 cdef Py_ssize_t MAX_ITERATIONS = 200  # of one Newton step
 cdef Py_ssize_t ITERATIONS_PER_CALL = 1000  # then the caller may prefer to factor
 cdef Py_ssize_t MAX_HALVINGS = 8
@@ -88,7 +88,7 @@ cdef class RowDescent:
         """Minimizes over each coordinate of a point that Newton's method does not settle. Returns the entries."""
         cdef double* point = self.screen.point(k)
         cdef const double* gradients = self.gradients + k * self.stride
-        cdef double alpha = self.alphas[k], level = self.penalty.level(alpha), b, new, norm2
+        cdef double alpha = self.alphas[k], level = self.penalty.level(alpha), b, g, new, norm2
         cdef Py_ssize_t entered = 0, i, j, slot
         for i in range(self.screen.n_watched):
             j, slot, b = self.screen.watched[i], self.screen.watched_slots[i], point[i]
@@ -98,8 +98,10 @@ cdef class RowDescent:
                     continue
             elif self.penalty.convex and not self.stuck[k] and is_free(self.penalty.piece(j, alpha, b), b, norm2):
                 continue
-            new = self.penalty.minimize(j, alpha, b + self.design.slot_gradient(slot, k) / norm2, norm2)
+            g = self.design.slot_gradient(slot, k)
+            new = self.penalty.minimize(j, alpha, b + g / norm2, norm2)
             if new != b:
+                self.losses[k] += (new - b) * ((new - b) * norm2 - 2 * g)
                 self.design.subtract(slot, k, new - b)
                 point[i] = new
                 entered += b == 0
@@ -189,7 +191,6 @@ cdef class RowDescent:
         cdef Py_ssize_t k, i, at, halving, remaining = 1
         cdef double b
         cdef Piece piece
-        self.refresh_residuals()
         for k in range(self.n_points):
             pending[k], length[k] = not self.done[k], 1
             if pending[k]:

@@ -16,10 +16,13 @@ from .penalty cimport Penalty
 from .working_set cimport WorkingSet
 
 import os
-cdef double FEWEST_CANDIDATES = float(os.environ.get("K0", 96))
-cdef double CANDIDATES_PER_ENTRY = float(os.environ.get("KE", 2))
-cdef double CANDIDATES_PER_MEMBER = float(os.environ.get("KM", 0.3))
-cdef double TREND = float(os.environ.get("TR", 0.7))
+cdef double FEWEST_SPARES = float(os.environ.get("K0", 48))
+cdef double SPARES_PER_MEMBER = float(os.environ.get("KM", 0.5))
+cdef double SPARES_PER_PASS = float(os.environ.get("KA", 15))
+cdef double CANDIDATES_PER_EXPECTED = float(os.environ.get("KE", 1.5))
+cdef double GROWTH = float(os.environ.get("KG", 1))
+cdef double TREND = float(os.environ.get("TR", 0.5))
+cdef double HORIZON = 0.1
 cdef double CANCELLATION = 1e3  # terms this many times y cost a Gram matrix six digits
 
 
@@ -30,7 +33,7 @@ cdef class Screen:
         cdef double inverse
         self.design, self.arena = design, Arena()
         self.working = WorkingSet(design, self.arena)
-        self.up = self.arena.zeros(5 * size)
+        self.up = self.arena.zeros(7 * size)
         self.down, self.width = self.up + size, self.up + 2 * size
         self.coef, self.priority = self.up + 3 * size, self.up + 4 * size
         self.watched = self.arena.indices(3 * p)
@@ -38,6 +41,7 @@ cdef class Screen:
         self.is_watched = <char*>memset(self.arena.take(p), 0, p)
         # The residuals and gradients of a batch stay small beside X.
         self.max_points = min(max_points, max(8, min(design.n_rows, p) // 2))
+        self.batch_size = self.max_points
         self.gradient_stride = row_stride(p)
         self.gradients = self.arena.doubles((self.max_points + 1) * self.gradient_stride)
         for j in range(self.max_points + 1):
@@ -55,16 +59,15 @@ cdef class Screen:
     cdef int watch(self, double next_level, bint with_gram) except -1 nogil:
         """Starts a batch that will end at about `next_level`."""
         cdef Py_ssize_t p = self.design.n_columns, count = 0, tied, j, i
-        cdef double cut = -INFINITY
-        cdef double wanted = self.caution * (
-            FEWEST_CANDIDATES + CANDIDATES_PER_ENTRY * self.n_entered + CANDIDATES_PER_MEMBER * self.n_support
-        )
+        cdef double cut = -INFINITY, expected, wanted = FEWEST_SPARES + SPARES_PER_MEMBER * self.n_support
         cdef bint sure, chosen
-        if 1.25 * (wanted + max(self.n_support, self.n_unpenalized)) < self.n_eligible:
+        if self.design.whole_gram == NULL and with_gram:
+            # A spare column costs a row of the Gram matrix, and a miss costs a pass over all columns.
+            wanted = min(wanted, FEWEST_SPARES / 2 + SPARES_PER_PASS * p / (FEWEST_SPARES + self.n_support))
+        if 1.25 * wanted + max(self.n_support, self.n_unpenalized) < self.n_eligible:
             self.rank(next_level)
-            for j in range(p):
-                if self.coef[j] != 0 or self.width[j] == 0:
-                    self.priority[j] = -INFINITY
+            expected = CANDIDATES_PER_EXPECTED * simd.count_above(self.priority, p, 0)
+            wanted = self.caution * (wanted + min(expected, FEWEST_SPARES + GROWTH * self.n_support))
             cut = self.cut(<Py_ssize_t>wanted)
         tied = <Py_ssize_t>(2 * wanted) if cut > -INFINITY else p  # copies of one column could be legion
         for j in range(p):
@@ -88,31 +91,57 @@ cdef class Screen:
         return 0
 
     cdef void rank(self, double next_level) noexcept nogil:
+        """Sets `priority`: positive for the columns expected in the next batch, and higher the sooner."""
+        cdef Py_ssize_t p = self.design.n_columns, j
+        cdef double* now = self.priority + padded(p)
+        cdef double* failure = now + padded(p)
+        cdef double unit = self.design.y_norm, ahead
+        self.excesses(self.gradient, self.levels[self.resumed] if self.n_points else next_level, now)
+        if self.resumed < self.n_valid < self.n_points:
+            self.excesses(self.point_gradient(self.n_valid), self.levels[self.n_valid], failure)
+        else:
+            failure = now
+        if self.n_points:
+            self.forecast(next_level)
+        for j in range(p):
+            ahead = self.priority[j] if self.n_points else now[j]
+            if self.coef[j] != 0 or self.width[j] == 0:
+                self.priority[j] = -INFINITY
+            elif now[j] > 0:
+                self.priority[j] = 2 * unit + now[j]
+            elif failure[j] > 0:  # by how early on the way there its excess crosses zero
+                self.priority[j] = unit + unit * failure[j] / (failure[j] - now[j])
+            else:
+                self.priority[j] = unit * ahead / (ahead - now[j]) if ahead > 0 else ahead
+
+    cdef void excesses(self, const double* gradient, double level, double* out) noexcept nogil:
+        cdef double one = 1, zero = 0
+        simd.worst_excess(gradient, 0, 1, &one, &level, &zero, self.up, self.down, self.width,
+                          self.design.n_columns, out)
+
+    cdef void forecast(self, double next_level) noexcept nogil:
         """Sets `priority` to the excess that each column is expected to reach in the next batch."""
-        cdef Py_ssize_t p = self.design.n_columns, last = self.n_points - 1, first = last // 2
-        cdef Py_ssize_t start = min(self.n_valid, self.n_points), k
-        cdef double[MAX_POINTS + 1] levels, margins
+        cdef Py_ssize_t p = self.design.n_columns, last = self.n_points - 1, first, start, k
+        cdef double[MAX_POINTS + 1] scales, levels, margins
         cdef double reach = 0
-        cdef double* expected = self.point_gradient(self.n_points)
-        memset(margins, 0, sizeof(margins))
-        if last < 0:
-            simd.worst_excess(self.gradient, 0, 1, &next_level, margins, self.up, self.down, self.width, p,
-                              self.priority)
-            return
-        for k in range(self.n_points):
-            levels[k] = self.levels[k]
-        levels[last + 1] = levels[last]
-        # gradient / level changes slowly: extend its trend against log(level).
-        if levels[first] > levels[last] > next_level:
-            reach = TREND * min(4, log(levels[last] / next_level) / log(levels[first] / levels[last]))
-        elif next_level < levels[last]:
+        cdef double* expected
+        # Past a failure the points drift from the true path, and at level 0 every gradient is alike.
+        while last > self.resumed and self.levels[last] <= HORIZON * self.levels[min(self.n_valid, last - 1)]:
+            last -= 1
+        first, start = last // 2, min(self.n_valid, last + 1)
+        for k in range(last + 2):  # points are compared by gradient / level
+            levels[k], margins[k] = self.levels[last], 0
+            scales[k] = levels[k] / self.levels[k] if k < last and self.levels[k] > 0 else 1
+        # That ratio changes slowly: extend its trend against log(level).
+        if self.levels[first] > self.levels[last] > next_level:
+            reach = TREND * min(4, log(self.levels[last] / next_level) / log(self.levels[first] / self.levels[last]))
+        elif next_level < self.levels[last]:
             levels[last + 1] = next_level
-        memset(expected, 0, p * sizeof(double))
+        expected = <double*>memset(self.point_gradient(last + 1), 0, p * sizeof(double))
         simd.axpy(1 + reach, self.point_gradient(last), expected, p)
-        if reach > 0:
-            simd.axpy(-reach * levels[last] / levels[first], self.point_gradient(first), expected, p)
-        simd.worst_excess(self.point_gradient(start), self.gradient_stride, last + 2 - start, levels + start,
-                          margins, self.up, self.down, self.width, p, self.priority)
+        simd.axpy(-reach * scales[first], self.point_gradient(first), expected, p)
+        simd.worst_excess(self.point_gradient(start), self.gradient_stride, last + 2 - start, scales + start,
+                          levels + start, margins, self.up, self.down, self.width, p, self.priority)
 
     cdef double cut(self, Py_ssize_t count) noexcept nogil:
         """A priority that about `count` columns reach, by bisection."""
@@ -146,7 +175,7 @@ cdef class Screen:
     cdef Py_ssize_t check(self) except -1 nogil:
         """Evaluates the batch. Returns how many of its first points no unwatched column contradicts."""
         cdef Py_ssize_t m = self.n_points, stride = self.point_stride, count = 0, i, j, k
-        cdef double[MAX_POINTS] terms
+        cdef double[MAX_POINTS] terms, ones
         cdef double value
         cdef bint used
         memset(terms, 0, sizeof(terms))
@@ -160,7 +189,7 @@ cdef class Screen:
             count += used
         self.cancels = False
         for k in range(m):
-            self.noises[k] = self.noise(terms[k])
+            self.noises[k], ones[k] = self.noise(terms[k]), 1
             self.cancels |= terms[k] > CANCELLATION * self.design.y_norm
         if self.cancels:
             self.design.need_rows()
@@ -168,7 +197,7 @@ cdef class Screen:
                              self.gradient_stride, self.losses)
         self.n_valid, self.n_caught = m, 0
         if self.n_watched < self.n_eligible:
-            simd.worst_excess(self.gradients, self.gradient_stride, m, self.levels, self.noises, self.up,
+            simd.worst_excess(self.gradients, self.gradient_stride, m, ones, self.levels, self.noises, self.up,
                               self.down, self.width, self.design.n_columns, self.priority)
             for j in range(self.design.n_columns):
                 if self.priority[j] > 0 and not self.is_watched[j]:
@@ -178,17 +207,18 @@ cdef class Screen:
                         if self.excess(j, self.point_gradient(k)[j], self.levels[k]) > self.noises[k]:
                             self.n_valid = k
                             break
-        self.n_entered = max(0, count - self.n_support) + min(self.n_caught, count // 4)
-        if self.n_valid == m:
-            self.caution = max(1, 0.9 * self.caution)
+        # Caution grows without limit only while no point passes, which guarantees progress.
+        if self.n_valid > 1 or self.n_valid == m:
+            self.caution = min(1.5, max(1, self.caution * (0.9 if self.n_valid == m else 1.1)))
         else:
-            self.caution *= 1.2 if self.n_valid else 1.4
+            self.caution *= 1.1
+        self.batch_size = min(self.max_points, max(4, 2 * self.n_valid))
         return self.n_valid
 
     cdef void resume_from(self, Py_ssize_t point) noexcept nogil:
         """Makes a point of the checked batch the current one."""
         cdef Py_ssize_t i
-        self.gradient, self.n_support = self.point_gradient(point), 0
+        self.gradient, self.resumed, self.n_support = self.point_gradient(point), point, 0
         for i in range(self.n_watched):
             self.coef[self.watched[i]] = self.point(point)[i]
             self.n_support += self.point(point)[i] != 0

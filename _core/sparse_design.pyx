@@ -39,6 +39,7 @@ cdef class SparseDesign(RowDesign):
     # Every column loaded so far, compressed. One that comes back finds its line still here.
     cdef Py_ssize_t* line_of  # by column
     cdef Py_ssize_t* picked  # lines of the slots in use
+    cdef double* picked_centres
     cdef Py_ssize_t* cursors
     cdef int32_t* starts
     cdef int32_t* rows
@@ -63,7 +64,7 @@ cdef class SparseDesign(RowDesign):
         self.sizes, self.line_of = self.arena.indices(p), self.arena.indices(p)
         self.column_of, self.picked, self.cursors = self.arena.indices(p), self.arena.indices(p), self.arena.indices(p)
         self.starts = <int32_t*>self.arena.take((p + 1) * sizeof(int32_t))
-        self.starts[0] = 0
+        self.picked_centres, self.starts[0] = self.arena.doubles(p), 0
         with nogil:
             for j in range(p):
                 self.line_of[j] = self.cursors[j] = -1
@@ -176,11 +177,11 @@ cdef class SparseDesign(RowDesign):
 
     cdef int run_groups(self, int (*task)(void*, Py_ssize_t, Py_ssize_t) except -1 nogil, Job job) except -1 nogil:
         """Runs `task` for each group of points, over the lines of `job.points.slots`."""
-        cdef Py_ssize_t n_groups = ceil_divide(self.n_points, GROUP), i
-        cdef double work = self.n_rows
+        cdef Py_ssize_t n_groups = ceil_divide(self.n_points, GROUP), i, column
+        cdef double work = self.n_rows + 0.6 * self.starts[self.n_lines] * job.points.count / max(1, self.n_lines)
         for i in range(job.points.count):
-            self.picked[i] = self.line_of[self.column_of[job.points.slots[i]]]
-            work += self.column_work(self.column_of[job.points.slots[i]])
+            column = self.column_of[job.points.slots[i]]
+            self.picked[i], self.picked_centres[i] = self.line_of[column], self.centres[column]
         job.design = <void*>self
         return self.team.run(task, &job, n_groups, work * n_groups)
 
@@ -203,15 +204,12 @@ cdef class SparseDesign(RowDesign):
         cdef const double* coefs = job.points.values + first * job.points.stride
         cdef double* residuals = self.residual(first)
         cdef double[GROUP] drift, squares
-        cdef double centre, value
+        cdef double value
         memset(residuals, 0, width * self.n_rows * sizeof(double))
         simd.sparse_combine(&lines, 0, job.points.count, coefs, job.points.stride, count, -1, residuals)
         for k in range(GROUP):
-            drift[k] = squares[k] = 0
-        for i in range(job.points.count):
-            centre = self.centres[self.column_of[job.points.slots[i]]]
-            for k in range(count):
-                drift[k] += centre * coefs[k * job.points.stride + i]
+            drift[k] = simd.dot(self.picked_centres, coefs + k * job.points.stride, job.points.count) if k < count else 0
+            squares[k] = 0
         memcpy(self.drift + first, drift, sizeof(drift))
         for i in range(self.n_rows if job.from_target else 0):
             for k in range(width):
@@ -242,15 +240,12 @@ cdef class SparseDesign(RowDesign):
         return self.run_groups(gradients_task, job)
 
     cdef void group_gradients(self, Py_ssize_t group, Job* job) noexcept nogil:
-        cdef Py_ssize_t first = group * GROUP, count = min(GROUP, self.n_points - first), i, k
+        cdef Py_ssize_t first = group * GROUP, count = min(GROUP, self.n_points - first), k
         cdef SparseLines lines = SparseLines(self.starts, self.rows, self.values, False, False, self.picked)
         cdef double* out = job.out + first * job.stride
-        cdef double centre
         simd.sparse_dots(&lines, 0, job.points.count, self.residual(first), count, out, job.stride)
-        for i in range(job.points.count):
-            centre = self.centres[self.column_of[job.points.slots[i]]]
-            for k in range(count):
-                out[k * job.stride + i] += centre * self.drift[first + k]
+        for k in range(count):
+            simd.axpy(self.drift[first + k], self.picked_centres, out + k * job.stride, job.points.count)
 
     cdef double slot_gradient(self, Py_ssize_t slot, Py_ssize_t point) noexcept nogil:
         cdef Py_ssize_t column = self.column_of[slot], line = self.line_of[column], k

@@ -37,7 +37,7 @@ typedef struct {
     void (*sums_along)(const Lines *, ptrdiff_t, ptrdiff_t, const double *, const double *, double *, ptrdiff_t);
     void (*sums_across)(const Lines *, ptrdiff_t, ptrdiff_t, const double *, const double *, double *, ptrdiff_t);
     void (*worst_excess)(const double *, ptrdiff_t, ptrdiff_t, const double *, const double *, const double *,
-                         const double *, const double *, ptrdiff_t, double *);
+                         const double *, const double *, const double *, ptrdiff_t, double *);
     ptrdiff_t (*count_above)(const double *, ptrdiff_t, double);
     void (*sparse_dots)(const SparseLines *, ptrdiff_t, ptrdiff_t, const double *, ptrdiff_t, double *, ptrdiff_t);
     void (*sparse_combine)(const SparseLines *, ptrdiff_t, ptrdiff_t, const double *, ptrdiff_t, ptrdiff_t, double,

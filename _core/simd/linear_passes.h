@@ -118,16 +118,16 @@ SF_FUNCTION void SF(sums_across)(const Lines *lines, ptrdiff_t n_lines, ptrdiff_
     else SF(sums_across_of_type)(lines, n_lines, length, w, wy, sums, stride, 0);
 }
 
-/* worst[j] = max_i max(g[i, j] up[j], -g[i, j] down[j]) - levels[i] width[j] - margins[i].
+/* worst[j] = max_i scales[i] max(g[i, j] up[j], -g[i, j] down[j]) - levels[i] width[j] - margins[i].
    Every array is padded to whole cache lines. */
-SF_FUNCTION void SF(worst_excess)(const double *g, ptrdiff_t stride, ptrdiff_t n_points, const double *levels,
-                                  const double *margins, const double *up, const double *down, const double *width,
+SF_FUNCTION void SF(worst_excess)(const double *g, ptrdiff_t stride, ptrdiff_t n_points, const double *scales,
+                                  const double *levels, const double *margins, const double *up, const double *down, const double *width,
                                   ptrdiff_t length, double *worst) {
     for (ptrdiff_t j = 0; j < length; j += LANES) {
         vec rise = SF(load)(up + j), fall = -SF(load)(down + j), wide = SF(load)(width + j), most = SF(splat)(-1e300);
         for (ptrdiff_t i = 0; i < n_points; i++) {
             vec x = SF(load)(g + i * stride + j);
-            most = SF(larger)(SF(larger)(x * rise, x * fall) - (levels[i] * wide + margins[i]), most);
+            most = SF(larger)(scales[i] * SF(larger)(x * rise, x * fall) - (levels[i] * wide + margins[i]), most);
         }
         SF(store)(worst + j, most);
     }

@@ -29,18 +29,20 @@ cdef class Screen:
     cdef Py_ssize_t n_watched, n_caught, n_eligible, n_unpenalized, n_support
 
     # The batch. Points are stored by position in `watched`, their gradients by column.
-    cdef Py_ssize_t n_points, max_points, points_capacity, point_stride, gradient_stride
+    cdef Py_ssize_t n_points, batch_size, max_points, points_capacity, point_stride, gradient_stride
     cdef double* points
     cdef double* packed
     cdef Py_ssize_t* packed_slots
     cdef double* gradients
     cdef double[MAX_POINTS] levels, losses, noises
-    cdef Py_ssize_t n_valid, n_entered
+    cdef Py_ssize_t n_valid, resumed
     cdef double caution
     cdef bint cancels  # terms of the fit are far larger than y
 
     cdef int watch(self, double next_level, bint with_gram) except -1 nogil
     cdef void rank(self, double next_level) noexcept nogil
+    cdef void forecast(self, double next_level) noexcept nogil
+    cdef void excesses(self, const double* gradient, double level, double* out) noexcept nogil
     cdef double cut(self, Py_ssize_t count) noexcept nogil
     cdef void record(self, double level) noexcept nogil
     cdef Py_ssize_t check(self) except -1 nogil
