@@ -6,7 +6,7 @@ pass over the columns serves them all.
 """
 
 cimport cython
-from libc.math cimport fabs
+from libc.math cimport fabs, sqrt
 from libc.string cimport memset
 
 from .certificate cimport certificate, penalty_total
@@ -18,7 +18,7 @@ from .screen cimport MAX_POINTS, Screen
 import os
 cdef double ROUGH = float(os.environ.get("RO", 0.25))  # residual reduction while the support still changes
 cdef double FINE = float(os.environ.get("FI", 0.02))
-cdef Py_ssize_t MAX_ITERATIONS = 200  # of one Newton step
+cdef Py_ssize_t MAX_ITERATIONS = 1000  # of one Newton step
 cdef Py_ssize_t ITERATIONS_PER_CALL = 1000  # then the caller may prefer to factor
 cdef Py_ssize_t MAX_HALVINGS = 8
 
@@ -45,8 +45,12 @@ cdef class RowDescent:
                    double tol) except -1 nogil:
         """Improves the screen's recorded points in place."""
         cdef Py_ssize_t n_watched = self.screen.n_watched, k, i, entered, remaining
-        cdef double terms, noise
+        cdef double terms, noise, gap, worst
         cdef const double* point
+        cdef bint quadratic = (
+            self.screen.n_unpenalized == self.screen.n_eligible and self.penalty.piecewise_quadratic
+            and self.penalty.lowers == NULL and self.penalty.uppers == NULL
+        )
         self.alphas, self.n_points, self.iterations, self.sweeps = alphas, n_points, 0, 0
         self.reserve()
         for k in range(n_points):
@@ -54,7 +58,7 @@ cdef class RowDescent:
         self.refresh_residuals()
         while self.sweeps < max_sweeps and self.iterations < ITERATIONS_PER_CALL:
             self.design.slot_gradients(self.screen.watched_slots, n_watched, self.gradients, self.stride)
-            entered = remaining = 0
+            entered, remaining, worst = 0, 0, tol
             for k in range(n_points):
                 if self.done[k]:
                     continue
@@ -62,10 +66,10 @@ cdef class RowDescent:
                 for i in range(n_watched):
                     terms += fabs(point[i]) * self.design.norms[self.screen.watched[i]]
                 noise = self.screen.noise(terms)
-                self.done[k] = 0.9 * tol >= certificate(
-                    self.screen, self.penalty, alphas[k], point, self.gradients + k * self.stride, n_watched,
-                    self.losses[k], noise
-                ) and (self.sweeps > 0 or self.penalty.shrinks_to_zero)
+                gap = certificate(self.screen, self.penalty, alphas[k], point, self.gradients + k * self.stride,
+                                  n_watched, self.losses[k], noise)
+                self.done[k] = gap <= 0.9 * tol and (self.sweeps > 0 or self.screen.n_unpenalized == 0)
+                worst = max(worst, gap)
                 if not self.done[k]:
                     entered += self.sweep(k, noise)
                     remaining += 1
@@ -74,7 +78,10 @@ cdef class RowDescent:
             if remaining == 0:
                 break
             self.choose_free()
-            self.conjugate_gradients(ROUGH if entered > 0.002 * remaining * n_watched else FINE)
+            if quadratic:  # the step is the answer, and the gap falls as the square of its residual
+                self.conjugate_gradients(max(1e-12, 0.3 * sqrt(tol / worst)))
+            else:
+                self.conjugate_gradients(ROUGH if entered > 0.002 * remaining * n_watched else FINE)
             self.take_steps()
         return 0
 

@@ -2,9 +2,14 @@
 
 import functools
 import os
+from collections.abc import Callable
+from typing import TypeVar
 
 from .._core.team import Team
 from .parameters import NONE, Allowed, integer
+
+_Result = TypeVar("_Result")
+_LONG_CALL = 1e8
 
 N_JOBS = NONE | Allowed("a nonzero integer", lambda v: integer(-(2**31)).contains(v) and v != 0)
 
@@ -22,3 +27,17 @@ def count_threads(n_jobs: int | None) -> int:
 
 def make_team(n_jobs: int | None) -> Team:
     return Team(functools.partial(count_threads, n_jobs))
+
+
+def interruptibly(call: Callable[[], _Result], work: float) -> _Result:
+    """Makes a LAPACK call of about `work` nanoseconds. LAPACK cannot be stopped, so a long call runs in a
+    thread that Ctrl-C abandons to finish alone."""
+    if work < _LONG_CALL:
+        return call()
+    from concurrent.futures import ThreadPoolExecutor
+
+    executor = ThreadPoolExecutor(1)
+    try:
+        return executor.submit(call).result()
+    finally:
+        executor.shutdown(wait=False)

@@ -6,8 +6,31 @@ import numpy as np
 
 from .._base.frames import describe_column, is_instance
 from .._base.inputs import as_floats
+from .._base.parameters import FLAG, parameter, parameter_group
 from .._base.types import Floats
 from .problem import Problem
+
+PENALTY_FACTOR_DOC = (
+    "Each column's multiplier of the penalty: an array, or a dict by column name. 0 leaves a column "
+    "unpenalized and inf excludes it."
+)
+
+
+@parameter_group
+class Positive:
+    """The sign constraint."""
+
+    positive: bool = parameter(False, "Keep every coefficient at or above zero.", FLAG)
+
+
+@parameter_group
+class Bounds(Positive):
+    """Limits on the coefficients."""
+
+    bounds: Any = parameter(
+        None,
+        "(lower, upper), each a scalar, an array or a dict by column name, in X's units, with lower <= 0 <= upper.",
+    )
 
 
 class Columns(NamedTuple):

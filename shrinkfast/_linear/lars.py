@@ -24,9 +24,8 @@ from .._core.design import Design
 from .._core.lars import Homotopy, Method
 from .._core.penalty import ElasticNetPenalty
 from .._core.stepwise import forward_selection
-from .columns import Columns, read_bounds
+from .columns import Columns, Positive, read_bounds
 from .lars_path import LarsPath
-from .lasso import Positive
 from .model import Advance, Grid, LinearModel, fit_each_target
 from .penalized import ALPHA_DOC, Trace
 from .problem import Problem

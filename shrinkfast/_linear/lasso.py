@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from .._base.parameters import FLAG, estimator, number, parameter, parameter_group
+from .._base.parameters import estimator, number, parameter, parameter_group
 from .._base.types import Data, Floats
 from .._core.design import Design
 from .._core.path import entry_alpha
 from .._core.penalty import ElasticNetPenalty, Penalty
-from .columns import Columns, read_bounds
+from .columns import Bounds, Columns, read_bounds
 from .penalized import Budgeted, DescentCompatibility
 from .problem import Problem
 
@@ -15,23 +15,6 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
 _RIDGE_GRID_RATIO = 1e-3  # no alpha empties a pure ridge fit: start where this l1_ratio would, as glmnet does
-
-
-@parameter_group
-class Positive:
-    """The sign constraint."""
-
-    positive: bool = parameter(False, "Keep every coefficient at or above zero.", FLAG)
-
-
-@parameter_group
-class Bounds(Positive):
-    """Limits on the coefficients."""
-
-    bounds: Any = parameter(
-        None,
-        "(lower, upper), each a scalar, an array or a dict by column name, in X's units, with lower <= 0 <= upper.",
-    )
 
 
 @parameter_group

@@ -11,7 +11,7 @@ from .._base.types import Fitted, Floats, Indices
 from .._core.design import Design
 from .._core.path import PathSolver, entry_alpha
 from .._core.penalty import ElasticNetPenalty, Penalty
-from .columns import Columns, read_factors
+from .columns import PENALTY_FACTOR_DOC, Columns, read_factors
 from .model import Advance, Grid, LinearModel, fit_each_target
 from .prediction import expand
 from .problem import Problem
@@ -20,10 +20,6 @@ if TYPE_CHECKING:
     from .solution_path import SolutionPath
 
 ALPHA_DOC = "The strength of the penalty."
-PENALTY_FACTOR_DOC = (
-    "Each column's multiplier of the penalty: an array, or a dict by column name. 0 leaves a column "
-    "unpenalized and inf excludes it."
-)
 _CONTINUATION = 0.9  # the ratio between the alphas that lead a non-convex fit down to its own
 _MAX_CONTINUATION = 200
 

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._base.frames import describe_column
-from .._base.types import Floats, Matrix
+from .._base.inputs import as_matrix
+from .._base.types import Floats, Indices, Matrix
 from .._core.dense_design import DenseDesign
 from .._core.design import Design, GramDesign, NeedsGram, NeedsRows
 from .._core.matrix import DenseMatrix, SparseMatrix
@@ -81,6 +82,15 @@ class Problem:
         other = copy.copy(self)
         other._weights, other._summary, other.team = weights, summary, team
         return other
+
+    def with_data(self, X: Matrix, Y: Floats, weights: Floats | None) -> "Problem":
+        """Other rows or columns, under the same settings."""
+        X = as_matrix(X)[0]
+        return Problem(X, Y, weights, None, None, self.flat, self.fit_intercept, self.standardize, self.team)
+
+    def restricted(self, columns: Indices) -> "Problem":
+        X, Y = self.rows_for_precision()
+        return self.with_data(X[:, columns], Y, self.weights)
 
     def summarized(self, summary: Summary) -> "Problem":
         """The same problem, with a summary computed elsewhere."""

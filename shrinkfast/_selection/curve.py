@@ -12,6 +12,7 @@ from .._base.types import Array, Floats
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_BLOCK = 1 << 16
 _TIE = 1e-12  # errors this close, relatively, differ only by rounding
 
 
@@ -36,8 +37,7 @@ class CVCurve(Stored):
     ----------
     parameter : the name of what is tuned
     values : (m,) its values
-    fold_errors : (m, K)
-    fold_weights : (K,)
+    fold_errors, fold_weights : (m, K) and (K,); None where there are too many folds to keep
     mean, se : (m,); `se` is 0 with one fold
     index_min, index_1se : the choices of the two rules; ties go to the simpler model
     """
@@ -53,16 +53,38 @@ class CVCurve(Stored):
         error_name: str = "mean squared error",
     ) -> None:
         self.parameter, self.values, self.error_name = parameter, values, error_name
-        self.fold_errors, self.fold_weights = fold_errors, fold_weights
+        self.fold_errors: Floats | None = fold_errors
+        self.fold_weights: Floats | None = fold_weights
         shares = fold_weights / fold_weights.sum()
         self.mean: Floats = np.einsum("mk,k->m", fold_errors, shares)
-        # One point at a time: under leave-one-out there are as many folds as rows.
-        unit = np.abs(self.mean) + np.finfo(float).tiny
-        spread = [
-            np.sum(shares * ((e - mean) / u) ** 2)
-            for e, mean, u in zip(fold_errors, self.mean, unit, strict=True)
-        ]
-        self.se: Floats = unit * np.sqrt(np.array(spread) / max(1, np.count_nonzero(shares) - 1))
+        unit = np.abs(self.mean) + np.finfo(float).tiny  # keeps the squares finite
+        spread = np.empty(len(values))
+        step = max(1, _BLOCK // len(shares))  # under leave-one-out there are as many folds as rows
+        for block in (slice(start, start + step) for start in range(0, len(values), step)):
+            deviations = (fold_errors[block] - self.mean[block, None]) / unit[block, None]
+            spread[block] = np.einsum("mk,mk,k->m", deviations, deviations, shares)
+        self.se: Floats = unit * np.sqrt(spread / max(1, np.count_nonzero(shares) - 1))
+        self._choose(larger_is_simpler)
+
+    @classmethod
+    def from_means(
+        cls, parameter: str, values: Array, mean: Floats, se: Floats, error_name: str = "mean squared error"
+    ) -> "CVCurve":
+        """A curve whose folds are too many to keep."""
+        curve = object.__new__(cls)
+        curve.parameter, curve.values, curve.error_name, curve.mean, curve.se = (
+            parameter,
+            values,
+            error_name,
+            mean,
+            se,
+        )
+        curve.fold_errors = curve.fold_weights = None
+        curve._choose(larger_is_simpler=True)
+        return curve
+
+    def _choose(self, larger_is_simpler: bool) -> None:
+        values = self.values
         simplest_first = np.argsort(-1.0 * values if larger_is_simpler else values, kind="stable")
 
         def simplest_within(limit: float) -> int:
@@ -91,6 +113,7 @@ class CVCurve(Stored):
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
         points = (len(self.values),)
-        require_array(self.fold_errors, "fold_errors", (*points, len(self.fold_weights)))
+        if self.fold_weights is not None:
+            require_array(self.fold_errors, "fold_errors", (*points, len(self.fold_weights)))
         require_array(self.mean, "mean", points)
         require_array(self.se, "se", points)

@@ -6,7 +6,8 @@ import numpy as np
 
 from .._base.parameters import NONE, Allowed, each, estimator, ignored, number, parameter, parameter_group
 from .._base.types import Fitted
-from .._linear.lasso import Bounds, ElasticNet, Lasso
+from .._linear.columns import Bounds
+from .._linear.lasso import ElasticNet, Lasso
 from .._linear.model import EPS, GRID, Centring, Grid, LinearModel, read_grid
 from .._linear.penalized import DescentSettings
 from .._linear.solution_path import SolutionPath

@@ -1,0 +1,72 @@
+"""The first-stage fit of the garrote and the adaptive lasso. It sees only the problem's training rows."""
+
+from typing import Any
+
+import numpy as np
+
+from .._base.types import Floats
+from .columns import Columns, per_column, require_each
+from .prediction import expand
+from .problem import Problem
+from .ridge_solve import is_large_sparse, solve_ridge
+from .spectrum import decompose, live_columns
+from .summary import view
+
+_INNER_FOLDS = 5
+_DECOMPOSED_SIDE = 3000  # of sparse X; beyond it least squares is not tried, and ridge is tuned by folds
+
+
+def initial_coefficients(initial: Any, problem: Problem, columns: Columns) -> Floats:
+    if not isinstance(initial, str):
+        given = per_column(initial, "initial", problem, 0.0)
+        require_each(np.isfinite(given), "initial", "finite", given, problem)
+        return given
+    factors = None if columns.factors is None else np.where(columns.factors < np.inf, 1.0, np.inf)
+    settings = Columns(factors, columns.scales)
+    n_live, large = len(live_columns(problem, settings)), is_large_sparse(problem, _DECOMPOSED_SIDE)
+    if initial == "ols":
+        return np.asarray(solve_ridge(problem, settings, np.zeros(1))[0][0])
+    if initial == "auto" and not large and n_live <= problem.summary().n_rows - problem.fit_intercept:
+        spectrum = decompose(problem, settings)
+        if spectrum.rank == n_live:
+            return expand(spectrum.columns, spectrum.combine(spectrum.coordinates)[0], problem.n_columns)
+    return _cross_validated(initial == "lasso", problem, factors, large)
+
+
+def _cross_validated(lasso: bool, problem: Problem, factors: Floats | None, large: bool) -> Floats:
+    from .._selection.path_cv import LassoCV
+    from .._selection.ridge_cv import RidgeCV
+
+    shared: dict[str, Any] = {
+        "penalty_factor": factors,
+        "fit_intercept": problem.fit_intercept,
+        "standardize": problem.standardize,
+    }
+    if problem.X is None and not lasso:
+        return np.asarray(RidgeCV(cv="gcv", **shared)._choose_without_folds(problem)["coef_"])
+    problem.rows("initial='lasso'", "Pass the initial coefficients as an array")
+    distinct = _distinct_rows(problem)
+    if distinct.n_rows < 2:
+        return np.zeros(problem.n_columns)
+    folds = min(_INNER_FOLDS, distinct.n_rows)
+    search = LassoCV(cv=folds, **shared) if lasso else RidgeCV(cv=folds if large else None, **shared)
+    return np.asarray(search._search_rows(search._model(), distinct, None)["coef_"])
+
+
+def _distinct_rows(problem: Problem) -> Problem:
+    """Drops rows of no weight and merges copies, which would sit on both sides of a fold and make an
+    interpolating fit look best. Rows are told apart by y and three random projections."""
+    X, Y = problem.rows("An initial fit")
+    variances = problem.summary().variances[: problem.n_columns]
+    directions = np.random.RandomState(0).standard_normal((3, problem.n_columns)) / np.sqrt(
+        np.where(variances > 0, variances, np.inf)
+    )
+    keys = np.column_stack([view(X).predict(directions, np.zeros(3), problem.team)[0].T, Y])
+    weights = np.ones(len(Y)) if problem.weights is None else problem.weights
+    used = np.flatnonzero(weights)
+    _, first, copy_of = np.unique(keys[used], axis=0, return_index=True, return_inverse=True)
+    if len(first) == len(Y):
+        return problem
+    order = np.argsort(first)
+    kept = used[first[order]]
+    return problem.with_data(X[kept], Y[kept], np.bincount(copy_of.ravel(), weights[used])[order])

@@ -1,0 +1,95 @@
+"""Penalties that shrink large coefficients less than the lasso does: bridge, MCP and SCAD.
+
+Where a penalty is not convex, a fit is a local minimum that no change of one coefficient improves. It is the one
+reached by following the path down from the empty model, and `stationarity_` stands in for `dual_gap_`.
+"""
+
+import numpy as np
+
+from .._base.parameters import estimator, number, parameter
+from .._base.types import Floats
+from .._core.design import Design
+from .._core.penalty import BridgePenalty, ElasticNetPenalty, FoldedConcavePenalty, Penalty
+from . import weighted_rows as rows
+from .columns import Columns
+from .penalized import PenalizedModel
+from .problem import Problem
+
+_FIRST_SHARE = 0.01  # for q > 1 no alpha empties the fit: the grid starts where coefficients are this small
+
+
+@estimator
+class Bridge(PenalizedModel):
+    """Least squares with the penalty |b|^q.
+
+    Minimizes  sum_i w_i (y_i - b0 - x_i'b)^2 / (2 sum w) + alpha sum_j f_j |b_j|^q.  q = 0 counts the nonzeros, 1
+    is the lasso and 2 is ridge. Below 1 the minimum is local; above 1 no coefficient is set to zero.
+
+    Fitted: `coef_`, `intercept_`, `n_iter_`, and `dual_gap_` for q >= 1 or else `stationarity_`.
+    """
+
+    q: float = parameter(0.5, "The exponent.", number(0), kw_only=False)
+
+    @property
+    def penalty(self) -> str:  # type: ignore[override]
+        """Tells scikit-learn's SelectFromModel whether zeros are exact."""
+        return "l1" if self.q <= 1 else "l2"
+
+    def _penalty(self, columns: Columns) -> Penalty:
+        if self.q in (1, 2):
+            return ElasticNetPenalty(2 - self.q, 2 * (self.q - 1), *columns)
+        return BridgePenalty(self.q, columns.factors, columns.scales)
+
+    def _has_curvature(self) -> bool:
+        return self.q > 1
+
+    def _alpha_range(
+        self, problem: Problem, design: Design, columns: Columns, gradient: Floats | None, eps: float
+    ) -> tuple[float, float]:
+        if self.q <= 1:
+            return super()._alpha_range(problem, design, columns, gradient, eps)
+        p = problem.n_columns
+        pulls, squares = (
+            np.abs(rows.correlations(problem)[0] if gradient is None else gradient),
+            rows.squares(problem)[:p],
+        )
+        weights = columns.weights(np.arange(p), self.q)
+        used = (pulls > 0) & (squares > 0) & (weights > 0) & (weights < np.inf)
+        # The alpha at which the penalty's slope, at a column's own least-squares coefficient, equals its pull.
+        balance = pulls[used] / (self.q * weights[used] * (pulls[used] / squares[used]) ** (self.q - 1))
+        if len(balance) == 0:
+            return 0.0, 0.0
+        top = float(balance[np.argmax(pulls[used] / np.sqrt(squares[used]))])
+        return top / _FIRST_SHARE ** (self.q - 1), eps * top
+
+
+@estimator
+class MCPRegression(PenalizedModel):
+    """The minimax concave penalty: its slope falls from alpha at zero to 0 at |b| = gamma alpha.
+
+    The loss is that of `Lasso`, and the minimum is local. The usual gamma assumes columns of unit variance:
+    see `standardize`.
+
+    Fitted: `coef_`, `intercept_`, `stationarity_`, `n_iter_`.
+    """
+
+    gamma: float = parameter(3.0, "Larger is closer to the lasso.", number(0, above=True), kw_only=False)
+
+    def _penalty(self, columns: Columns) -> Penalty:
+        return FoldedConcavePenalty(0, self.gamma, columns.factors, columns.scales)
+
+
+@estimator
+class SCADRegression(PenalizedModel):
+    """The smoothly clipped absolute deviation: the lasso's slope up to |b| = alpha, falling to 0 at gamma alpha.
+
+    The loss is that of `Lasso`, and the minimum is local. The usual gamma assumes columns of unit variance:
+    see `standardize`.
+
+    Fitted: `coef_`, `intercept_`, `stationarity_`, `n_iter_`.
+    """
+
+    gamma: float = parameter(3.7, "Larger is closer to the lasso.", number(1, above=True), kw_only=False)
+
+    def _penalty(self, columns: Columns) -> Penalty:
+        return FoldedConcavePenalty(1, self.gamma, columns.factors, columns.scales)

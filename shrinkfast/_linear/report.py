@@ -1,0 +1,59 @@
+"""A fitted linear model as text."""
+
+from typing import Any
+
+import numpy as np
+
+_ROWS = 40
+_FACTS = (
+    "alpha_",
+    "alpha_min_",
+    "alpha_1se_",
+    "l1_ratio_",
+    "n_components_",
+    "rank_",
+    "noise_variance_",
+    "dual_gap_",
+    "stationarity_",
+)
+
+
+def describe(model: Any) -> str:
+    fitted = vars(model)
+    coefs, p = np.atleast_2d(model.coef_), model.n_features_in_
+    lines = [repr(model)]
+    for name in _FACTS:
+        if fitted.get(name) is not None:
+            lines.append(f"{name[:-1]}: {', '.join(f'{value:.6g}' for value in np.ravel(fitted[name]))}")
+    if hasattr(curve := fitted.get("cv_curve_"), "mean"):
+        index = curve.index(model.rule)
+        lines.append(
+            f"held-out {curve.error_name}: {curve.mean[index]:.6g} (standard error {curve.se[index]:.3g})"
+        )
+    used = np.flatnonzero(coefs.any(axis=0))
+    lines.append(f"nonzero coefficients: {len(used)} of {p}")
+    shown = np.sort(used[np.argsort(-np.abs(coefs[:, used]).max(axis=0), kind="stable")[:_ROWS]])
+    names = fitted.get("feature_names_in_")
+    table = [["", "(intercept)", *(f"x{j}" if names is None else _printable(names[j]) for j in shown)]]
+    for k, coef in enumerate(coefs):
+        suffix = f" {k}" if len(coefs) > 1 else ""
+        table.append(_column(f"coef{suffix}", np.broadcast_to(model.intercept_, len(coefs))[k], coef[shown]))
+        if "stderr_" in fitted:
+            errors = np.ravel(model.intercept_stderr_)[k], np.atleast_2d(model.stderr_)[k, shown]
+            table.append(_column(f"std error{suffix}", *errors))
+    widths = [max(map(len, column)) for column in table]
+    lines.append("")
+    for name, *cells in zip(*table, strict=True):
+        lines.append("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
+    if len(shown) < len(used):
+        lines.append(f"... and {len(used) - len(shown)} smaller ones")
+    return "\n".join(lines)
+
+
+def _column(title: str, intercept: float, values: Any) -> list[str]:
+    return [title, *(f"{value:.6g}" for value in (intercept, *values))]
+
+
+def _printable(name: str) -> str:
+    """A line break or a terminal escape in a name is shown, not obeyed."""
+    return name if name.isprintable() else repr(name)

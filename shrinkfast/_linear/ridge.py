@@ -1,0 +1,156 @@
+"""Ridge regression."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .._base.parameters import NONE, each, estimator, ignored, number, parameter, parameter_group
+from .._base.types import Fitted, Floats
+from . import shrinkage
+from . import weighted_rows as rows
+from .columns import PENALTY_FACTOR_DOC, Columns, Positive, read_bounds, read_factors
+from .model import Advance, Grid, LinearModel
+from .prediction import expand
+from .problem import Problem
+from .ridge_path import RidgePath, path_arguments
+from .ridge_solve import is_large_sparse, iterate, solve_ridge
+from .solution_path import SolutionPath
+from .spectrum import decompose, live_columns
+
+_ITERATE_PATH_FROM = 3000  # rows and columns of sparse X from which iterating beats decomposing
+
+
+@parameter_group
+class RidgeSettings:
+    """What `Ridge` and `RidgeCV` share."""
+
+    penalty_factor: Any = parameter(None, PENALTY_FACTOR_DOC)
+
+
+@parameter_group
+class DirectModel(LinearModel):
+    """A model that is solved by factoring, for all targets at once."""
+
+    _path_takes_many_targets: ClassVar[bool] = True
+
+    def _prefers_gram(self, problem: Problem, paths: int) -> bool:
+        return 2 * problem.n_columns <= problem.n_rows and not (
+            problem.is_sparse and problem.n_columns > _ITERATE_PATH_FROM
+        )
+
+
+def fitted_coefficients(problem: Problem, coefs: Floats, *, keep_axis: bool = False) -> Fitted:
+    """From (targets, p), in scikit-learn's shapes: one column of y gives a flat `coef_` unless `keep_axis`."""
+    intercepts = rows.intercepts(problem, slice(problem.n_columns), coefs)
+    flat = problem.flat or (problem.n_targets == 1 and not keep_axis)
+    return {
+        "coef_": coefs[0] if flat else coefs,
+        "intercept_": float(intercepts[0]) if problem.flat else intercepts,
+    }
+
+
+@estimator
+class Ridge(Positive, RidgeSettings, DirectModel):
+    """Least squares with a squared penalty.
+
+    Minimizes  sum_i w_i (y_i - b0 - x_i'b)^2 + alpha sum_j f_j b_j^2.  At alpha = 0 that is the least-squares
+    fit of smallest penalty.
+
+    Fitted: `coef_`, `intercept_`, `solver_` (the route taken), and with `df` or `budget` also `alpha_`.
+    """
+
+    alpha: Any = parameter(
+        1.0,
+        "The strength of the penalty, or one for each target.",
+        number(0) | each(number(0)),
+        kw_only=False,
+    )
+    df: float | None = parameter(
+        None, "The effective degrees of freedom, in place of `alpha`.", NONE | number(0)
+    )
+    budget: float | None = parameter(None, "A bound on sum f_j b_j^2, in place of `alpha`.", NONE | number(0))
+    solver: str = ignored("auto")
+    tol: float = ignored(1e-4)
+    max_iter: int | None = ignored(None)
+    random_state: Any = ignored(None)
+
+    def _columns(self, problem: Problem) -> Columns:
+        columns = Columns(
+            read_factors(self.penalty_factor, problem), None, *read_bounds(None, self.positive, problem)
+        )
+        if not self.standardize:
+            return columns
+        live_columns(problem, columns)  # so that the first pass takes in the Gram matrix
+        return columns._replace(scales=problem.scales())
+
+    def _fit(self, problem: Problem) -> Fitted:
+        settings = self._columns(problem)
+        if self.df is not None or self.budget is not None:
+            return self._fit_by_constraint(problem, settings)
+        alphas = np.array(self.alpha, dtype=float, ndmin=1)
+        if len(alphas) not in (1, problem.n_targets):
+            raise ValueError(f"alpha has {len(alphas)} values, but y has {problem.n_targets} targets.")
+        coefs, route = solve_ridge(problem, settings, alphas)
+        return fitted_coefficients(problem, coefs) | {
+            "solver_": route,
+            "n_iter_": np.ones(problem.n_targets, int),
+        }
+
+    def _fit_by_constraint(self, problem: Problem, settings: Columns) -> Fitted:
+        if self.positive or (self.df is not None and self.budget is not None):
+            raise ValueError("Give only one of df, budget and positive=True.")
+        spectrum, weight = decompose(problem, settings), problem.summary().weight
+        alpha: Any
+        if self.budget is None:
+            alpha = shrinkage.alpha_for_df(spectrum.squares, self.df or 0)
+        else:
+            alpha = [
+                shrinkage.alpha_for_budget(spectrum.squares, row, weight, self.budget)
+                for row in spectrum.coordinates
+            ]
+            alpha = alpha[0] if len(alpha) == 1 else np.array(alpha)
+        values = spectrum.combine(shrinkage.kept(spectrum.squares, alpha) * spectrum.coordinates)
+        fitted = fitted_coefficients(problem, expand(spectrum.columns, values, problem.n_columns))
+        return fitted | {"alpha_": alpha, "solver_": "svd", "n_iter_": np.ones(problem.n_targets, int)}
+
+    def _path(self, problem: Problem, grid: Grid, eps: float, advance: Advance = None) -> SolutionPath:
+        settings = self._columns(problem)
+        live_columns(problem, settings)
+        path: SolutionPath
+        if self.positive or is_large_sparse(problem, _ITERATE_PATH_FROM):
+            path = _iterated_path(problem, settings, grid, eps)
+        else:
+            spectrum = decompose(problem, settings)
+            alphas = shrinkage.default_alphas(spectrum.squares, grid, eps) if isinstance(grid, int) else grid
+            path = RidgePath(problem, settings, spectrum, alphas)
+        if advance is not None:
+            advance(len(path))
+        return path
+
+
+def _iterated_path(problem: Problem, settings: Columns, grid: Grid, eps: float) -> SolutionPath:
+    from .._core.penalty import ElasticNetPenalty
+    from .degrees import lazy_degrees
+
+    columns, weight = live_columns(problem, settings), problem.summary().weight
+    if isinstance(grid, int):  # without a spectrum, the columns' squares stand in for it
+        penalties = settings.weights(columns, 2)
+        squares = weight * rows.squares(problem)[columns][penalties > 0] / penalties[penalties > 0]
+        grid = (
+            np.geomspace(squares.sum() / np.sqrt(eps), np.median(squares) * np.sqrt(eps), grid)
+            if len(squares)
+            else np.geomspace(1, eps, grid)
+        )
+    coefs, losses, gaps = iterate(problem, settings, grid[:, None])
+    values = np.ascontiguousarray(coefs[:, :, columns])
+    df = lazy_degrees(
+        problem,
+        ElasticNetPenalty(0, 1 / weight, *settings),
+        grid,
+        columns,
+        np.ascontiguousarray(values[:, 0]),
+    )
+    arguments = path_arguments(problem, columns, values, losses)
+    return SolutionPath(
+        problem, settings, grid, *arguments, df, dual_gaps=gaps.max(axis=1), budget_weights=(0.0, 1.0)
+    )

@@ -1,0 +1,128 @@
+"""Paths from one decomposition: ridge's, exact at any alpha, and that of principal components."""
+
+from typing import Any
+
+import numpy as np
+
+from .._base.storage import require_array
+from .._base.types import Floats, Indices
+from . import shrinkage
+from . import weighted_rows as rows
+from .columns import Columns
+from .problem import Problem
+from .solution_path import SolutionPath
+from .spectrum import EPSILON, Spectrum
+
+_SAMPLES_PER_DECADE = 8  # shrinkage is analytic in log(alpha); this interpolates it to 1e-14
+_SPAN_SIZE = 60  # about as many vectors as span the whole path of one target
+
+
+def path_arguments(problem: Problem, columns: Indices, values: Floats, losses: Floats) -> tuple[Any, ...]:
+    """`columns` to `losses` for a `SolutionPath`, from arrays that have an axis of targets second."""
+    parts = values, rows.intercepts(problem, columns, values), losses
+    return columns, *(part[:, 0] if problem.flat else part for part in parts)
+
+
+def unexplained(problem: Problem, spectrum: Spectrum) -> Floats:
+    """Each target's least-squares loss."""
+    if spectrum.rank >= problem.summary().n_rows - problem.fit_intercept:
+        return np.zeros(problem.n_targets)
+    return np.maximum(rows.squares(problem)[problem.n_columns :] - (spectrum.coordinates**2).sum(axis=1), 0)
+
+
+def ridge_losses(problem: Problem, spectrum: Spectrum, alphas: Floats) -> Floats:
+    return (
+        unexplained(problem, spectrum)
+        + shrinkage.lost(spectrum.squares, alphas) ** 2 @ (spectrum.coordinates**2).T
+    )
+
+
+class RidgePath(SolutionPath):
+    """Keeps the spectrum, so that `at` is exact for any alpha or budget."""
+
+    def __init__(self, problem: Problem, settings: Columns, spectrum: Spectrum, alphas: Floats) -> None:
+        self._squares, self._coordinates, self._weight = (
+            spectrum.squares,
+            spectrum.coordinates,
+            problem.summary().weight,
+        )
+        means = rows.centres(problem)
+        self._x_means, self._y_means = means[spectrum.columns], means[problem.n_columns :]
+        # The coefficients are (kept * coordinates) @ _mix @ _basis.
+        self._mix: Floats | None = None
+        if spectrum.basis is not None:
+            self._basis = spectrum.basis
+        elif _SPAN_SIZE * problem.n_targets >= spectrum.rank:
+            self._basis = spectrum.combine(np.eye(spectrum.rank))
+        else:
+            self._mix, self._basis = _span_of_path(spectrum)
+        arguments = path_arguments(
+            problem, spectrum.columns, self._coefs_at(alphas), ridge_losses(problem, spectrum, alphas)
+        )
+        df = shrinkage.kept(spectrum.squares, alphas).sum(axis=1)
+        super().__init__(problem, settings, alphas, *arguments, df, budget_weights=(0.0, 1.0))
+
+    def _coefs_at(self, alphas: Floats) -> Floats:
+        """(alphas, targets, columns)"""
+        weights = shrinkage.kept(self._squares, alphas)[:, None] * self._coordinates
+        flat = weights.reshape(len(alphas) * len(self._coordinates), -1)
+        coefs: Floats = (flat if self._mix is None else flat @ self._mix) @ self._basis
+        return coefs.reshape(*weights.shape[:2], self._basis.shape[1])
+
+    def _at_alpha(self, alpha: float) -> tuple[Any, Floats]:
+        values = self._coefs_at(np.array([alpha], dtype=float))[0]
+        intercepts = self._y_means - values @ self._x_means
+        return (intercepts, values) if self.intercepts.ndim > 1 else (intercepts[0], values[0])
+
+    def _at_budget(self, budget: float) -> tuple[Any, Floats]:
+        return self._at_alpha(
+            shrinkage.alpha_for_budget(self._squares, self._coordinates[0], self._weight, budget)
+        )
+
+    def _full_budget(self) -> float:
+        return shrinkage.spent(self._squares, self._coordinates[0], self._weight, 0.0)
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        rank, size = len(self._squares), len(self._basis)
+        require_array(self._coordinates, "the coordinates", (len(self._y_means), rank))
+        require_array(self._basis, "the basis", (rank if self._mix is None else size, len(self._columns)))
+        require_array(self._x_means, "the means", self._columns.shape)
+        if self._mix is not None:
+            require_array(self._mix, "the basis", (rank, size))
+
+
+def _span_of_path(spectrum: Spectrum) -> tuple[Floats, Floats]:
+    """A few dozen coefficient vectors that span a wide problem's path for all alphas, to rounding, where the
+    whole basis would cost as much as the Gram matrix and be as large as X."""
+    squares = spectrum.squares
+    count = int(_SAMPLES_PER_DECADE * (np.log10(squares[0] / squares[-1]) + 4))
+    alphas = np.append(
+        np.geomspace(100 * squares[0], squares[-1] / 100, count), [0, 1e4 * squares[0], 1e8 * squares[0]]
+    )
+    lengths = np.sqrt(squares[0] / squares)  # of the basis vectors, in proportion
+    samples = (shrinkage.kept(squares, alphas)[:, None] * spectrum.coordinates * lengths).reshape(
+        -1, spectrum.rank
+    )
+    sizes = np.abs(samples).max(axis=1, keepdims=True)
+    _, values, span = np.linalg.svd(samples / np.where(sizes > 0, sizes, 1), full_matrices=False)
+    span = span[values >= 4 * EPSILON * values[0]]
+    return (span * lengths).T, spectrum.combine(span / lengths)
+
+
+class ComponentPath(SolutionPath):
+    """PCR's path. A point's alpha is the smallest squared singular value that it keeps."""
+
+    def __init__(self, problem: Problem, settings: Columns, spectrum: Spectrum, counts: Indices) -> None:
+        """A count above the rank, as can happen in a fold, keeps every component."""
+        used = np.minimum(counts, spectrum.rank)
+        chosen = (np.arange(spectrum.rank) < used[:, None]).astype(float)
+        weights = (chosen[:, None] * spectrum.coordinates).reshape(
+            len(counts) * problem.n_targets, spectrum.rank
+        )
+        values = spectrum.combine(weights).reshape(len(counts), problem.n_targets, len(spectrum.columns))
+        losses = unexplained(problem, spectrum) + (1 - chosen) @ (spectrum.coordinates**2).T
+        alphas = np.append(np.inf, spectrum.squares)[used]
+        arguments = path_arguments(problem, spectrum.columns, values, losses)
+        super().__init__(problem, settings, alphas, *arguments, used.astype(float), budget_weights=(0.0, 1.0))
+        self.n_components = counts

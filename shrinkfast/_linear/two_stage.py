@@ -1,0 +1,148 @@
+"""The lasso with a fit before or after it: the garrote, the adaptive lasso and the relaxed lasso."""
+
+from typing import Any
+
+import numpy as np
+
+from .._base.parameters import Allowed, estimator, number, one_of, parameter, parameter_group
+from .._base.types import Fitted, Floats
+from .._core.penalty import ElasticNetPenalty, Penalty
+from . import weighted_rows as rows
+from .columns import Columns
+from .initial import initial_coefficients
+from .model import Advance, Grid
+from .penalized import Budgeted, PenalizedModel, Trace
+from .prediction import expand
+from .problem import Problem
+from .ridge_solve import solve_ridge
+
+_INITIAL = one_of("auto", "ols", "ridge", "lasso") | Allowed(
+    "an array of coefficients", lambda v: hasattr(v, "__len__") and not isinstance(v, str)
+)
+
+
+@parameter_group
+class L1Model(PenalizedModel):
+    """A weighted L1 penalty."""
+
+    def _penalty(self, columns: Columns) -> Penalty:
+        return ElasticNetPenalty(1, 0, *columns)
+
+    def _has_curvature(self) -> bool:
+        return False
+
+
+@parameter_group
+class Reweighted(L1Model, Budgeted):
+    """A lasso whose columns are weighted by an initial fit. A subclass implements `_reweight`."""
+
+    initial: Any = parameter(
+        "auto",
+        "'ols', 'ridge' (RidgeCV), 'lasso' (LassoCV) or an array. 'auto' is least squares where that is unique, "
+        "else 'ridge'.",
+        _INITIAL,
+        kw_only=False,
+    )
+
+    def _reweight(self, columns: Columns, initial: Floats) -> Columns:
+        raise NotImplementedError
+
+    def _columns_and_initial(self, problem: Problem) -> tuple[Columns, Floats]:
+        columns = super()._columns(problem)
+        initial = initial_coefficients(self.initial, problem, columns)
+        return self._reweight(columns, initial), initial
+
+    def _columns(self, problem: Problem) -> Columns:
+        return self._columns_and_initial(problem)[0]
+
+    def _fit_target(self, problem: Problem, target: int) -> Fitted:
+        columns, initial = self._columns_and_initial(problem)
+        return self._fit_columns(problem, columns, self._warm_start(problem, target)) | {"initial_": initial}
+
+
+def _divided(factors: Floats | None, sizes: Floats) -> Floats:
+    """factors / sizes, where a zero size excludes a column unless it is unpenalized."""
+    factors = np.ones(len(sizes)) if factors is None else factors
+    with np.errstate(over="ignore"):
+        return np.divide(factors, sizes, out=np.where(factors == 0, 0, np.inf), where=sizes > 0)
+
+
+@estimator
+class NonNegativeGarrote(Reweighted):
+    """Breiman's garrote: b_j = c_j initial_j with c_j >= 0, and the penalty alpha sum_j f_j c_j.
+
+    The loss is that of `Lasso`. `standardize` affects only the initial fit.
+
+    Fitted: `coef_`, `intercept_`, `factors_` (c), `initial_`, `dual_gap_`, `n_iter_`, and with a budget `alpha_`.
+    """
+
+    def _reweight(self, columns: Columns, initial: Floats) -> Columns:
+        bounds = np.where(initial < 0, -np.inf, 0), np.where(initial > 0, np.inf, 0)
+        return Columns(_divided(columns.factors, np.abs(initial)), None, *bounds)
+
+    def _fit_target(self, problem: Problem, target: int) -> Fitted:
+        fitted = super()._fit_target(problem, target)
+        coef, initial = fitted["coef_"], fitted["initial_"]
+        return fitted | {"factors_": np.divide(coef, initial, out=np.zeros(len(coef)), where=coef != 0)}
+
+
+@parameter_group
+class _Exponent(PenalizedModel):
+    """Declared apart so that it comes before `initial` in the signature."""
+
+    gamma: float = parameter(
+        1.0, "How much more a small initial coefficient is penalized.", number(0), kw_only=False
+    )
+
+
+@estimator
+class AdaptiveLasso(Reweighted, _Exponent):
+    """The lasso with penalty factors |initial_j|^-gamma, on the standardized scale if `standardize`.
+
+    Fitted: `coef_`, `intercept_`, `initial_`, `dual_gap_`, `n_iter_`, and with a budget `alpha_`.
+    """
+
+    def _reweight(self, columns: Columns, initial: Floats) -> Columns:
+        sizes = np.abs(initial if columns.scales is None else initial * columns.scales)
+        return columns._replace(factors=_divided(columns.factors, sizes**self.gamma))
+
+
+@estimator
+class RelaxedLasso(L1Model):
+    """gamma times the lasso plus 1 - gamma times least squares on the lasso's nonzero columns.
+
+    Fitted: `coef_`, `intercept_`, and the lasso's `dual_gap_` and `n_iter_`.
+    """
+
+    gamma: float = parameter(
+        0.5, "1 is the lasso, and 0 removes all its shrinkage.", number(0, 1), kw_only=False
+    )
+
+    def _fitted(self, problem: Problem, trace: Trace, penalty: Penalty) -> Fitted:
+        return super()._fitted(problem, self._relax(problem, trace), penalty)
+
+    def _trace_path(
+        self, problem: Problem, grid: Grid, eps: float, advance: Advance = None, start: Floats | None = None
+    ) -> tuple[Columns, Trace]:
+        columns, trace = super()._trace_path(problem, grid, eps, advance, start)
+        return columns, self._relax(problem, trace)
+
+    def _relax(self, problem: Problem, trace: Trace) -> Trace:
+        """Blends the trace, in place, with the refits."""
+        if self.gamma == 1 or len(trace.columns) == 0:
+            return trace
+        used, places = problem, trace.columns
+        if problem.summary().xx is None:
+            used, places = problem.restricted(trace.columns), np.arange(len(trace.columns))
+        pulls, null = rows.correlations(problem)[0, trace.columns], rows.squares(problem)[-1]
+        support, refit = np.zeros(len(places), bool), np.zeros(len(places))
+        for k, values in enumerate(trace.values):
+            if ((values != 0) != support).any():
+                support = values != 0
+                factors = np.where(expand(places, support.astype(float), used.n_columns) > 0, 1.0, np.inf)
+                refit = solve_ridge(used, Columns(factors, used.scales()), np.zeros(1))[0][0, places]
+            least = max(0.0, null - float((pulls * refit).sum()))
+            trace.facts[2, k] = least + self.gamma**2 * (trace.facts[2, k] - least)
+            values += (1 - self.gamma) * (refit - values)
+        trace.facts[1] = rows.intercepts(problem, trace.columns, trace.values[:, None])[:, 0]
+        return trace

@@ -1,0 +1,92 @@
+"""Ridge's leave-one-out residuals at every alpha, from one decomposition.
+
+Row i's is its ordinary residual over 1 - h_i, its leverage's complement. Both are written as their least-squares
+value plus what shrinkage adds, so that neither is a small difference of large numbers.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._base.types import Floats, Indices
+from .._linear import shrinkage
+from .._linear import weighted_rows as rows
+from .._linear.problem import Problem
+from .._linear.spectrum import Spectrum
+
+_HIGH_LEVERAGE = 1e-3  # a complement below this is recomputed as a sum of squares
+_LIMIT = 1e12  # a leverage of 1 gives 0 / 0 at alpha = 0 or in an unpenalized direction: go this near instead
+
+
+def residual_blocks(
+    problem: Problem, spectrum: Spectrum, alphas: Floats, generalized: bool
+) -> Iterator[tuple[Indices, Floats]]:
+    """Yields rows of positive weight, and their residuals (rows, targets, alphas).
+
+    `generalized` replaces each leverage by their mean, which is GCV.
+    """
+    weights, n_rows, t = rows.shares(problem), problem.summary().n_rows, problem.n_targets
+    lost = shrinkage_lost(spectrum, alphas)
+    added = (spectrum.coordinates[:, None] * lost).reshape(t * len(alphas), spectrum.rank).T
+    spare = n_rows - spectrum.rank - problem.fit_intercept
+
+    def parts() -> Iterator[tuple[Indices, Floats, Floats]]:
+        """Rows, their positions along the spectrum's directions, and their least-squares residuals."""
+        for block in rows.row_blocks(
+            problem, max(len(spectrum.columns) * (spectrum.fits is None), t * len(alphas))
+        ):
+            used = block.start + np.flatnonzero(weights[block])
+            part = block if len(used) == block.stop - block.start else used
+            if spectrum.fits is None:
+                along = rows.centred_rows(problem, part, spectrum.columns) @ spectrum.basis.T  # type: ignore[union-attr]
+            else:
+                along = spectrum.fits[:, part].T / np.sqrt(weights[part, None])
+            yield used, along, rows.centred_targets(problem, part) - along @ spectrum.coordinates.T
+
+    def finish(
+        used: Indices, along: Floats, residuals: Floats, complements: Floats
+    ) -> tuple[Indices, Floats]:
+        top = (along @ added).reshape(len(used), t, len(alphas))
+        top += residuals[:, :, None]
+        if generalized:
+            top /= (spare + lost.sum(axis=1)) / n_rows
+        else:
+            bottom = (along * along * weights[used, None]) @ lost.T
+            bottom += complements[:, None]
+            top /= np.maximum(bottom, np.finfo(float).tiny, out=bottom)[:, None]
+        return used, top
+
+    high: list[tuple[Indices, Floats]] = []
+    for used, along, residuals in parts():
+        complements = 1 - weights[used] * (np.einsum("ik,ik->i", along, along) + problem.fit_intercept)
+        if spare <= 0:  # least squares interpolates
+            residuals[:], complements[:] = 0, 0
+        elif not generalized and (deferred := complements < _HIGH_LEVERAGE).any():
+            high.append((used[deferred], along[deferred]))
+            used, along, residuals, complements = (
+                part[~deferred] for part in (used, along, residuals, complements)
+            )
+        yield finish(used, along, residuals, complements)
+    if not high:
+        return
+    # The hat matrix H is a projection, so h (1 - h) is the sum of the other squares in its row, and H e = 0.
+    chosen, positions = (np.concatenate(part) for part in zip(*high, strict=True))
+    squares, pulls = np.zeros(len(chosen)), np.zeros((len(chosen), t))
+    for used, along, residuals in parts():
+        cross = (positions @ along.T + problem.fit_intercept) * (chosen[:, None] != used)
+        squares += (cross * cross) @ weights[used]
+        pulls += (cross * weights[used]) @ residuals
+    leverages = weights[chosen] * ((positions**2).sum(axis=1) + problem.fit_intercept)
+    complements = weights[chosen] * squares / leverages
+    real = complements > (30 * spectrum.error) ** 2  # otherwise the row alone determines a direction
+    yield finish(chosen, positions, -pulls * (real / leverages)[:, None], complements * real)
+
+
+def shrinkage_lost(spectrum: Spectrum, alphas: Floats) -> Floats:
+    """(alphas, rank), and never exactly zero."""
+    finite = spectrum.squares[spectrum.squares < np.inf]
+    top, bottom = (finite[0], finite[-1]) if len(finite) else (1.0, 1.0)
+    alphas = np.where(alphas > 0, alphas, bottom / _LIMIT**2)
+    lost = shrinkage.lost(spectrum.squares, alphas)
+    lost[:, spectrum.squares == np.inf] = (alphas / (top + alphas) / _LIMIT)[:, None]
+    return lost
