@@ -1,52 +1,25 @@
-"""Brute force: a batch of queries against every point, a cache-sized stretch of points at a time.
+"""Brute force: a batch of nearby queries against whole blocks of points.
 
 Euclidean queries are first screened in float32. With x and q centred, scaled and rounded,
 |x|^2 - 2 q'x + |q|^2 misses the squared distance D by at most e (|x|^2 + |q|^2), where e = (2 d + 16) 2^-24
 covers the rounding of the inputs and of the d additions. As |x|^2 <= 2 |q|^2 + 2 D, that is at most
 e (3 |q|^2 + 2 D). So if the kth estimate is T, no true neighbour has an estimate above
-(1 + 5 e) T + 7 e |q|^2, for e <= 0.05. Those that remain are measured exactly.
+(1 + 5 e) T + 7 e |q|^2, for e <= 0.05. Those that remain are measured exactly. The screen skips the
+tree's boxes that lie beyond that limit for every query of the batch.
 """
 
 cimport cython
 from libc.float cimport FLT_EPSILON, FLT_MAX, FLT_MIN
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int32_t
+from libc.stdint cimport uint8_t
 from libc.string cimport memset
 
 from .candidates cimport Candidates, poll
-from .kdtree cimport Split
-from .metric cimport BLOCK, SQUARES, Points, offset_of, value_at
+from .metric cimport BLOCK, SQUARES, offset_of, value_at
 from .search cimport prune, scan, search_tree, seek_nearest
+from .tree cimport Node, Split, boxes_of
 
 from . import cpu
-
-cdef extern from "simd/neighbors.h" nogil:
-    enum:
-        PANEL  # queries screened together, stored as panel[column][query]
-
-    ctypedef struct Hit:
-        int32_t query, place
-        float value  # |x|^2 - 2 q'x
-
-    ctypedef struct ScreenLoops:
-        void (*narrow)(
-            const Points*,
-            Py_ssize_t start,
-            Py_ssize_t stop,
-            const double* centre,
-            const double* scale,
-            float* narrowed,
-        ) noexcept nogil
-        Py_ssize_t (*screen)(
-            const float* panel,
-            const float* limits,
-            const float* narrowed,
-            Py_ssize_t n_columns,
-            Py_ssize_t* block,
-            Py_ssize_t stop,
-            Hit* hits,
-        ) noexcept nogil
-        int float_lanes
 
 cdef extern from *:
     """
@@ -61,24 +34,28 @@ cdef const ScreenLoops* LOOPS = screen_loops_at(cpu.level)
 cdef enum:
     MAX_COLUMNS = 100000  # keeps e under 0.05
     SCANNED_CELLS = 4096  # a stretch of points for the level-1 cache
-    SCREENED_CELLS = 32768  # and for level 2
+    NARROWED_CELLS = 1 << 16  # in one task
+    WIDE = 32  # with more columns, the boxes of leaves seldom repay their test
+    SMALL_NODE = 64 * BLOCK
     CENTRE_SAMPLE = 64
     MAX_HITS = PANEL * (BLOCK + 1) + 1
 
 # Points are scaled to about the first magnitude. Up to the second, no float32 sum can overflow.
-cdef double POINT_MAGNITUDE = 2.0 ** 30, MAX_QUERY_MAGNITUDE = 2.0 ** 50
+cdef double POINT_MAGNITUDE = 2.0 ** 30, MAX_QUERY_MAGNITUDE = 2.0 ** 45
 # Nanoseconds, measured on Zen 5.
-cdef double WORK_PER_PRODUCT = 0.14 / LOOPS.float_lanes, WORK_PER_NARROWED = 0.5, WORK_PER_NEIGHBOUR = 60
+cdef double WORK_PER_PRODUCT = 0.14 / LOOPS.float_lanes, WORK_PER_NARROWED = 0.5
+cdef double WORK_PER_NEIGHBOUR = 60, WORK_PER_HIT = 4
 
 
-# The float32 side of a batch.
+# The screening of one panel.
 cdef struct Batch:
+    Panel panel
+    float[PANEL] bounds  # on a box's gap. This and the limit are -inf once a query has left the screen
+    double[PANEL] norms
     Search* searches
-    float* panels  # -2 q
-    float[BATCH] limits  # on a hit's value; -inf once a query has left the screen
-    double[BATCH] norms
+    uint8_t* screened  # a bit for each block, since two leaves may share one
     double key_per_value  # from the screen's units to the keys'
-    double hopeless_work
+    double work, hopeless_work
 
 
 cdef Py_ssize_t home_of(const Search* search) noexcept nogil:
@@ -116,85 +93,88 @@ cdef bint can_screen(const Search* search) noexcept nogil:
     )
 
 
-cdef double screen_work(const Tree* tree, Py_ssize_t k, Py_ssize_t n_queries) noexcept nogil:
-    """For one of `n_queries`, with its share of the set-up and of a panel's idle lanes."""
+cdef double screen_work(const Tree* tree, Py_ssize_t k, Py_ssize_t n_queries, double share) noexcept nogil:
+    """For one of `n_queries` that screen this share of the points, with its part of the set-up."""
     cdef double n_columns = tree.points.n_columns, lanes = (n_queries + PANEL - 1) // PANEL * PANEL
-    cdef double per_cell = (WORK_PER_PRODUCT * lanes + WORK_PER_NARROWED) / n_queries
+    cdef double per_cell = (WORK_PER_PRODUCT * lanes * share + WORK_PER_NARROWED) / n_queries
     return tree.n_rows * (n_columns + 2) * per_cell + (k + 4) * (WORK_PER_NEIGHBOUR + n_columns)
 
 
-cdef inline Py_ssize_t blocks_per_stretch(const Tree* tree) noexcept nogil:
-    return max(1, min(16, SCREENED_CELLS // (BLOCK * tree.points.n_columns)))
+cdef inline Py_ssize_t blocks_per_task(const Tree* tree) noexcept nogil:
+    return 1 + NARROWED_CELLS // (BLOCK * tree.points.n_columns)
 
 
-cdef int narrow_stretch(void* screen, Py_ssize_t task, Py_ssize_t thread) except -1 nogil:
-    cdef const Tree* tree = (<Screen>screen).tree
-    cdef Py_ssize_t start = task * blocks_per_stretch(tree)
-    cdef Py_ssize_t stop = min(start + blocks_per_stretch(tree), (<Screen>screen).n_blocks)
-    LOOPS.narrow(
-        &tree.points, start, stop, (<Screen>screen).centre, (<Screen>screen).scale, (<Screen>screen).narrowed
-    )
+cdef int narrow_task(void* screen, Py_ssize_t task, Py_ssize_t thread) except -1 nogil:
+    cdef Py_ssize_t size = blocks_per_task((<Screen>screen).tree)
+    LOOPS.narrow(&(<Screen>screen).narrowed, task * size, min((task + 1) * size, (<Screen>screen).n_blocks))
     return 0
 
 
 cdef Screen make_screen(const Tree* tree, Team team):
     cdef Screen screen = Screen.__new__(Screen)
-    cdef Py_ssize_t i, j, offset, n_columns = tree.points.n_columns, stretch = blocks_per_stretch(tree)
+    cdef Py_ssize_t i, j, offset, n_columns = tree.points.n_columns, size = blocks_per_task(tree)
     cdef double largest = 0
-    screen.tree, screen.arena, screen.n_blocks = tree, Arena(), (tree.n_rows + BLOCK - 1) // BLOCK
+    cdef Arena arena = Arena()
+    cdef double* centre = arena.zeros(n_columns)
+    cdef double* scale = arena.doubles(n_columns)
+    screen.tree, screen.arena, screen.n_blocks = tree, arena, (tree.n_rows + BLOCK - 1) // BLOCK
     screen.error = (n_columns + 8) * <double>FLT_EPSILON
-    screen.centre, screen.scale = screen.arena.zeros(n_columns), screen.arena.doubles(n_columns)
     for i in range(CENTRE_SAMPLE):
         offset = offset_of((2 * i + 1) * tree.n_rows // (2 * CENTRE_SAMPLE), n_columns)
         for j in range(n_columns):
-            screen.centre[j] += value_at(tree.points.blocks, tree.points.single, offset + j * BLOCK)
+            centre[j] += value_at(tree.points.blocks, tree.points.single, offset + j * BLOCK)
     for j in range(n_columns):
-        screen.centre[j] /= CENTRE_SAMPLE
+        centre[j] /= CENTRE_SAMPLE
         largest = max(largest, tree.largest * tree.scale[j])
     screen.unit = POINT_MAGNITUDE / largest if largest else 1
     for j in range(n_columns):
-        screen.scale[j] = tree.scale[j] * screen.unit
-    screen.narrowed = <float*>screen.arena.take(screen.n_blocks * BLOCK * (n_columns + 1) * sizeof(float))
+        scale[j] = tree.scale[j] * screen.unit
+    cdef float* blocks = <float*>arena.take(screen.n_blocks * BLOCK * (n_columns + 1) * sizeof(float))
+    screen.narrowed = Narrowed(tree.points, centre, scale, blocks)
     with nogil:
         team.run(
-            narrow_stretch,
+            narrow_task,
             <void*>screen,
-            (screen.n_blocks + stretch - 1) // stretch,
+            (screen.n_blocks - 1) // size + 1,
             WORK_PER_NARROWED * tree.n_rows * n_columns,
         )
     # No limit admits the last block's empty places.
     for i in range(tree.n_rows, screen.n_blocks * BLOCK):
-        screen.narrowed[offset_of(i, n_columns + 1)] = INFINITY
+        blocks[offset_of(i, n_columns + 1)] = INFINITY
     return screen
 
 
 cdef void admit(Screen screen, Batch* batch, Py_ssize_t i) noexcept nogil:
-    """Puts a query in its panel, if the error bound holds for it."""
+    """Puts a query in the panel, if the error bound holds for it."""
     cdef Search* search = batch.searches + i
     cdef Py_ssize_t j, n_columns = search.query.points.n_columns
-    cdef float* column = batch.panels + i // PANEL * PANEL * n_columns + i % PANEL
+    cdef float* column = batch.panel.values + i
     cdef double value, norm = 0
     if not can_screen(search):
         return
     for j in range(n_columns):
-        value = (search.query.values[j] - screen.centre[j]) * screen.scale[j]
+        value = (search.query.values[j] - screen.narrowed.centre[j]) * screen.narrowed.scale[j]
         if not fabs(value) <= MAX_QUERY_MAGNITUDE:
             return
         column[j * PANEL] = <float>(-2 * value)
         norm += value * value
-    batch.norms[i], batch.limits[i] = norm, FLT_MAX
-    search.estimated, search.work, search.polled_work = True, 0, 0
+    batch.norms[i], batch.panel.limits[i], batch.bounds[i] = norm, FLT_MAX, FLT_MAX
+    search.estimated = True
     search.found.factor += 5 * screen.error
     # The second term covers float32 underflow.
     search.found.offset = (7 * screen.error * norm + 64.0 * n_columns * FLT_MIN) * batch.key_per_value
 
 
-cdef int take_hits(Batch* batch, Py_ssize_t first_query, const Hit* hits, Py_ssize_t count) except -1 nogil:
+cdef inline float rounded_up(double value) noexcept nogil:
+    return <float>(value + fabs(value) * FLT_EPSILON)
+
+
+cdef int take_hits(Batch* batch, const Hit* hits, Py_ssize_t count) except -1 nogil:
     cdef Py_ssize_t h, i
     cdef Candidates* found
-    cdef double limit
+    cdef double bound
     for h in range(count):
-        i = first_query + hits[h].query
+        i = hits[h].query
         found = &batch.searches[i].found
         found.keys[found.count] = max(0.0, hits[h].value + batch.norms[i]) * batch.key_per_value
         found.places[found.count] = hits[h].place
@@ -202,10 +182,62 @@ cdef int take_hits(Batch* batch, Py_ssize_t first_query, const Hit* hits, Py_ssi
         if found.count < found.tighten_at + BLOCK:
             continue
         prune(batch.searches + i)
-        limit = found.bound / batch.key_per_value - batch.norms[i]
-        batch.limits[i] = <float>(limit + fabs(limit) * FLT_EPSILON)  # rounded up
+        bound = found.bound / batch.key_per_value
+        batch.bounds[i], batch.panel.limits[i] = rounded_up(bound), rounded_up(bound - batch.norms[i])
         if batch.searches[i].work > batch.hopeless_work:
-            batch.limits[i] = -INFINITY
+            batch.bounds[i] = batch.panel.limits[i] = -INFINITY
+    return 0
+
+
+cdef inline bint claim(Batch* batch, Py_ssize_t block) noexcept nogil:
+    """Marks a block as screened, and says whether it was new."""
+    cdef uint8_t bit = 1 << (block & 7), before = batch.screened[block >> 3]
+    batch.screened[block >> 3] |= bit
+    return not before & bit
+
+
+cdef int screen_places(Batch* batch, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+    cdef Hit[MAX_HITS] hits
+    cdef Py_ssize_t before, n_hits, block = start // BLOCK, last = (stop - 1) // BLOCK
+    cdef Py_ssize_t end = last + 1 if last == block else last + claim(batch, last)
+    cdef double work, per_block = WORK_PER_PRODUCT * PANEL * BLOCK * (batch.panel.narrowed.points.n_columns + 2)
+    block += not claim(batch, block)
+    while block < end:
+        before = block
+        n_hits = LOOPS.screen(&batch.panel, &block, min(end, block + SMALL_NODE // BLOCK), hits)
+        take_hits(batch, hits, n_hits)
+        work = (block - before) * per_block + n_hits * WORK_PER_HIT
+        batch.work += work
+        poll(batch.searches.team, work)
+    return 0
+
+
+cdef inline bint any_within(const float* gaps, const float* bounds) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef int within = 0
+    for i in range(PANEL):
+        within += gaps[i] <= bounds[i]
+    return within
+
+
+cdef int screen_node(Batch* batch, const Node* node) except -1 nogil:
+    """Screens the children that any query may need, those nearest to the panel first."""
+    cdef float[BLOCK * PANEL] gaps
+    cdef float[BLOCK] totals
+    cdef Py_ssize_t c, other, _step, n_columns = batch.panel.narrowed.points.n_columns
+    LOOPS.screen_boxes(&batch.panel, boxes_of(node), node.n_children, gaps, totals)
+    batch.work += WORK_PER_PRODUCT * PANEL * 4 * BLOCK * (n_columns + 8)
+    for _step in range(node.n_children):
+        c = 0
+        for other in range(1, node.n_children):
+            c = other if totals[other] < totals[c] else c
+        totals[c] = INFINITY
+        if not any_within(gaps + c * PANEL, batch.bounds):
+            continue
+        if node.child[c] and (n_columns <= WIDE or node.start[c + 1] - node.start[c] > SMALL_NODE):
+            screen_node(batch, node.child[c])
+        else:
+            screen_places(batch, node.start[c], node.start[c + 1])
     return 0
 
 
@@ -214,42 +246,29 @@ cdef class Screen:
     """The float32 copy of a tree's points, for the length of one call."""
 
     cdef Py_ssize_t scratch_size(self) noexcept nogil:
-        return BATCH * self.tree.points.n_columns * sizeof(float)
+        return (PANEL + 2 * BLOCK) * self.tree.points.n_columns * sizeof(float) + self.n_blocks // 8 + 1
 
-    cdef int search(self, Search* searches, Py_ssize_t count, void* scratch) except -1 nogil:
-        """Runs up to BATCH searches. One that float32 cannot narrow down goes to the tree."""
+    cdef double search(self, Search* searches, Py_ssize_t count, void* scratch) except -1 nogil:
+        """Runs up to PANEL searches and returns their work. One that float32 cannot serve goes to the tree."""
         cdef Batch batch
-        cdef Hit[MAX_HITS] hits
-        cdef Py_ssize_t i, step, panel, first, block, stop, n_hits, n_columns = self.tree.points.n_columns
-        cdef Py_ssize_t stretch = blocks_per_stretch(self.tree), k = searches.found.k
-        cdef Py_ssize_t n_stretches = (self.n_blocks + stretch - 1) // stretch
-        cdef Py_ssize_t home = home_of(searches + count // 2) // (BLOCK * stretch)
-        batch.searches, batch.panels = searches, <float*>memset(scratch, 0, self.scratch_size())
-        batch.key_per_value = (1 / self.unit) ** 2
-        batch.hopeless_work = 8 * screen_work(self.tree, k, BATCH)
-        for i in range(BATCH):
-            batch.limits[i] = -INFINITY
+        cdef Py_ssize_t i, j, k = searches.found.k, n_columns = self.tree.points.n_columns
+        batch.searches, batch.work, batch.key_per_value = searches, 0, (1 / self.unit) ** 2
+        batch.hopeless_work = 8 * screen_work(self.tree, k, PANEL, 1)
+        batch.panel.narrowed, batch.panel.values = self.narrowed, <float*>memset(scratch, 0, self.scratch_size())
+        batch.panel.sides = batch.panel.values + PANEL * n_columns
+        batch.screened = <uint8_t*>(batch.panel.sides + 2 * BLOCK * n_columns)
+        for i in range(PANEL):
+            batch.bounds[i] = batch.panel.limits[i] = -INFINITY
         for i in range(count):
+            searches[i].work = searches[i].polled_work = 0
             admit(self, &batch, i)
-        for step in range(n_stretches):
-            for panel in range((count + PANEL - 1) // PANEL):
-                first = panel * PANEL
-                block = nth_nearest(step, home, n_stretches) * stretch
-                stop = min(block + stretch, self.n_blocks)
-                while block < stop:
-                    n_hits = LOOPS.screen(
-                        batch.panels + first * n_columns,
-                        &batch.limits[first],
-                        self.narrowed,
-                        n_columns,
-                        &block,
-                        stop,
-                        hits,
-                    )
-                    take_hits(&batch, first, hits, n_hits)
-            poll(searches.team, WORK_PER_PRODUCT * BATCH * BLOCK * stretch * (n_columns + 2))
+        for j in range(n_columns):  # idle lanes repeat a query, so as not to sway the order of the boxes
+            for i in range(count, PANEL):
+                batch.panel.values[j * PANEL + i] = batch.panel.values[j * PANEL]
+        screen_node(&batch, self.tree.root)
         for i in range(count):
-            if batch.limits[i] == -INFINITY:
+            if batch.bounds[i] == -INFINITY:
                 seek_nearest(searches + i, k)
                 search_tree(searches + i)
-        return 0
+            batch.work += searches[i].work + (k + 4) * n_columns
+        return batch.work

@@ -12,7 +12,7 @@ from . import cpu
 
 cdef extern from "simd/neighbors.h" nogil:
     ctypedef struct RankingLoops:
-        double (*ceiling)(double* keys, Py_ssize_t count, Py_ssize_t k) noexcept nogil
+        double (*ceiling)(const double* keys, Py_ssize_t count, Py_ssize_t k) noexcept nogil
         Py_ssize_t (*keep)(double* keys, double* places, Py_ssize_t count, double bound) noexcept nogil
         void (*rank)(
             const double* distances, const double* rows, int32_t start, int32_t stop, int32_t* order
@@ -30,7 +30,7 @@ cdef extern from *:
 cdef const RankingLoops* LOOPS = ranking_loops_at(cpu.level)
 
 cdef enum:
-    OVERRUN = 16  # the vector loops read and write this far past the last entry
+    OVERRUN = 32  # the vector loops read and write this far past the last entry
     SPARE_TIES = 64  # ties with the kth that are carried along before their rows are compared
 
 

@@ -1,54 +1,39 @@
-"""Builds the KD-tree.
-
-Each split is at the mean of the column that varies most in a sample, so equal points stay together. A node
-holds up to BLOCK children, the result of several splits, with their tight boxes side by side: a search
-measures them all in one vector pass. Only row numbers move until the leaves are known.
-"""
+"""Builds the KD-tree: its shape comes from `splits`; here the points are copied in and boxed."""
 
 cimport cython
 from cython cimport floating
 from libc.math cimport INFINITY
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
-from .memory cimport Arena
-from .metric cimport distance_loops, make_metric, offset_of, set_value, value_at
+from .memory cimport Arena, padded
+from .metric cimport BLOCK, Points, distance_loops, make_metric, offset_of, set_value, value_at
+from .splits cimport grow_nodes
 from .team cimport Team
+from .tree cimport Node, Split, boxes_of, value_size
 
 import numpy as np
 
 cdef enum:
-    MAX_DEPTH = 32  # in nodes. What is still unsplit there, such as one-hot data, becomes a large leaf
     MAX_SPLIT_DEPTH = 16  # ordering queries more finely than this gains nothing
-    MIN_SAMPLE = 16
-    MAX_SAMPLE = 256
     SPARE_BLOCKS = 4  # a scan reads whole groups of blocks
-    LEAVES_PER_NODE = 5  # uneven splits cut this many full leaves into about BLOCK pieces
-    NODES_PER_SLAB = 16
-
-cdef const Py_ssize_t CELLS_PER_POLL = 1 << 18
+    CELLS_PER_TASK = 1 << 16
 
 
-# The places from `start` to `stop`, on their way to being a child.
-cdef struct Part:
-    Py_ssize_t start, stop
-    Py_ssize_t split  # its index in `Tree.splits`
-    bint identical
-
-
-# What one thread needs to build a subtree.
-cdef struct Builder:
+# The copy of X into the tree's blocks, in tiles of some blocks by some columns.
+cdef struct Copy:
     Tree* tree
     Table X
-    Py_ssize_t leaf_size
-    int32_t* spare_rows
+    Py_ssize_t n_blocks, tile_blocks, tile_columns, tiles_down
+
+
+# The boxing of one child of the root.
+cdef struct Boxing:
+    Tree* tree
     void* team
-    void* arena
     double* low
     double* high
-    char* slab
-    Py_ssize_t nodes_in_slab, nbytes
-    Part part  # the child of the root that it builds
+    double smallest, largest
 
 
 cdef int read_table(object array, Table* table) except -1:
@@ -68,211 +53,124 @@ cdef int read_table(object array, Table* table) except -1:
     return 0
 
 
-cdef inline Py_ssize_t value_size(const Tree* tree) noexcept nogil:
-    return sizeof(float) if tree.points.single else sizeof(double)
+cdef void copy_block(
+    const Copy* copy, const floating* X, Py_ssize_t block, Py_ssize_t first_column, Py_ssize_t last_column
+) noexcept nogil:
+    """The last point also fills the places after it."""
+    cdef const floating* points[BLOCK]
+    cdef floating* stored = <floating*>copy.tree.points.blocks + block * BLOCK * copy.X.n_columns
+    cdef Py_ssize_t j, lane, step = copy.X.column_step
+    for lane in range(BLOCK):
+        points[lane] = X + copy.tree.row_at[min(block * BLOCK + lane, copy.X.n_rows - 1)] * copy.X.row_step
+    for j in range(first_column, last_column):
+        for lane in range(BLOCK):
+            stored[j * BLOCK + lane] = points[lane][j * step]
 
 
-cdef inline Py_ssize_t size_of(const Part* part) noexcept nogil:
-    return part.stop - part.start
-
-
-cdef Split sampled_split(const Builder* builder, const floating* X, const Part* part) noexcept nogil:
-    """The mean of the column that varies most in a sample; the column is -1 if none varies."""
-    cdef const floating* sample[MAX_SAMPLE]
-    cdef Py_ssize_t i, j, at, count = size_of(part)
-    cdef Py_ssize_t size = min(count, max(<Py_ssize_t>MIN_SAMPLE, min(count // 4, <Py_ssize_t>MAX_SAMPLE)))
-    cdef double origin, gap, total, squares, spread, widest = 0
-    cdef Split split = Split(0, -1, 0)
-    cdef uint32_t fraction = 0
-    for i in range(size):
-        fraction += 2654435769U  # steps of the golden ratio are even, and out of phase with sorted grids
-        at = part.start + <Py_ssize_t>(<uint64_t>fraction * <uint64_t>count >> 32)
-        sample[i] = X + builder.tree.row_at[at] * builder.X.row_step
-    for j in range(builder.X.n_columns):
-        at = j * builder.X.column_step
-        origin, total, squares = sample[0][at], 0, 0
-        for i in range(1, size):
-            gap = sample[i][at] - origin
-            total += gap
-            squares += gap * gap
-        spread = (squares * size - total * total) * builder.tree.scale[j] * builder.tree.scale[j]
-        if spread > widest:
-            widest, split.column, split.threshold = spread, j, origin + total / size
-    return split
-
-
-cdef int measure(Builder* builder, const floating* X, const Part* part, bint store) except -1 nogil:
-    """Puts the part's box in `low` and `high`. With `store` it also copies the points to their places."""
-    cdef Py_ssize_t j, place, n_columns = builder.X.n_columns, step = builder.X.column_step, unpolled = 0
-    cdef double* low = builder.low
-    cdef double* high = builder.high
-    cdef const floating* point
-    cdef floating* stored
-    for j in range(n_columns):
-        low[j], high[j] = INFINITY, -INFINITY
-    for place in range(part.start, part.stop):
-        point = X + builder.tree.row_at[place] * builder.X.row_step
-        for j in range(n_columns):
-            low[j] = min(low[j], <double>point[j * step])
-            high[j] = max(high[j], <double>point[j * step])
-        if store:
-            stored = <floating*>builder.tree.points.blocks + offset_of(place, n_columns)
-            for j in range(n_columns):
-                stored[j * BLOCK] = point[j * step]
-        unpolled += n_columns
-        if unpolled >= CELLS_PER_POLL or place == part.stop - 1:
-            (<Team>builder.team).poll(2 * unpolled)
-            unpolled = 0
-    return 0
-
-
-cdef Split widest_split(const Builder* builder) noexcept nogil:
-    """The middle of the widest side of the measured box; the column is -1 if the box is a point."""
-    cdef Py_ssize_t j
-    cdef double middle, width, widest = -1
-    cdef Split split = Split(0, -1, 0)
-    for j in range(builder.X.n_columns):
-        width = (builder.high[j] - builder.low[j]) * builder.tree.scale[j]
-        if builder.low[j] < builder.high[j] and width > widest:
-            widest, split.column, middle = width, j, (builder.low[j] + builder.high[j]) / 2
-            split.threshold = middle if middle < builder.high[j] else builder.low[j]
-    return split
-
-
-cdef int partition(Builder* builder, const floating* X, const Part* part, Split* split) except -1 nogil:
-    """Sets `split.middle`. It has no branch to mispredict, and each side keeps its rows in order."""
-    cdef int32_t* rows = builder.tree.row_at + part.start
-    cdef int32_t* right = builder.spare_rows + part.start
-    cdef const floating* column = X + split.column * builder.X.column_step
-    cdef Py_ssize_t i, chunk, n_right = 0, step = builder.X.row_step, count = size_of(part)
-    cdef double threshold = split.threshold
-    cdef int32_t row
-    for chunk in range((count - 1) // CELLS_PER_POLL + 1):
-        for i in range(chunk * CELLS_PER_POLL, min((chunk + 1) * CELLS_PER_POLL, count)):
-            row = rows[i]
-            rows[i - n_right] = row
-            right[n_right] = row
-            n_right += column[row * step] > threshold
-        (<Team>builder.team).poll(3 * min(count, CELLS_PER_POLL))
-    memcpy(rows + count - n_right, right, n_right * sizeof(int32_t))
-    split.middle = part.stop - n_right
-    return 0
-
-
-cdef int bisect(Builder* builder, const floating* X, Part* part, Part* right) except -1 nogil:
-    """Moves the upper side of `part` to `right`, or finds that its points are identical."""
-    cdef Split split = sampled_split(builder, X, part)
-    cdef Py_ssize_t n_splits = 1 << builder.tree.split_depth
-    if split.column >= 0:
-        partition(builder, X, part, &split)
-    if not part.start < split.middle < part.stop:
-        measure(builder, X, part, False)
-        split = widest_split(builder)
-        part.identical = split.column < 0
-        if part.identical:
-            return 0
-        partition(builder, X, part, &split)
-    if part.split < n_splits:
-        builder.tree.splits[part.split] = split
-    right[0] = Part(split.middle, part.stop, min(2 * part.split + 1, n_splits), False)
-    part.stop, part.split = split.middle, min(2 * part.split, n_splits)
-    return 0
-
-
-cdef Node* new_node(Builder* builder) except NULL nogil:
-    cdef Py_ssize_t size = NODE_HEADER + 2 * BLOCK * builder.X.n_columns * value_size(builder.tree)
-    if builder.nodes_in_slab == 0:
-        # Slabs grow with the subtree, so that a small tree wastes nothing.
-        builder.nodes_in_slab = 1 + builder.nbytes // (NODES_PER_SLAB * size)
-        builder.slab = <char*>(<Arena>builder.arena).take(builder.nodes_in_slab * size)
-        builder.nbytes += builder.nodes_in_slab * size
-    builder.nodes_in_slab -= 1
-    builder.slab += size
-    return <Node*>memset(builder.slab - size, 0, size)
-
-
-cdef Node* divide(Builder* builder, Part whole, Part* parts) except NULL nogil:
-    """A node for `whole`, cut into `parts` by splitting the largest piece each time."""
-    cdef Py_ssize_t c, largest, n_parts = 1, small_enough = builder.leaf_size
-    cdef Part right
-    # Stopping at pieces that fill a node keeps the lowest nodes, which are most of them, full.
-    if size_of(&whole) > (LEAVES_PER_NODE + 1) * builder.leaf_size:
-        small_enough *= LEAVES_PER_NODE + 1
-    parts[0] = whole
-    while n_parts < BLOCK:
-        largest = -1
-        for c in range(n_parts):
-            if not parts[c].identical and (largest < 0 or size_of(parts + c) > size_of(parts + largest)):
-                largest = c
-        if largest < 0 or size_of(parts + largest) <= small_enough:
-            break
-        if builder.X.single:
-            bisect(builder, <const float*>builder.X.values, parts + largest, &right)
+cdef int copy_tile(void* argument, Py_ssize_t task, Py_ssize_t thread) except -1 nogil:
+    cdef const Copy* copy = <Copy*>argument
+    cdef Py_ssize_t block, first = task % copy.tiles_down * copy.tile_blocks
+    cdef Py_ssize_t column = task // copy.tiles_down * copy.tile_columns
+    for block in range(first, min(first + copy.tile_blocks, copy.n_blocks)):
+        if copy.X.single:
+            copy_block(copy, <const float*>copy.X.values, block, column, column + copy.tile_columns)
         else:
-            bisect(builder, <const double*>builder.X.values, parts + largest, &right)
-        if not parts[largest].identical:
-            for c in range(n_parts, largest + 1, -1):
-                parts[c] = parts[c - 1]
-            parts[largest + 1] = right
-            n_parts += 1
-    cdef Node* node = new_node(builder)
-    node.n_children, node.start[0] = n_parts, whole.start
-    for c in range(n_parts):
-        node.start[c + 1] = parts[c].stop
-    return node
+            copy_block(copy, <const double*>copy.X.values, block, column, column + copy.tile_columns)
+    return 0
 
 
-cdef void enclose_children(Builder* builder, const Node* node) noexcept nogil:
+cdef int copy_points(Tree* tree, const Table* X, Team team) except -1 nogil:
+    """Rows are read in no order, so a column-major X goes a column at a time, which stays in the cache."""
+    cdef Py_ssize_t n_blocks = (X.n_rows + BLOCK - 1) // BLOCK
+    cdef Py_ssize_t tile_columns = X.n_columns if X.column_step == 1 else 1
+    cdef Py_ssize_t tile_blocks = 1 + CELLS_PER_TASK // (BLOCK * tile_columns)
+    cdef Copy copy = Copy(tree, X[0], n_blocks, tile_blocks, tile_columns, (n_blocks - 1) // tile_blocks + 1)
+    cdef Py_ssize_t n_tiles = copy.tiles_down * (X.n_columns // tile_columns)
+    return team.run(copy_tile, &copy, n_tiles, X.n_rows * (2 + 0.7 * X.n_columns))
+
+
+cdef int enclose_leaf(Boxing* boxing, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+    """Puts its box in `low` and `high`, and notes its magnitudes while they are in the cache."""
+    cdef const Points* points = &boxing.tree.points
+    cdef Py_ssize_t first = start // BLOCK * BLOCK * points.n_columns
+    cdef Py_ssize_t count = (stop + BLOCK - 1) // BLOCK * BLOCK * points.n_columns - first
+    distance_loops().magnitudes(
+        <const char*>points.blocks + first * value_size(boxing.tree),
+        points.single,
+        count,
+        &boxing.smallest,
+        &boxing.largest,
+    )
+    distance_loops().enclose(points, start, stop, boxing.low, boxing.high)
+    return (<Team>boxing.team).poll(0.3 * count)
+
+
+cdef void widen_box(const Boxing* boxing, Node* node, Py_ssize_t slot, bint first) noexcept nogil:
+    """Makes a child's box cover `low` and `high`."""
+    cdef Py_ssize_t j, at
+    cdef bint single = boxing.tree.points.single, identical = True
+    cdef double low, high
+    for j in range(boxing.tree.points.n_columns):
+        at, low, high = 2 * j * BLOCK + slot, boxing.low[j], boxing.high[j]
+        if not first:
+            low = min(low, value_at(boxes_of(node), single, at))
+            high = max(high, value_at(boxes_of(node), single, at + BLOCK))
+        set_value(boxes_of(node), single, at, low)
+        set_value(boxes_of(node), single, at + BLOCK, high)
+        identical &= low == high
+    node.identical[slot] = identical
+
+
+cdef void enclose_children(Boxing* boxing, const Node* node) noexcept nogil:
     """Puts the box around a node's children in `low` and `high`."""
     cdef Py_ssize_t j, c
+    cdef bint single = boxing.tree.points.single
     cdef double low, high
-    for j in range(builder.X.n_columns):
+    for j in range(boxing.tree.points.n_columns):
         low, high = INFINITY, -INFINITY
         for c in range(node.n_children):
-            low = min(low, value_at(boxes_of(node), builder.X.single, 2 * j * BLOCK + c))
-            high = max(high, value_at(boxes_of(node), builder.X.single, (2 * j + 1) * BLOCK + c))
-        builder.low[j], builder.high[j] = low, high
+            low = min(low, value_at(boxes_of(node), single, 2 * j * BLOCK + c))
+            high = max(high, value_at(boxes_of(node), single, (2 * j + 1) * BLOCK + c))
+        boxing.low[j], boxing.high[j] = low, high
 
 
-cdef int build_child(Builder* builder, Node* parent, Py_ssize_t slot, Part part, int depth) except -1 nogil:
-    cdef Part[BLOCK] parts
-    cdef Py_ssize_t c, j
-    cdef bint identical = True
-    if size_of(&part) > builder.leaf_size and not part.identical and depth < MAX_DEPTH:
-        parent.child[slot] = divide(builder, part, parts)
-        for c in range(parent.child[slot].n_children):
-            build_child(builder, parent.child[slot], c, parts[c], depth + 1)
-        enclose_children(builder, parent.child[slot])
-    elif builder.X.single:
-        measure(builder, <const float*>builder.X.values, &part, True)
-    else:
-        measure(builder, <const double*>builder.X.values, &part, True)
-    for j in range(builder.X.n_columns):
-        set_value(boxes_of(parent), builder.X.single, 2 * j * BLOCK + slot, builder.low[j])
-        set_value(boxes_of(parent), builder.X.single, (2 * j + 1) * BLOCK + slot, builder.high[j])
-        identical &= builder.low[j] == builder.high[j]
-    parent.identical[slot] = identical
+cdef int box_child(Boxing* boxing, Node* node, Py_ssize_t slot) except -1 nogil:
+    cdef Py_ssize_t c, start = node.start[slot], stop = node.start[slot + 1]
+    cdef Py_ssize_t piece = 16 * BLOCK + CELLS_PER_TASK // boxing.tree.points.n_columns
+    if node.child[slot]:
+        for c in range(node.child[slot].n_children):
+            box_child(boxing, node.child[slot], c)
+        enclose_children(boxing, node.child[slot])
+        widen_box(boxing, node, slot, True)
+        return 0
+    while start < stop:  # a leaf can be of any size
+        enclose_leaf(boxing, start, min(start + piece, stop))
+        widen_box(boxing, node, slot, start == node.start[slot])
+        start += piece
     return 0
 
 
-cdef int build_subtree(void* builders, Py_ssize_t slot, Py_ssize_t thread) except -1 nogil:
-    cdef Builder builder = (<Builder*>builders)[slot]  # a copy, so that threads share no cache line
-    build_child(&builder, builder.tree.root, slot, builder.part, 1)
-    (<Builder*>builders)[slot].nbytes = builder.nbytes
+cdef int box_subtree(void* boxings, Py_ssize_t slot, Py_ssize_t thread) except -1 nogil:
+    cdef Boxing boxing = (<Boxing*>boxings)[slot]  # a copy, so that threads share no cache line
+    box_child(&boxing, boxing.tree.root, slot)
+    (<Boxing*>boxings)[slot] = boxing
     return 0
 
 
-cdef int survey(Tree* tree, const Table* X, Team team) except -1 nogil:
-    """Finds the range of the magnitudes."""
-    cdef Py_ssize_t first = 0, count, n_cells = X.n_rows * X.n_columns
+cdef int box_nodes(Tree* tree, Team team) except -1:
+    """Fills in every box, and the range of the magnitudes."""
+    cdef Arena scratch = Arena()
+    cdef Boxing[BLOCK] boxings
+    cdef Py_ssize_t c, size = padded(tree.points.n_columns)
+    cdef double* sides = scratch.doubles(2 * BLOCK * size)
+    for c in range(BLOCK):
+        boxings[c] = Boxing(tree, <void*>team, sides + 2 * c * size, sides + (2 * c + 1) * size, INFINITY, 0)
+    with nogil:
+        team.run(box_subtree, boxings, tree.root.n_children, tree.n_rows * (1 + 0.3 * tree.points.n_columns))
     tree.smallest, tree.largest = INFINITY, 0
-    while first < n_cells:
-        count = min(n_cells - first, CELLS_PER_POLL)
-        distance_loops().magnitudes(
-            <const char*>X.values + first * value_size(tree), X.single, count, &tree.smallest, &tree.largest
-        )
-        team.poll(count)
-        first += count
+    for c in range(tree.root.n_children):
+        tree.smallest = min(tree.smallest, boxings[c].smallest)
+        tree.largest = max(tree.largest, boxings[c].largest if boxings[c].largest < INFINITY else INFINITY)
     return 0
 
 
@@ -289,13 +187,14 @@ cdef class CompiledTree:
         read_table(X, &table)
         tree.n_rows, tree.points.n_columns, tree.points.single = table.n_rows, table.n_columns, table.single
         tree.metric, tree.limit = make_metric(p, table.n_columns), limit
-        with nogil:
-            survey(tree, &table, team)
-        if not tree.largest <= limit:
-            raise OverflowError()
         self.arenas = [Arena()]
         allocate(self, &scale[0])
-        build(self, &table, min(leaf_size, table.n_rows), team)
+        self.nbytes += grow_nodes(tree, &table, leaf_size, self.arenas, team)
+        with nogil:
+            copy_points(tree, &table, team)
+        box_nodes(tree, team)
+        if tree.largest > limit:
+            raise OverflowError()
 
     @property
     def shape(self):
@@ -342,37 +241,4 @@ cdef int allocate(CompiledTree owner, const double* scale) except -1:
     tree.splits = <Split*>take(owner, sizeof(Split) << tree.split_depth)
     for i in range(1 << tree.split_depth):
         tree.splits[i] = Split(INFINITY, 0, 0)
-    return 0
-
-
-cdef Builder new_builder(Builder shared, Arena nodes, Arena scratch):
-    shared.arena, shared.nodes_in_slab, shared.nbytes = <void*>nodes, 0, 0
-    shared.low, shared.high = scratch.doubles(shared.X.n_columns + 8), scratch.doubles(shared.X.n_columns + 8)
-    return shared
-
-
-cdef int build(CompiledTree owner, const Table* X, Py_ssize_t leaf_size, Team team) except -1:
-    """Divides the root, then builds its children in parallel."""
-    cdef Arena scratch = Arena()
-    cdef Builder top
-    cdef Builder[BLOCK] builders
-    cdef Part[BLOCK] parts
-    cdef Py_ssize_t c, row, n_rows = X.n_rows
-    cdef Tree* tree = &owner.tree
-    top.tree, top.X, top.leaf_size, top.team = tree, X[0], leaf_size, <void*>team
-    top.spare_rows = <int32_t*>scratch.take(n_rows * sizeof(int32_t))
-    top = new_builder(top, owner.arenas[0], scratch)
-    with nogil:
-        for row in range(n_rows):
-            tree.row_at[row] = row
-        tree.root = divide(&top, Part(0, n_rows, 1, False), parts)
-    for c in range(tree.root.n_children):
-        owner.arenas.append(Arena())
-        builders[c] = new_builder(top, owner.arenas[c + 1], scratch)
-        builders[c].part = parts[c]
-    with nogil:
-        team.run(build_subtree, builders, tree.root.n_children, n_rows * (15.0 + 2 * X.n_columns))
-    owner.nbytes += top.nbytes
-    for c in range(tree.root.n_children):
-        owner.nbytes += builders[c].nbytes
     return 0

@@ -3,13 +3,14 @@
 The functions for Python raise OverflowError if a query holds NaN or a magnitude above the tree's limit.
 """
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint16_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
-from .brute cimport BATCH, Screen, can_screen, make_screen, scan_all, screen_work
+from .brute cimport PANEL, Screen, can_screen, make_screen, scan_all, screen_work
 from .candidates cimport Candidates
-from .kdtree cimport CompiledTree, Split, Table, read_table
+from .kdtree cimport CompiledTree, read_table
 from .memory cimport Arena
 from .metric cimport value_at
 from .search cimport (
@@ -17,13 +18,13 @@ from .search cimport (
     attach_search,
     finish,
     load_query,
-    scan_work,
     search_size,
     search_tree,
     seek_nearest,
     seek_within,
 )
 from .team cimport Task, Team
+from .tree cimport Split, Table
 
 cdef extern from "simd/neighbors.h" nogil:
     void prefetch(const void* address)
@@ -37,11 +38,20 @@ cdef enum:
     MAX_ROUND = 1 << 20  # queries ordered at a time, which bounds the scratch memory
     ROUTED_TOGETHER = 1024
     MIN_PROBED = 8  # fewer queries go straight to the tree
-    MAX_PROBES = 24
+    MAX_PROBES = 16
     MAX_BATCHED_K = 8192  # a batch holds candidates for each of its queries
     LOOKAHEAD = 4  # queries, for prefetching
 
-cdef double WORK_PER_TASK = 5e4  # nanoseconds; claiming a task takes about 100
+cdef double WORK_PER_TASK = 2e5  # nanoseconds; claiming a task takes about 100
+cdef double RETRY_SHARE = 0.02  # of the work, spent on trying the screen again where it has lost
+cdef double WORTH_SCREENING = 0.6  # the screen is tried if its fixed costs are under this share of the tree's
+
+
+# What one thread owns.
+cdef struct Worker:
+    Search* searches
+    void* scratch
+    double credit  # the work that the screen has saved over the tree
 
 
 cdef struct Job:
@@ -66,9 +76,9 @@ cdef struct Job:
     Py_ssize_t first, count, per_task
     int32_t* order
     uint16_t* cells
-    Search** searches  # for each thread
-    void** scratch
+    Worker** workers
     void* screen
+    double tree_work  # for a query; infinite if the screen is to be used whatever it costs
 
 
 cdef inline bint begin(Job* job, Search* search, Py_ssize_t query) noexcept nogil:
@@ -141,20 +151,25 @@ cdef int tree_task(void* argument, Py_ssize_t task, Py_ssize_t thread) except -1
     cdef Py_ssize_t i
     for i in range(task * job.per_task, min((task + 1) * job.per_task, job.count)):
         prefetch_query(job, job.first + job.order[min(i + LOOKAHEAD, job.count - 1)])
-        answer_by_tree(job, job.searches[thread], job.first + job.order[i])
+        answer_by_tree(job, job.workers[thread].searches, job.first + job.order[i])
     return 0
 
 
 cdef int brute_task(void* argument, Py_ssize_t task, Py_ssize_t thread) except -1 nogil:
+    """How much the screen can skip shows only in use, so it runs for as long as it beats the tree."""
     cdef Job* job = <Job*>argument
-    cdef Search* searches = job.searches[thread]
+    cdef Worker* worker = job.workers[thread]
+    cdef Search* searches = worker.searches
     cdef const int32_t* order = job.order + task * job.per_task
     cdef Py_ssize_t i, count = min(job.per_task, job.count - task * job.per_task)
+    if worker.credit < 0:
+        worker.credit += RETRY_SHARE * count * job.tree_work
+        return tree_task(job, task, thread)
     for i in range(count):
         if not begin(job, searches + i, job.first + order[i]):
             return 0
     if job.screen:
-        (<Screen>job.screen).search(searches, count, job.scratch[thread])
+        worker.credit += count * job.tree_work - (<Screen>job.screen).search(searches, count, worker.scratch)
     else:
         scan_all(searches, count)
     for i in range(count):
@@ -211,7 +226,7 @@ cdef Search* new_searches(const Job* job, Py_ssize_t count, Arena arena, Team te
 cdef double probe(Job* job, Search* search, double enough) except -1 nogil:
     """The tree's mean work on a few of the queries. It stops once that is sure to exceed `enough`."""
     cdef Py_ssize_t i, n_queries = job.queries.n_rows
-    cdef Py_ssize_t n_probes = min(1 + n_queries // 32, <Py_ssize_t>MAX_PROBES)
+    cdef Py_ssize_t n_probes = min(1 + n_queries // 128, <Py_ssize_t>MAX_PROBES)
     search.work_limit = enough * n_probes
     for i in range(n_probes):
         if begin(job, search, (2 * i + 1) * n_queries // (2 * n_probes)):
@@ -221,54 +236,62 @@ cdef double probe(Job* job, Search* search, double enough) except -1 nogil:
 
 cdef int run(Job* job, int algorithm, Team team) except -1:
     cdef Arena arena = Arena()
-    cdef Screen screen = None
-    cdef Py_ssize_t i, n_queries = job.queries.n_rows
+    cdef Py_ssize_t i
     cdef Search* search = new_searches(job, 1, arena, team)
-    cdef double tree_work, brute_work
-    cdef bint screened, brute
-    if n_queries < MIN_PROBED and algorithm != BY_BRUTE:
+    if job.queries.n_rows < MIN_PROBED and algorithm != BY_BRUTE:
         with nogil:
-            for i in range(n_queries):
+            for i in range(job.queries.n_rows):
                 answer_by_tree(job, search, i)
-    elif n_queries and begin(job, search, 0):
-        brute_work = job.tree.n_rows * scan_work(&search.query) + 40 * job.k
-        screened = can_screen(search) and screen_work(job.tree, job.k, n_queries) < brute_work
-        if screened:
-            brute_work = screen_work(job.tree, job.k, n_queries)
-        with nogil:
-            tree_work = probe(job, search, brute_work)
-        brute = algorithm == BY_BRUTE or (algorithm == BY_COST and tree_work >= brute_work)
-        brute = brute and job.k <= MAX_BATCHED_K
-        if brute and screened:
-            screen = make_screen(job.tree, team)
-            job.screen = <void*>screen
-        with nogil:
-            run_rounds(job, brute, brute_work if brute else tree_work + 10 * job.k, arena, team)
+    elif begin(job, search, 0):
+        run_many(job, search, BY_TREE if job.k > MAX_BATCHED_K else algorithm, arena, team)
     if job.refused:
         raise OverflowError()
     return 0
 
 
+cdef int run_many(Job* job, Search* search, int algorithm, Arena arena, Team team) except -1:
+    """Chooses the algorithm, from the tree's work on a few queries and estimates for brute force."""
+    cdef Py_ssize_t n_queries = job.queries.n_rows
+    cdef Screen screen
+    cdef double tree_work = INFINITY, brute_work = job.tree.n_rows * search.work_per_point + 40 * job.k
+    cdef double full_screen = screen_work(job.tree, job.k, n_queries, 1)
+    cdef bint screened = can_screen(search) and full_screen < brute_work
+    if screened:
+        brute_work = full_screen
+    if algorithm != BY_BRUTE:
+        with nogil:
+            tree_work = probe(job, search, brute_work)
+    cdef bint brute = algorithm != BY_TREE and (
+        tree_work >= brute_work
+        or screened and screen_work(job.tree, job.k, n_queries, 0) < WORTH_SCREENING * tree_work
+    )
+    if brute and screened:
+        screen = make_screen(job.tree, team)
+        job.screen, job.tree_work = <void*>screen, tree_work if tree_work < brute_work else INFINITY
+    with nogil:
+        run_rounds(job, brute, min(tree_work, brute_work) + 10 * job.k, arena, team)
+    return 0
+
+
 cdef int run_rounds(Job* job, bint brute, double work, Arena arena, Team team) except -1 nogil:
-    """Answers all queries, at `work` each."""
+    """Answers all queries, at about `work` each."""
     cdef Py_ssize_t thread, n_queries = job.queries.n_rows, longest = min(n_queries, <Py_ssize_t>MAX_ROUND)
     cdef Py_ssize_t n_threads = min(team.threads(work * longest), longest)
+    cdef Worker* worker
     cdef Task task = brute_task if brute else tree_task
     cdef int32_t* ends = <int32_t*>arena.take(((1 << job.tree.split_depth) + 1) * sizeof(int32_t))
     job.order = <int32_t*>arena.take(longest * sizeof(int32_t))
     job.cells = <uint16_t*>arena.take(longest * sizeof(uint16_t))
-    job.searches = <Search**>arena.take(n_threads * sizeof(Search*))
-    job.scratch = <void**>arena.take(n_threads * sizeof(void*))
-    if not brute:
-        job.per_task = 1 + min(<Py_ssize_t>(4 * WORK_PER_TASK / work), longest // (8 * n_threads))
-    elif job.screen:
-        job.per_task = BATCH if longest >= 4 * BATCH * n_threads else BATCH // 2
+    job.workers = <Worker**>arena.take(n_threads * sizeof(Worker*))
+    if brute:  # a screen costs the same for a part of a panel, so the fewest rounds of them are shared out
+        job.per_task = 1 + (longest - 1) // (n_threads * (1 + (longest - 1) // (n_threads * PANEL)))
     else:
-        job.per_task = 1 + min(BATCH // 4, (longest - 1) // n_threads)
+        job.per_task = 1 + min(<Py_ssize_t>(WORK_PER_TASK / work), longest // (8 * n_threads))
     for thread in range(n_threads):
-        job.searches[thread] = new_searches(job, job.per_task if brute else 1, arena, team)
+        job.workers[thread] = worker = <Worker*>arena.take(sizeof(Worker))
+        worker.searches, worker.credit = new_searches(job, job.per_task if brute else 1, arena, team), 0
         if job.screen:
-            job.scratch[thread] = arena.take((<Screen>job.screen).scratch_size())
+            worker.scratch = arena.take((<Screen>job.screen).scratch_size())
     while job.first < n_queries and not job.refused:
         job.count = min(longest, n_queries - job.first)
         order_by_cell(job, ends, team)

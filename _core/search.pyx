@@ -3,10 +3,9 @@
 from libc.float cimport DBL_EPSILON, DBL_MIN
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport INT64_MAX, int64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from .candidates cimport MAX_SCAN, attach_candidates, candidates_size, keep_first, poll, sort, tighten
-from .kdtree cimport Node, boxes_of
 from .memory cimport padded
 from .metric cimport (
     BLOCK,
@@ -19,6 +18,7 @@ from .metric cimport (
     powers_are_safe,
     value_at,
 )
+from .tree cimport Node, boxes_of
 
 from . import cpu
 
@@ -41,7 +41,9 @@ cdef void attach_search(
     """Lays a search out in `search_size(tree, k)` bytes, to keep up to k points."""
     search.tree, search.team, search.query.points = tree, team, tree.points
     search.work, search.polled_work, search.work_limit = 0, 0, INFINITY
+    search.work_per_point = WORK_PER_CELL * (tree.points.n_columns + 2)
     search.query.values = <double*>memory
+    memset(search.last_path, 0, sizeof(search.last_path))
     attach_candidates(&search.found, search.query.values + padded(tree.points.n_columns), k)
 
 
@@ -81,11 +83,6 @@ cdef void seek_within(Search* search, double radius, bint count_only) noexcept n
     seek_nearest(search, search.tree.n_rows)
     search.found.bound = key_of(&search.query.metric, radius) * search.found.factor + search.found.offset
     search.radius, search.count_only, search.n_within = radius, count_only, 0
-
-
-cdef double scan_work(const Query* query) noexcept nogil:
-    """For one point."""
-    return WORK_PER_CELL * (query.points.n_columns + 2)
 
 
 cdef inline void make_exact(Search* search, Py_ssize_t first) noexcept nogil:
@@ -130,7 +127,7 @@ cdef int scan(Search* search, Py_ssize_t start, Py_ssize_t stop) except -1 nogil
         found.count += LOOPS.scan(
             &search.query, start, end, found.bound, found.keys + first, found.places + first
         )
-        search.work += WORK_PER_VISIT + (end - start) * scan_work(&search.query)
+        search.work += WORK_PER_VISIT + (end - start) * search.work_per_point
         if search.query.metric.kind == GUARDED:
             make_exact(search, first)
         if search.radius >= 0:
@@ -144,40 +141,44 @@ cdef int scan(Search* search, Py_ssize_t start, Py_ssize_t stop) except -1 nogil
     return 0
 
 
-cdef int visit(Search* search, const Node* node) except -1 nogil:
+cdef inline int64_t least(const int64_t* keys) noexcept nogil:
+    return min(
+        min(min(keys[0], keys[1]), min(keys[2], keys[3])), min(min(keys[4], keys[5]), min(keys[6], keys[7]))
+    )
+
+
+cdef int visit(Search* search, const Node* node, Py_ssize_t depth) except -1 nogil:
     """Searches the children, nearest first, until the rest lie beyond the bound."""
-    # Keys are not negative, so their bits order them. With the child's number in the lowest bits, one
-    # integer minimum gives both the nearest child and, rounded down, its key.
-    cdef double[BLOCK] keys
     cdef int64_t[BLOCK] waiting
     cdef int64_t nearest, bound
     cdef Py_ssize_t c, start
-    LOOPS.box_keys(&search.query, boxes_of(node), keys)
-    search.work += WORK_PER_VISIT + 2 * BLOCK * scan_work(&search.query)
-    for c in range(BLOCK):
-        memcpy(&nearest, keys + c, sizeof(double))
-        waiting[c] = (nearest & -BLOCK | c) | (INT64_MAX & -<int64_t>(c >= node.n_children))
+    LOOPS.box_keys(&search.query, boxes_of(node), node.n_children, waiting)
+    search.work += WORK_PER_VISIT + 2 * BLOCK * search.work_per_point
+    # Ordered queries mostly lie in the box of the one before. As a branch that guess lets the processor
+    # run on down the tree without waiting for the keys.
+    nearest = search.last_path[depth]
+    if waiting[nearest] >= BLOCK:
+        nearest = least(waiting)
+        if search.found.count == 0:
+            search.last_path[depth] = nearest & (BLOCK - 1)
     while search.work < search.work_limit:
-        nearest = min(
-            min(min(waiting[0], waiting[1]), min(waiting[2], waiting[3])),
-            min(min(waiting[4], waiting[5]), min(waiting[6], waiting[7])),
-        )
         memcpy(&bound, &search.found.bound, sizeof(double))
         if nearest & -BLOCK > bound:
             break
         c = nearest & (BLOCK - 1)
         waiting[c], start = INT64_MAX, node.start[c]
         if node.child[c]:
-            visit(search, node.child[c])
+            visit(search, node.child[c], depth + 1)
         elif node.identical[c]:  # ties go to the lowest rows, which come first
             scan(search, start, min(start + search.found.k, <Py_ssize_t>node.start[c + 1]))
         else:
             scan(search, start, node.start[c + 1])
+        nearest = least(waiting)
     return 0
 
 
 cdef int search_tree(Search* search) except -1 nogil:
-    return visit(search, search.tree.root)
+    return visit(search, search.tree.root, 0)
 
 
 cdef int finish(Search* search) except -1 nogil:

@@ -8,14 +8,15 @@
 #define BLOCK_VECTORS (BLOCK / LANES)
 
 /* Calls function(kind, single, ...) with constants, so that each case compiles to its own loop. */
-#define FOR_KIND(query, function, single, ...)                                   \
-    ((query)->metric.kind == SQUARES      ? function(SQUARES, single, __VA_ARGS__)    \
-     : (query)->metric.kind == MAGNITUDES ? function(MAGNITUDES, single, __VA_ARGS__) \
-     : (query)->metric.kind == LARGEST    ? function(LARGEST, single, __VA_ARGS__)    \
-     : (query)->metric.kind == POWERS     ? function(POWERS, single, __VA_ARGS__)     \
-                                          : function(GUARDED, single, __VA_ARGS__))
-#define FOR_QUERY(query, function, ...) \
-    ((query)->points.single ? FOR_KIND(query, function, 1, __VA_ARGS__) : FOR_KIND(query, function, 0, __VA_ARGS__))
+#define FOR_KIND(kind, function, ...)                           \
+    (kind == SQUARES      ? function(SQUARES, __VA_ARGS__)    \
+     : kind == MAGNITUDES ? function(MAGNITUDES, __VA_ARGS__) \
+     : kind == LARGEST    ? function(LARGEST, __VA_ARGS__)    \
+     : kind == POWERS     ? function(POWERS, __VA_ARGS__)     \
+                          : function(GUARDED, __VA_ARGS__))
+#define FOR_QUERY(query, function, ...)                                            \
+    (query->points.single ? FOR_KIND(query->metric.kind, function, 1, __VA_ARGS__) \
+                          : FOR_KIND(query->metric.kind, function, 0, __VA_ARGS__))
 
 /* Adds one column's scaled differences to `count` running keys. */
 SF_INLINE void SF(add_column)(int kind, int power, int count, const vec *gaps, vec *sums, vec *peaks) {
@@ -45,8 +46,9 @@ SF_INLINE ptrdiff_t SF(scan_vectors)(int kind, int single, int count, const Quer
     SF_UNROLL for (int v = 0; v < count; v++) sums[v] = peaks[v] = SF(splat)(0);
     for (ptrdiff_t j = 0; j < n_columns; j++) {
         SF_UNROLL for (int v = 0; v < count; v++) {
-            ptrdiff_t at = (first + v / BLOCK_VECTORS * BLOCK) * n_columns + j * BLOCK + v % BLOCK_VECTORS * LANES;
-            gaps[v] = (SF(load_stored)(single, query->points.blocks, at) - query->values[j]) * query->scale[j];
+            ptrdiff_t block = first + v / BLOCK_VECTORS * BLOCK, lane = v % BLOCK_VECTORS * LANES;
+            vec values = SF(load_stored)(single, query->points.blocks, block * n_columns + j * BLOCK + lane);
+            gaps[v] = (values - query->values[j]) * query->scale[j];
         }
         SF(add_column)(kind, query->metric.power, count, gaps, sums, peaks);
     }
@@ -70,21 +72,22 @@ SF_INLINE ptrdiff_t SF(scan_as)(int kind, int single, const Query *query, ptrdif
         ptrdiff_t left = stop - first;
         wanted &= ((uint64_t)1 << (left < 63 ? left : 63)) - 1;
         if (FEW < MANY && left <= FEW * LANES)
-            found += SF(scan_vectors)(kind, single, FEW, query, first, wanted, SF(splat)(bound), keys + found,
-                                      places + found);
+            found += SF(scan_vectors)(kind, single, FEW, query, first, wanted, SF(splat)(bound),
+                                      keys + found, places + found);
         else
-            found += SF(scan_vectors)(kind, single, MANY, query, first, wanted, SF(splat)(bound), keys + found,
-                                      places + found);
+            found += SF(scan_vectors)(kind, single, MANY, query, first, wanted, SF(splat)(bound),
+                                      keys + found, places + found);
     }
     return found;
 }
 
-SF_FUNCTION ptrdiff_t SF(scan)(const Query *query, ptrdiff_t start, ptrdiff_t stop, double bound, double *keys,
-                               double *places) {
+SF_FUNCTION ptrdiff_t SF(scan)(const Query *query, ptrdiff_t start, ptrdiff_t stop, double bound,
+                               double *keys, double *places) {
     return FOR_QUERY(query, SF(scan_as), query, start, stop, bound, keys, places);
 }
 
-SF_INLINE void SF(box_keys_as)(int kind, int single, const Query *query, const void *boxes, double *keys) {
+SF_INLINE void SF(box_keys_as)(int kind, int single, const Query *query, const void *boxes, int count,
+                               int64_t *keys) {
     vec gaps[BLOCK], sums[BLOCK], peaks[BLOCK];
     SF_UNROLL for (int v = 0; v < BLOCK_VECTORS; v++) sums[v] = peaks[v] = SF(splat)(0);
     for (ptrdiff_t j = 0; j < query->points.n_columns; j++) {
@@ -96,16 +99,46 @@ SF_INLINE void SF(box_keys_as)(int kind, int single, const Query *query, const v
         }
         SF(add_column)(kind, query->metric.power, BLOCK_VECTORS, gaps, sums, peaks);
     }
-    SF_UNROLL for (int v = 0; v < BLOCK_VECTORS; v++)
-        SF(store)(keys + v * LANES, SF(key)(kind, query, sums[v], peaks[v]));
+    SF_UNROLL for (int v = 0; v < BLOCK_VECTORS; v++) {
+        vec key = SF(key)(kind, query, sums[v], peaks[v]);
+        tally bits, box = {0}, absent = {0};
+        EACH_LANE(LANES) LANE(box, lane) = v * LANES + lane;
+        COUNT_IF(absent, box >= count);
+        memcpy(&bits, &key, sizeof bits);
+        bits = ((bits & -BLOCK) | box | -absent) & INT64_MAX;
+        memcpy(&key, &bits, sizeof bits);
+        SF(put)((double *)keys + v * LANES, key);
+    }
 }
 
-SF_FUNCTION void SF(box_keys)(const Query *query, const void *boxes, double *keys) {
-    FOR_QUERY(query, SF(box_keys_as), query, boxes, keys);
+SF_FUNCTION void SF(box_keys)(const Query *query, const void *boxes, int count, int64_t *keys) {
+    FOR_QUERY(query, SF(box_keys_as), query, boxes, count, keys);
+}
+
+SF_FUNCTION void SF(enclose)(const Points *points, ptrdiff_t start, ptrdiff_t stop, double *low,
+                             double *high) {
+    const ptrdiff_t n_columns = points->n_columns;
+    const ptrdiff_t first = start / LANES * LANES, last = (stop - 1) / LANES * LANES;
+    /* Only the first and last vectors hold other points: +infinity marks their lanes. */
+    const vec after = SF(infinite_from)(stop - last), before = -SF(infinite_from)(start - first);
+    const vec outside_first = first == last ? SF(larger)(before, after) : before;
+    const vec outside_last = first == last ? outside_first : after;
+    for (ptrdiff_t j = 0; j < n_columns; j++) {
+        vec a = SF(column_at)(points, first, j), b = SF(column_at)(points, last, j);
+        vec lows = SF(smaller)(SF(larger)(a, outside_first), SF(larger)(b, outside_last));
+        vec highs = SF(larger)(SF(smaller)(a, -outside_first), SF(smaller)(b, -outside_last));
+        for (ptrdiff_t place = first + LANES; place < last; place += LANES) {
+            lows = SF(smaller)(lows, SF(column_at)(points, place, j));
+            highs = SF(larger)(highs, SF(column_at)(points, place, j));
+        }
+        low[j] = SF(smallest)(lows);
+        high[j] = SF(largest)(highs);
+    }
 }
 
 /* Magnitudes are ordered as their bits are, with NaN above infinity; subtracting 1 sends zero to the top. */
-SF_INLINE void SF(magnitudes_as)(int single, const void *values, ptrdiff_t count, double *smallest, double *largest) {
+SF_INLINE void SF(magnitudes_as)(int single, const void *values, ptrdiff_t count, double *smallest,
+                                 double *largest) {
     int64_t low, high;
     memcpy(&low, smallest, sizeof low);
     memcpy(&high, largest, sizeof high);
@@ -124,9 +157,10 @@ SF_INLINE void SF(magnitudes_as)(int single, const void *values, ptrdiff_t count
     memcpy(largest, &high, sizeof high);
 }
 
-SF_FUNCTION void SF(magnitudes)(const void *values, int single, ptrdiff_t count, double *smallest, double *largest) {
+SF_FUNCTION void SF(magnitudes)(const void *values, int single, ptrdiff_t count, double *smallest,
+                                double *largest) {
     if (single) SF(magnitudes_as)(1, values, count, smallest, largest);
     else SF(magnitudes_as)(0, values, count, smallest, largest);
 }
 
-static const DistanceLoops SF(distance_loops) = {SF(scan), SF(box_keys), SF(magnitudes)};
+static const DistanceLoops SF(distance_loops) = {SF(scan), SF(box_keys), SF(enclose), SF(magnitudes)};

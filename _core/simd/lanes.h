@@ -3,9 +3,8 @@
 #ifndef SF_LANES_H
 #define SF_LANES_H
 #include <math.h>
-#if SF_DISPATCH
-#include <immintrin.h>
-#endif
+
+#include "neighbors.h"
 
 #define fvec SF(fvec)
 #define tally SF(tally)
@@ -29,7 +28,7 @@ typedef float fvec;
 typedef int64_t tally;
 #endif
 
-/* `at_most` has bit i set where a[i] <= b[i]. */
+/* `at_most` has bit i set where a[i] <= b[i]. `larger` and `smaller` give b where a is NaN. */
 #undef X86
 #if SF_DISPATCH
 #if SF_BYTES == 64
@@ -47,6 +46,9 @@ SF_INLINE unsigned SF(floats_at_most)(fvec a, fvec b) { return X86(movemask_ps)(
 #endif
 SF_INLINE vec SF(smaller)(vec a, vec b) { return X86(min_pd)(a, b); }
 SF_INLINE fvec SF(smaller_floats)(fvec a, fvec b) { return X86(min_ps)(a, b); }
+SF_INLINE fvec SF(larger_floats)(fvec a, fvec b) { return X86(max_ps)(a, b); }
+/* `store`, as one instruction: gcc 12 sometimes splits the memcpy there into a move for each lane. */
+SF_INLINE void SF(put)(double *to, vec v) { X86(storeu_pd)(to, v); }
 SF_INLINE vec SF(magnitude)(vec a) { return (vec)((tally)a & INT64_MAX); }
 SF_INLINE int SF(lowest_bit)(uint64_t bits) { return __builtin_ctzll(bits); }
 SF_INLINE int SF(count_bits)(unsigned bits) { return __builtin_popcount(bits); }
@@ -66,6 +68,8 @@ SF_INLINE fvec SF(smaller_floats)(fvec a, fvec b) {
     EACH_LANE(FLOAT_LANES) LANE(a, lane) = LANE(a, lane) < LANE(b, lane) ? LANE(a, lane) : LANE(b, lane);
     return a;
 }
+SF_INLINE fvec SF(larger_floats)(fvec a, fvec b) { return -SF(smaller_floats)(-a, -b); }
+SF_INLINE void SF(put)(double *to, vec v) { SF(store)(to, v); }
 SF_INLINE vec SF(magnitude)(vec a) {
     EACH_LANE(LANES) LANE(a, lane) = fabs(LANE(a, lane));
     return a;
@@ -89,20 +93,49 @@ SF_INLINE vec SF(lane_numbers)(void) {
     return numbers;
 }
 
+/* -infinity in the lanes below `count`, +infinity in the rest: a mask for `larger` and `smaller`. */
+SF_INLINE vec SF(infinite_from)(ptrdiff_t count) {
+    return (SF(lane_numbers)() + (0.5 - (double)count)) * (double)INFINITY;
+}
+
+SF_INLINE double SF(largest)(vec v) {
+#if SF_BYTES == 64
+    return _mm512_reduce_max_pd(v);
+#else
+    double largest = LANE(v, 0);
+    EACH_LANE(LANES) largest = largest > LANE(v, lane) ? largest : LANE(v, lane);
+    return largest;
+#endif
+}
+
+SF_INLINE double SF(smallest)(vec v) { return -SF(largest)(-v); }
+
+/* Adds 1 to the lanes where a < b. */
+SF_INLINE tally SF(count_less)(tally counts, vec a, vec b) {
+#if SF_BYTES == 64
+    __mmask8 less = _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ);
+    return (tally)_mm512_mask_add_epi64((__m512i)counts, less, (__m512i)counts, _mm512_set1_epi64(1));
+#else
+    return COUNT_IF(counts, a < b);
+#endif
+}
+
 /* Packs the `chosen` lanes of a and b at to_a and to_b, and counts them. It may write a whole register. */
 SF_INLINE int SF(pack_chosen)(unsigned chosen, vec a, vec b, double *to_a, double *to_b) {
 #if SF_BYTES == 64
-    SF(store)(to_a, _mm512_mask_compress_pd(a, (__mmask8)chosen, a));
-    SF(store)(to_b, _mm512_mask_compress_pd(b, (__mmask8)chosen, b));
+    SF(put)(to_a, _mm512_mask_compress_pd(a, (__mmask8)chosen, a));
+    SF(put)(to_b, _mm512_mask_compress_pd(b, (__mmask8)chosen, b));
     return SF(count_bits)(chosen);
 #elif SF_BYTES == 32
     /* Byte i of an entry names the 32-bit word that moves to word i. */
     static const uint64_t moves[16] = {
-        0,      0x0100,     0x0302,     0x03020100,     0x0504,     0x05040100,     0x05040302,     0x050403020100,
-        0x0706, 0x07060100, 0x07060302, 0x070603020100, 0x07060504, 0x070605040100, 0x070605040302, 0x0706050403020100};
+        0,          0x0100,         0x0302,         0x03020100,
+        0x0504,     0x05040100,     0x05040302,     0x050403020100,
+        0x0706,     0x07060100,     0x07060302,     0x070603020100,
+        0x07060504, 0x070605040100, 0x070605040302, 0x0706050403020100};
     __m256i move = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(moves[chosen]));
-    SF(store)(to_a, (vec)_mm256_permutevar8x32_ps((fvec)a, move));
-    SF(store)(to_b, (vec)_mm256_permutevar8x32_ps((fvec)b, move));
+    SF(put)(to_a, (vec)_mm256_permutevar8x32_ps((fvec)a, move));
+    SF(put)(to_b, (vec)_mm256_permutevar8x32_ps((fvec)b, move));
     return SF(count_bits)(chosen);
 #else
     int count = 0;
@@ -126,9 +159,24 @@ SF_INLINE int SF(count_under)(tally counts, int64_t limit) {
 #endif
 }
 
+/* v in the lanes whose count is below `limit`, and zero in the rest. */
+SF_INLINE vec SF(where_under)(tally counts, int64_t limit, vec v) {
+#ifdef __GNUC__
+    return (vec)((tally)v & (tally)(counts < limit));
+#else
+    return counts < limit ? v : 0;
+#endif
+}
+
 /* A register from an array of floats, if `single`, or of doubles. */
 SF_INLINE vec SF(load_stored)(int single, const void *values, ptrdiff_t at) {
     return single ? SF(load_float)((const float *)values + at) : SF(load)((const double *)values + at);
+}
+
+/* Column j of the LANES points from `place`, a multiple of LANES. */
+SF_INLINE vec SF(column_at)(const Points *points, size_t place, ptrdiff_t j) {
+    ptrdiff_t at = (place / BLOCK * points->n_columns + j) * BLOCK + place % BLOCK;
+    return SF(load_stored)(points->single, points->blocks, at);
 }
 
 SF_INLINE void SF(store_floats)(float *to, vec v) {

@@ -1,4 +1,4 @@
-/* What the neighbour loops share with Cython. metric.pxd and brute.pyx describe each member. */
+/* What the neighbour loops share with Cython. metric.pxd and brute.pxd describe each member. */
 #ifndef SF_NEIGHBORS_H
 #define SF_NEIGHBORS_H
 #include <stddef.h>
@@ -33,12 +33,13 @@ typedef struct {
 
 typedef struct {
     ptrdiff_t (*scan)(const Query *, ptrdiff_t, ptrdiff_t, double, double *, double *);
-    void (*box_keys)(const Query *, const void *, double *);
+    void (*box_keys)(const Query *, const void *, int, int64_t *);
+    void (*enclose)(const Points *, ptrdiff_t, ptrdiff_t, double *, double *);
     void (*magnitudes)(const void *, int, ptrdiff_t, double *, double *);
 } DistanceLoops;
 
 typedef struct {
-    double (*ceiling)(double *, ptrdiff_t, ptrdiff_t);
+    double (*ceiling)(const double *, ptrdiff_t, ptrdiff_t);
     ptrdiff_t (*keep)(double *, double *, ptrdiff_t, double);
     void (*rank)(const double *, const double *, int32_t, int32_t, int32_t *);
     int32_t longest_run;
@@ -50,8 +51,21 @@ typedef struct {
 } Hit;
 
 typedef struct {
-    void (*narrow)(const Points *, ptrdiff_t, ptrdiff_t, const double *, const double *, float *);
-    ptrdiff_t (*screen)(const float *, const float *, const float *, ptrdiff_t, ptrdiff_t *, ptrdiff_t, Hit *);
+    Points points;
+    double *centre, *scale;
+    float *blocks;
+} Narrowed;
+
+typedef struct {
+    float limits[PANEL];
+    Narrowed narrowed;
+    float *values, *sides;
+} Panel;
+
+typedef struct {
+    void (*narrow)(const Narrowed *, ptrdiff_t, ptrdiff_t);
+    void (*screen_boxes)(const Panel *, const void *, int, float *, float *);
+    ptrdiff_t (*screen)(const Panel *, ptrdiff_t *, ptrdiff_t, Hit *);
     int float_lanes;
 } ScreenLoops;
 

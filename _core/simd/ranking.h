@@ -1,44 +1,64 @@
 /* Selecting and sorting a few dozen keys by counting comparisons. With no branch to mispredict, this is
-   several times faster than a heap. Every array has a spare register's worth of room at its end. */
+   several times faster than a heap. Every array has MAX_FOLD registers of spare room at its end. */
 #include "lanes.h"
 
-/* A value that at least k keys do not exceed, within 1/256 of the keys' range of the kth smallest. */
-SF_FUNCTION double SF(ceiling)(double *keys, ptrdiff_t count, ptrdiff_t k) {
+#define MAX_FOLD 4
+
+/* Folds the keys into `width` minima. Those are different keys, so their kth smallest bounds the keys', and
+   tightly if k is under 3/4 of the width. */
+SF_INLINE double SF(ceiling_by_folding)(int width, const double *keys, ptrdiff_t count, ptrdiff_t k) {
+    vec minima[MAX_FOLD], kth = {0};
+    tally ranks[MAX_FOLD];
+    double folded[MAX_FOLD * LANES];
+    SF_UNROLL for (int v = 0; v < width / LANES; v++) minima[v] = SF(splat)(INFINITY), ranks[v] = (tally){0};
+    for (ptrdiff_t i = 0; i < count; i += width) SF_UNROLL for (int v = 0; v < width / LANES; v++) {
+        vec key = SF(larger)(SF(load)(keys + i + v * LANES), SF(infinite_from)(count - i - v * LANES));
+        minima[v] = SF(smaller)(minima[v], key);
+    }
+    SF_UNROLL for (int v = 0; v < width / LANES; v++) SF(put)(folded + v * LANES, minima[v]);
+    for (int i = 0; i < width; i++)
+        SF_UNROLL for (int v = 0; v < width / LANES; v++)
+            ranks[v] = SF(count_less)(ranks[v], SF(splat)(folded[i]), minima[v]);
+    SF_UNROLL for (int v = 0; v < width / LANES; v++)
+        kth = SF(larger)(kth, SF(where_under)(ranks[v], k, minima[v]));
+    return SF(largest)(kth);
+}
+
+/* Counts the keys under evenly spaced marks, then under finer ones, down to 1/256 of their range. */
+SF_INLINE double SF(ceiling_by_marks)(const double *keys, ptrdiff_t count, ptrdiff_t k) {
     enum { STEPS = 2 * LANES };
     vec lows = SF(splat)(keys[0]), highs = lows;
-    SF(store)(keys + count, lows);
     for (ptrdiff_t i = 0; i < count; i += LANES) {
-        lows = SF(smaller)(lows, SF(load)(keys + i));
-        highs = SF(larger)(highs, SF(load)(keys + i));
+        lows = SF(smaller)(lows, SF(larger)(SF(load)(keys + i), SF(infinite_from)(count - i)));
+        highs = SF(larger)(highs, SF(smaller)(SF(load)(keys + i), -SF(infinite_from)(count - i)));
     }
-    double low[LANES], high[LANES], marks[STEPS + 2];
-    SF(store)(low, lows);
-    SF(store)(high, highs);
-    SF_UNROLL for (int half = LANES / 2; half; half /= 2) EACH_LANE(half) {
-        low[lane] = low[lane] < low[lane + half] ? low[lane] : low[lane + half];
-        high[lane] = high[lane] > high[lane + half] ? high[lane] : high[lane + half];
-    }
-    if (k == 1) return low[0];
-    if (k == count) return high[0];
-    double bottom = low[0], top = high[0];
-    for (int resolution = 1; resolution < 256; resolution *= STEPS) {
+    double bottom = SF(smallest)(lows), top = SF(largest)(highs), marks[STEPS + 2];
+    for (int resolution = 1; resolution < 256 && k < count; resolution *= STEPS) {
         double step = (top - bottom) * (1.0 / STEPS);
         vec lower = (SF(lane_numbers)() + 1.0) * step + bottom;
         vec upper = (SF(lane_numbers)() + (1.0 + LANES)) * step + bottom;
-        tally below_lower = {0}, below_upper = {0};
+        tally under_lower = {0}, under_upper = {0};
         for (ptrdiff_t i = 0; i < count; i++) {
-            COUNT_IF(below_lower, SF(splat)(keys[i]) <= lower);
-            COUNT_IF(below_upper, SF(splat)(keys[i]) <= upper);
+            under_lower = SF(count_less)(under_lower, SF(splat)(keys[i]), lower);
+            under_upper = SF(count_less)(under_upper, SF(splat)(keys[i]), upper);
         }
-        int too_low = SF(count_under)(below_lower, k) + SF(count_under)(below_upper, k);
+        int too_low = SF(count_under)(under_lower, k) + SF(count_under)(under_upper, k);
         marks[0] = bottom;
-        SF(store)(marks + 1, lower);
-        SF(store)(marks + 1 + LANES, upper);
+        SF(put)(marks + 1, lower);
+        SF(put)(marks + 1 + LANES, upper);
         marks[STEPS + 1] = top;
         bottom = marks[too_low];
         top = marks[too_low + 1];
     }
     return top;
+}
+
+/* A value at or a little above the kth smallest key. */
+SF_FUNCTION double SF(ceiling)(const double *keys, ptrdiff_t count, ptrdiff_t k) {
+    if (k == 1 || 3 * k <= 2 * LANES) return SF(ceiling_by_folding)(LANES, keys, count, k);
+    if (4 * k <= 3 * 2 * LANES) return SF(ceiling_by_folding)(2 * LANES, keys, count, k);
+    if (4 * k <= 3 * MAX_FOLD * LANES) return SF(ceiling_by_folding)(MAX_FOLD * LANES, keys, count, k);
+    return SF(ceiling_by_marks)(keys, count, k);
 }
 
 /* Drops the keys above a finite bound, with their places, and counts the rest. */
@@ -61,9 +81,9 @@ SF_INLINE int64_t SF(place_by_rank)(int by_row, const double *distances, const d
         tally ranks[2] = {0};
         for (int32_t other = start; other < stop; other++) SF_UNROLL for (int v = 0; v < 2; v++) {
             vec ours = SF(load)(distances + first + v * LANES), theirs = SF(splat)(distances[other]);
-            COUNT_IF(ranks[v], theirs < ours);
-            if (by_row)
-                COUNT_IF(ranks[v], (theirs == ours) & (SF(splat)(rows[other]) < SF(load)(rows + first + v * LANES)));
+            vec our_rows = SF(load)(rows + first + v * LANES);
+            ranks[v] = SF(count_less)(ranks[v], theirs, ours);
+            if (by_row) COUNT_IF(ranks[v], (theirs == ours) & (SF(splat)(rows[other]) < our_rows));
         }
         int64_t rank[2 * LANES];
         memcpy(rank, ranks, sizeof rank);
@@ -77,7 +97,8 @@ SF_INLINE int64_t SF(place_by_rank)(int by_row, const double *distances, const d
 
 /* Fills order[start:stop] with those indices, sorted by (distance, row). Tied distances share a rank, which
    shows in the sum; only then are the rows compared. */
-SF_FUNCTION void SF(rank)(const double *distances, const double *rows, int32_t start, int32_t stop, int32_t *order) {
+SF_FUNCTION void SF(rank)(const double *distances, const double *rows, int32_t start, int32_t stop,
+                          int32_t *order) {
     int64_t count = stop - start;
     if (SF(place_by_rank)(0, distances, rows, start, stop, order) != count * (count - 1) / 2)
         SF(place_by_rank)(1, distances, rows, start, stop, order);

@@ -1,29 +1,58 @@
 cimport cython
+from libc.stdint cimport int32_t
 
-from .kdtree cimport Tree
 from .memory cimport Arena
+from .metric cimport Points
 from .search cimport Search
 from .team cimport Team
+from .tree cimport Tree
 
-cdef enum:
-    BATCH = 96  # queries that share each pass over the points
+
+cdef extern from "simd/neighbors.h" nogil:
+    enum:
+        PANEL  # queries screened together
+
+    # The float32 copy of (points - centre) * scale.
+    ctypedef struct Narrowed:
+        Points points
+        double* centre
+        double* scale
+        float* blocks
+
+    ctypedef struct Panel:
+        float limits[PANEL]  # on the value of a hit
+        Narrowed narrowed
+        float* values  # -2 q, as values[column][query]
+        float* sides  # room for one node's narrowed boxes
+
+    ctypedef struct Hit:
+        int32_t query, place
+        float value  # |x|^2 - 2 q'x
+
+    ctypedef struct ScreenLoops:
+        void (*narrow)(const Narrowed*, Py_ssize_t start_block, Py_ssize_t stop_block) noexcept nogil
+        # The squared distance from each box to each query, as gaps[box][query], and each box's total.
+        void (*screen_boxes)(
+            const Panel*, const void* boxes, int count, float* gaps, float* totals
+        ) noexcept nogil
+        # Screens from block[0] until `stop`, or until PANEL hits have gathered, and moves block[0] on.
+        Py_ssize_t (*screen)(const Panel*, Py_ssize_t* block, Py_ssize_t stop, Hit* hits) noexcept nogil
+        int float_lanes
 
 
 @cython.final
 cdef class Screen:
     cdef const Tree* tree
     cdef Arena arena
-    cdef float* narrowed
-    cdef double* centre
-    cdef double* scale
+    cdef Narrowed narrowed
     cdef double unit, error
     cdef Py_ssize_t n_blocks
 
     cdef Py_ssize_t scratch_size(self) noexcept nogil
-    cdef int search(self, Search* searches, Py_ssize_t count, void* scratch) except -1 nogil
+    cdef double search(self, Search* searches, Py_ssize_t count, void* scratch) except -1 nogil
 
 
 cdef Screen make_screen(const Tree* tree, Team team)
 cdef bint can_screen(const Search* search) noexcept nogil
-cdef double screen_work(const Tree* tree, Py_ssize_t k, Py_ssize_t n_queries) noexcept nogil
+cdef double screen_work(const Tree* tree, Py_ssize_t k, Py_ssize_t n_queries, double share) noexcept nogil
 cdef int scan_all(Search* searches, Py_ssize_t count) except -1 nogil

@@ -1,44 +1,6 @@
 cimport cython
-from libc.stdint cimport int32_t, uint8_t
 
-from .metric cimport BLOCK, Metric, Points
-
-cdef enum:
-    NODE_HEADER = 128  # bytes from a node to its children's boxes
-
-
-# A 2-D array of float32 or float64. Steps count values.
-cdef struct Table:
-    const void* values
-    Py_ssize_t n_rows, n_columns, row_step, column_step
-    bint single
-
-
-# Child c holds the places from start[c] to start[c + 1]. It is a leaf where child[c] is NULL.
-cdef struct Node:
-    Node* child[BLOCK]
-    int32_t start[BLOCK + 1]
-    int32_t n_children
-    uint8_t identical[BLOCK]  # a leaf of copies of one point
-
-
-# Points with `column` above `threshold` went right, to the places from `middle` on.
-cdef struct Split:
-    double threshold
-    int32_t column, middle
-
-
-cdef struct Tree:
-    Points points
-    Py_ssize_t n_rows
-    int32_t* row_at  # the row of X at each place; it rises within a leaf
-    Node* root
-    Split* splits  # the first `split_depth` levels of splits, with the children of i at 2i and 2i + 1
-    int split_depth
-    Metric metric
-    const double* scale
-    double smallest, largest  # nonzero magnitudes among the points
-    double limit  # the largest magnitude allowed
+from .tree cimport Table, Tree
 
 
 @cython.final
@@ -49,7 +11,3 @@ cdef class CompiledTree:
 
 
 cdef int read_table(object array, Table* table) except -1
-
-
-cdef inline void* boxes_of(const Node* node) noexcept nogil:
-    return <char*>node + NODE_HEADER

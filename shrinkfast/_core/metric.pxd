@@ -1,4 +1,5 @@
 from libc.math cimport pow, sqrt
+from libc.stdint cimport int64_t
 
 
 cdef extern from "simd/neighbors.h" nogil:
@@ -37,8 +38,13 @@ cdef extern from "simd/neighbors.h" nogil:
         Py_ssize_t (*scan)(
             const Query*, Py_ssize_t start, Py_ssize_t stop, double bound, double* keys, double* places
         ) noexcept nogil
-        # The least key within each of BLOCK boxes, stored as boxes[column][low, high][box].
-        void (*box_keys)(const Query*, const void* boxes, double* keys) noexcept nogil
+        # For each box of boxes[column][low, high][box], the bits of the least key within it, with the box's
+        # number in place of the lowest three. Integers order them. From `count` to BLOCK they are INT64_MAX.
+        void (*box_keys)(const Query*, const void* boxes, int count, int64_t* keys) noexcept nogil
+        # The box around the points in [start, stop).
+        void (*enclose)(
+            const Points*, Py_ssize_t start, Py_ssize_t stop, double* low, double* high
+        ) noexcept nogil
         # Updates the least nonzero magnitude and the greatest magnitude, which is NaN after a NaN.
         void (*magnitudes)(
             const void* values, bint single, Py_ssize_t count, double* smallest, double* largest

@@ -1,4 +1,4 @@
-from .kdtree cimport Tree
+from .tree cimport Tree
 
 cdef enum QueryStatus:
     QUERY_DONE = 0

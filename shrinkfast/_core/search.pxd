@@ -1,6 +1,6 @@
 from .candidates cimport Candidates
-from .kdtree cimport Table, Tree
 from .metric cimport Query
+from .tree cimport MAX_DEPTH, Table, Tree
 
 
 # One query's search. Its memory serves any number of queries in turn.
@@ -14,6 +14,8 @@ cdef struct Search:
     bint count_only  # points within the radius are counted in `n_within`, not kept
     Py_ssize_t n_within
     double work, polled_work, work_limit  # rough nanoseconds; `search_tree` gives up at the limit
+    double work_per_point
+    unsigned char last_path[MAX_DEPTH]  # the children that held the previous query
 
 
 cdef Py_ssize_t search_size(const Tree* tree, Py_ssize_t k) noexcept nogil
@@ -27,4 +29,3 @@ cdef int scan(Search* search, Py_ssize_t start, Py_ssize_t stop) except -1 nogil
 cdef int prune(Search* search) except -1 nogil
 cdef int search_tree(Search* search) except -1 nogil
 cdef int finish(Search* search) except -1 nogil
-cdef double scan_work(const Query* query) noexcept nogil
