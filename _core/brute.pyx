@@ -11,10 +11,10 @@ tree's boxes that lie beyond that limit for every query of the batch.
 cimport cython
 from libc.float cimport FLT_EPSILON, FLT_MAX, FLT_MIN
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
-from .candidates cimport Candidates, poll
+from .candidates cimport Candidates, report
 from .metric cimport BLOCK, SQUARES, offset_of, value_at
 from .search cimport prune, scan, search_tree, seek_nearest
 from .tree cimport Node, Split, boxes_of
@@ -50,12 +50,11 @@ cdef double WORK_PER_NEIGHBOUR = 60, WORK_PER_HIT = 4
 # The screening of one panel.
 cdef struct Batch:
     Panel panel
-    float[PANEL] bounds  # on a box's gap. This and the limit are -inf once a query has left the screen
     double[PANEL] norms
     Search* searches
-    uint8_t* screened  # a bit for each block, since two leaves may share one
+    Py_ssize_t n_columns
     double key_per_value  # from the screen's units to the keys'
-    double work, hopeless_work
+    double work, polled_work, hopeless_work
 
 
 cdef Py_ssize_t home_of(const Search* search) noexcept nogil:
@@ -95,7 +94,7 @@ cdef bint can_screen(const Search* search) noexcept nogil:
 
 cdef double screen_work(const Tree* tree, Py_ssize_t k, Py_ssize_t n_queries, double share) noexcept nogil:
     """For one of `n_queries` that screen this share of the points, with its part of the set-up."""
-    cdef double n_columns = tree.points.n_columns, lanes = (n_queries + PANEL - 1) // PANEL * PANEL
+    cdef double n_columns = tree.points.n_columns, lanes = n_queries + LOOPS.float_lanes
     cdef double per_cell = (WORK_PER_PRODUCT * lanes * share + WORK_PER_NARROWED) / n_queries
     return tree.n_rows * (n_columns + 2) * per_cell + (k + 4) * (WORK_PER_NEIGHBOUR + n_columns)
 
@@ -138,9 +137,6 @@ cdef Screen make_screen(const Tree* tree, Team team):
             (screen.n_blocks - 1) // size + 1,
             WORK_PER_NARROWED * tree.n_rows * n_columns,
         )
-    # No limit admits the last block's empty places.
-    for i in range(tree.n_rows, screen.n_blocks * BLOCK):
-        blocks[offset_of(i, n_columns + 1)] = INFINITY
     return screen
 
 
@@ -158,7 +154,7 @@ cdef void admit(Screen screen, Batch* batch, Py_ssize_t i) noexcept nogil:
             return
         column[j * PANEL] = <float>(-2 * value)
         norm += value * value
-    batch.norms[i], batch.panel.limits[i], batch.bounds[i] = norm, FLT_MAX, FLT_MAX
+    batch.norms[i], batch.panel.limits[i], batch.panel.bounds[i] = norm, FLT_MAX, FLT_MAX
     search.estimated = True
     search.found.factor += 5 * screen.error
     # The second term covers float32 underflow.
@@ -169,11 +165,16 @@ cdef inline float rounded_up(double value) noexcept nogil:
     return <float>(value + fabs(value) * FLT_EPSILON)
 
 
-cdef int take_hits(Batch* batch, const Hit* hits, Py_ssize_t count) except -1 nogil:
+cdef int take_hits(
+    Batch* batch, const Hit* hits, Py_ssize_t count, Py_ssize_t start, Py_ssize_t stop
+) except -1 nogil:
+    """Takes those in [start, stop): the first and last blocks also hold other points."""
     cdef Py_ssize_t h, i
     cdef Candidates* found
     cdef double bound
     for h in range(count):
+        if not start <= hits[h].place < stop:
+            continue
         i = hits[h].query
         found = &batch.searches[i].found
         found.keys[found.count] = max(0.0, hits[h].value + batch.norms[i]) * batch.key_per_value
@@ -183,61 +184,52 @@ cdef int take_hits(Batch* batch, const Hit* hits, Py_ssize_t count) except -1 no
             continue
         prune(batch.searches + i)
         bound = found.bound / batch.key_per_value
-        batch.bounds[i], batch.panel.limits[i] = rounded_up(bound), rounded_up(bound - batch.norms[i])
+        batch.panel.bounds[i] = rounded_up(bound)
+        batch.panel.limits[i] = rounded_up(bound - batch.norms[i])
         if batch.searches[i].work > batch.hopeless_work:
-            batch.bounds[i] = batch.panel.limits[i] = -INFINITY
+            batch.panel.bounds[i] = batch.panel.limits[i] = -INFINITY
     return 0
 
 
-cdef inline bint claim(Batch* batch, Py_ssize_t block) noexcept nogil:
-    """Marks a block as screened, and says whether it was new."""
-    cdef uint8_t bit = 1 << (block & 7), before = batch.screened[block >> 3]
-    batch.screened[block >> 3] |= bit
-    return not before & bit
+cdef inline double lanes_in(uint64_t groups) noexcept nogil:
+    cdef int count = 0
+    while groups:
+        groups, count = groups & (groups - 1), count + 1
+    return count * LOOPS.float_lanes
 
 
-cdef int screen_places(Batch* batch, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+cdef int screen_places(Batch* batch, uint64_t groups, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
     cdef Hit[MAX_HITS] hits
-    cdef Py_ssize_t before, n_hits, block = start // BLOCK, last = (stop - 1) // BLOCK
-    cdef Py_ssize_t end = last + 1 if last == block else last + claim(batch, last)
-    cdef double work, per_block = WORK_PER_PRODUCT * PANEL * BLOCK * (batch.panel.narrowed.points.n_columns + 2)
-    block += not claim(batch, block)
+    cdef Py_ssize_t before, n_hits, block = start // BLOCK, end = (stop - 1) // BLOCK + 1
+    cdef double per_block = WORK_PER_PRODUCT * lanes_in(groups) * BLOCK * (batch.n_columns + 3)
     while block < end:
         before = block
-        n_hits = LOOPS.screen(&batch.panel, &block, min(end, block + SMALL_NODE // BLOCK), hits)
-        take_hits(batch, hits, n_hits)
-        work = (block - before) * per_block + n_hits * WORK_PER_HIT
-        batch.work += work
-        poll(batch.searches.team, work)
+        n_hits = LOOPS.screen(&batch.panel, groups, &block, min(end, block + SMALL_NODE // BLOCK), hits)
+        take_hits(batch, hits, n_hits, start, stop)
+        batch.work += (block - before) * per_block + (n_hits + 8) * WORK_PER_HIT
+        report(batch.searches.team, batch.work, &batch.polled_work)
     return 0
 
 
-cdef inline bint any_within(const float* gaps, const float* bounds) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef int within = 0
-    for i in range(PANEL):
-        within += gaps[i] <= bounds[i]
-    return within
-
-
-cdef int screen_node(Batch* batch, const Node* node) except -1 nogil:
-    """Screens the children that any query may need, those nearest to the panel first."""
+cdef int screen_node(Batch* batch, uint64_t groups, const Node* node) except -1 nogil:
+    """Screens each child for the groups that may need it, those nearest to the queries first."""
     cdef float[BLOCK * PANEL] gaps
     cdef float[BLOCK] totals
-    cdef Py_ssize_t c, other, _step, n_columns = batch.panel.narrowed.points.n_columns
-    LOOPS.screen_boxes(&batch.panel, boxes_of(node), node.n_children, gaps, totals)
-    batch.work += WORK_PER_PRODUCT * PANEL * 4 * BLOCK * (n_columns + 8)
+    cdef Py_ssize_t c, other, _step
+    cdef uint64_t needing
+    LOOPS.screen_boxes(&batch.panel, groups, boxes_of(node), gaps, totals)
+    batch.work += WORK_PER_PRODUCT * lanes_in(groups) * 4 * BLOCK * batch.n_columns + 2 * WORK_PER_NEIGHBOUR
     for _step in range(node.n_children):
         c = 0
         for other in range(1, node.n_children):
             c = other if totals[other] < totals[c] else c
-        totals[c] = INFINITY
-        if not any_within(gaps + c * PANEL, batch.bounds):
+        totals[c], needing = INFINITY, LOOPS.groups_within(&batch.panel, groups, gaps + c * PANEL)
+        if not needing:
             continue
-        if node.child[c] and (n_columns <= WIDE or node.start[c + 1] - node.start[c] > SMALL_NODE):
-            screen_node(batch, node.child[c])
+        if node.child[c] and (batch.n_columns <= WIDE or node.start[c + 1] - node.start[c] > SMALL_NODE):
+            screen_node(batch, needing, node.child[c])
         else:
-            screen_places(batch, node.start[c], node.start[c + 1])
+            screen_places(batch, needing, node.start[c], node.start[c + 1])
     return 0
 
 
@@ -246,28 +238,28 @@ cdef class Screen:
     """The float32 copy of a tree's points, for the length of one call."""
 
     cdef Py_ssize_t scratch_size(self) noexcept nogil:
-        return (PANEL + 2 * BLOCK) * self.tree.points.n_columns * sizeof(float) + self.n_blocks // 8 + 1
+        return (PANEL + 2 * BLOCK) * self.tree.points.n_columns * sizeof(float)
 
     cdef double search(self, Search* searches, Py_ssize_t count, void* scratch) except -1 nogil:
         """Runs up to PANEL searches and returns their work. One that float32 cannot serve goes to the tree."""
         cdef Batch batch
         cdef Py_ssize_t i, j, k = searches.found.k, n_columns = self.tree.points.n_columns
-        batch.searches, batch.work, batch.key_per_value = searches, 0, (1 / self.unit) ** 2
+        batch.searches, batch.n_columns, batch.key_per_value = searches, n_columns, (1 / self.unit) ** 2
+        batch.work = batch.polled_work = 0
         batch.hopeless_work = 8 * screen_work(self.tree, k, PANEL, 1)
         batch.panel.narrowed, batch.panel.values = self.narrowed, <float*>memset(scratch, 0, self.scratch_size())
         batch.panel.sides = batch.panel.values + PANEL * n_columns
-        batch.screened = <uint8_t*>(batch.panel.sides + 2 * BLOCK * n_columns)
         for i in range(PANEL):
-            batch.bounds[i] = batch.panel.limits[i] = -INFINITY
+            batch.panel.bounds[i] = batch.panel.limits[i] = -INFINITY
         for i in range(count):
             searches[i].work = searches[i].polled_work = 0
             admit(self, &batch, i)
         for j in range(n_columns):  # idle lanes repeat a query, so as not to sway the order of the boxes
             for i in range(count, PANEL):
                 batch.panel.values[j * PANEL + i] = batch.panel.values[j * PANEL]
-        screen_node(&batch, self.tree.root)
+        screen_node(&batch, (<uint64_t>2 << (count - 1) // LOOPS.float_lanes) - 1, self.tree.root)
         for i in range(count):
-            if batch.bounds[i] == -INFINITY:
+            if batch.panel.bounds[i] == -INFINITY:
                 seek_nearest(searches + i, k)
                 search_tree(searches + i)
             batch.work += searches[i].work + (k + 4) * n_columns

@@ -7,7 +7,7 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
 from .memory cimport Arena, padded
-from .metric cimport BLOCK, Points, distance_loops, make_metric, offset_of, set_value, value_at
+from .metric cimport BLOCK, Points, distance_loops, make_metric, offset_of, prefetch, set_value, value_at
 from .splits cimport grow_nodes
 from .team cimport Team
 from .tree cimport Node, Split, boxes_of, value_size
@@ -18,6 +18,7 @@ cdef enum:
     MAX_SPLIT_DEPTH = 16  # ordering queries more finely than this gains nothing
     SPARE_BLOCKS = 4  # a scan reads whole groups of blocks
     CELLS_PER_TASK = 1 << 16
+    LOOKAHEAD = 16  # blocks
 
 
 # The copy of X into the tree's blocks, in tiles of some blocks by some columns.
@@ -62,6 +63,7 @@ cdef void copy_block(
     cdef Py_ssize_t j, lane, step = copy.X.column_step
     for lane in range(BLOCK):
         points[lane] = X + copy.tree.row_at[min(block * BLOCK + lane, copy.X.n_rows - 1)] * copy.X.row_step
+    prefetch(stored + LOOKAHEAD * BLOCK * copy.X.n_columns + first_column * BLOCK)
     for j in range(first_column, last_column):
         for lane in range(BLOCK):
             stored[j * BLOCK + lane] = points[lane][j * step]

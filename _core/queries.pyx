@@ -12,7 +12,7 @@ from .brute cimport PANEL, Screen, can_screen, make_screen, scan_all, screen_wor
 from .candidates cimport Candidates
 from .kdtree cimport CompiledTree, read_table
 from .memory cimport Arena
-from .metric cimport value_at
+from .metric cimport prefetch, value_at
 from .search cimport (
     Search,
     attach_search,
@@ -25,9 +25,6 @@ from .search cimport (
 )
 from .team cimport Task, Team
 from .tree cimport Split, Table
-
-cdef extern from "simd/neighbors.h" nogil:
-    void prefetch(const void* address)
 
 cdef enum:
     BY_COST, BY_TREE, BY_BRUTE
@@ -283,8 +280,8 @@ cdef int run_rounds(Job* job, bint brute, double work, Arena arena, Team team) e
     job.order = <int32_t*>arena.take(longest * sizeof(int32_t))
     job.cells = <uint16_t*>arena.take(longest * sizeof(uint16_t))
     job.workers = <Worker**>arena.take(n_threads * sizeof(Worker*))
-    if brute:  # a screen costs the same for a part of a panel, so the fewest rounds of them are shared out
-        job.per_task = 1 + (longest - 1) // (n_threads * (1 + (longest - 1) // (n_threads * PANEL)))
+    if brute:  # whole thirds of a panel fill the registers at every level
+        job.per_task = min(<Py_ssize_t>PANEL, (1 + (longest - 1) // n_threads // (PANEL // 3)) * (PANEL // 3))
     else:
         job.per_task = 1 + min(<Py_ssize_t>(WORK_PER_TASK / work), longest // (8 * n_threads))
     for thread in range(n_threads):

@@ -5,7 +5,7 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport INT64_MAX, int64_t
 from libc.string cimport memcpy, memset
 
-from .candidates cimport MAX_SCAN, attach_candidates, candidates_size, keep_first, poll, sort, tighten
+from .candidates cimport MAX_SCAN, attach_candidates, candidates_size, keep_first, report, sort, tighten
 from .memory cimport padded
 from .metric cimport (
     BLOCK,
@@ -28,7 +28,7 @@ cdef const DistanceLoops* LOOPS = distance_loops()
 cdef double ROOT_MARGIN = 1e-11
 # Nanoseconds, measured on Zen 5. They steer only threads, polling and the choice of algorithm.
 cdef double WORK_PER_CELL = (0.2, 0.1, 0.06)[cpu.level]
-cdef double WORK_PER_VISIT = 20, WORK_PER_POWER = 10, WORK_PER_POLL = 1e5
+cdef double WORK_PER_VISIT = 20, WORK_PER_POWER = 10
 
 
 cdef Py_ssize_t search_size(const Tree* tree, Py_ssize_t k) noexcept nogil:
@@ -134,9 +134,7 @@ cdef int scan(Search* search, Py_ssize_t start, Py_ssize_t stop) except -1 nogil
             apply_radius(search, first)
         elif found.count >= found.tighten_at:
             prune(search)
-        if search.work - search.polled_work > WORK_PER_POLL:
-            poll(search.team, search.work - search.polled_work)
-            search.polled_work = search.work
+        report(search.team, search.work, &search.polled_work)
         start = end
     return 0
 

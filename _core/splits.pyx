@@ -24,6 +24,7 @@ cdef enum:
     WIDE_SAMPLE = 32
     LEAVES_PER_NODE = 6  # uneven splits cut this many full leaves into about BLOCK pieces
     NODES_PER_SLAB = 16
+    GATHERED = 512
 
 cdef const Py_ssize_t CELLS_PER_POLL = 1 << 18
 
@@ -138,16 +139,22 @@ cdef int partition(Builder* builder, const floating* X, const Part* part, Split*
     cdef int32_t* rows = builder.tree.row_at + part.start
     cdef int32_t* right = builder.spare_rows + part.start
     cdef const floating* column = X + split.column * builder.X.column_step
-    cdef Py_ssize_t i, chunk, n_right = 0, step = builder.X.row_step, count = size_of(part)
+    cdef Py_ssize_t i, size, first = 0, n_right = 0, step = builder.X.row_step, count = size_of(part)
     cdef double threshold = split.threshold
-    cdef int32_t row
-    for chunk in range((count - 1) // CELLS_PER_POLL + 1):
-        for i in range(chunk * CELLS_PER_POLL, min((chunk + 1) * CELLS_PER_POLL, count)):
-            row = rows[i]
-            rows[i - n_right] = row
-            right[n_right] = row
-            n_right += column[row * step] > threshold
-        (<Team>builder.team).poll(3 * min(count, CELLS_PER_POLL))
+    cdef int32_t[GATHERED] moved
+    cdef int32_t[GATHERED] above
+    while first < count:
+        # The loads that miss the cache go first, with no store whose address they might have to wait for.
+        size = min(<Py_ssize_t>GATHERED, count - first)
+        for i in range(size):
+            moved[i] = rows[first + i]
+            above[i] = column[moved[i] * step] > threshold
+        for i in range(size):
+            rows[first + i - n_right] = right[n_right] = moved[i]
+            n_right += above[i]
+        first += size
+        if first % CELLS_PER_POLL == 0 or first == count:
+            (<Team>builder.team).poll(3 * min(count, CELLS_PER_POLL))
     memcpy(rows + count - n_right, right, n_right * sizeof(int32_t))
     split.middle = part.stop - n_right
     return 0

@@ -49,6 +49,7 @@ SF_INLINE fvec SF(smaller_floats)(fvec a, fvec b) { return X86(min_ps)(a, b); }
 SF_INLINE fvec SF(larger_floats)(fvec a, fvec b) { return X86(max_ps)(a, b); }
 /* `store`, as one instruction: gcc 12 sometimes splits the memcpy there into a move for each lane. */
 SF_INLINE void SF(put)(double *to, vec v) { X86(storeu_pd)(to, v); }
+SF_INLINE void SF(put_floats)(float *to, fvec v) { X86(storeu_ps)(to, v); }
 SF_INLINE vec SF(magnitude)(vec a) { return (vec)((tally)a & INT64_MAX); }
 SF_INLINE int SF(lowest_bit)(uint64_t bits) { return __builtin_ctzll(bits); }
 SF_INLINE int SF(count_bits)(unsigned bits) { return __builtin_popcount(bits); }
@@ -70,6 +71,7 @@ SF_INLINE fvec SF(smaller_floats)(fvec a, fvec b) {
 }
 SF_INLINE fvec SF(larger_floats)(fvec a, fvec b) { return -SF(smaller_floats)(-a, -b); }
 SF_INLINE void SF(put)(double *to, vec v) { SF(store)(to, v); }
+SF_INLINE void SF(put_floats)(float *to, fvec v) { memcpy(to, &v, sizeof v); }
 SF_INLINE vec SF(magnitude)(vec a) {
     EACH_LANE(LANES) LANE(a, lane) = fabs(LANE(a, lane));
     return a;

@@ -57,15 +57,16 @@ typedef struct {
 } Narrowed;
 
 typedef struct {
-    float limits[PANEL];
+    float limits[PANEL], bounds[PANEL];
     Narrowed narrowed;
     float *values, *sides;
 } Panel;
 
 typedef struct {
     void (*narrow)(const Narrowed *, ptrdiff_t, ptrdiff_t);
-    void (*screen_boxes)(const Panel *, const void *, int, float *, float *);
-    ptrdiff_t (*screen)(const Panel *, ptrdiff_t *, ptrdiff_t, Hit *);
+    void (*screen_boxes)(const Panel *, uint64_t, const void *, float *, float *);
+    uint64_t (*groups_within)(const Panel *, uint64_t, const float *);
+    ptrdiff_t (*screen)(const Panel *, uint64_t, ptrdiff_t *, ptrdiff_t, Hit *);
     int float_lanes;
 } ScreenLoops;
 

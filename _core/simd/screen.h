@@ -1,4 +1,5 @@
-/* The float32 product that screens points for a panel of queries, one query to a lane.
+/* The float32 product that screens points for a panel of queries, one query to a lane. A group is the
+   queries of one register.
 
    A narrowed block is BLOCK squared norms, then BLOCK values of each column. */
 #include "lanes.h"
@@ -25,7 +26,7 @@ SF_INLINE fvec SF(load_floats)(const float *from) {
 
 /* Rounding is monotone, so a narrowed box still holds its narrowed points. The panel holds -2 q, so the
    sides are scaled alike, which swaps them. */
-SF_FUNCTION void SF(screen_boxes)(const Panel *panel, const void *boxes, int count, float *gaps,
+SF_FUNCTION void SF(screen_boxes)(const Panel *panel, uint64_t groups, const void *boxes, float *gaps,
                                   float *totals) {
     const Narrowed from = panel->narrowed;
     const fvec zero = {0};
@@ -35,82 +36,97 @@ SF_FUNCTION void SF(screen_boxes)(const Panel *panel, const void *boxes, int cou
             side = (side - from.centre[j]) * from.scale[j];
             SF(store_floats)(panel->sides + 2 * j * BLOCK + i, side * -2.0);
         }
-    for (int box = 0; box < count; box++) {
-        fvec total = zero;
-        for (int first = 0; first < PANEL; first += 3 * FLOAT_LANES) {
-            fvec sums[3] = {zero, zero, zero};
-            for (ptrdiff_t j = 0; j < from.points.n_columns; j++) SF_UNROLL for (int v = 0; v < 3; v++) {
-                const float *sides = panel->sides + 2 * j * BLOCK + box;
-                fvec query = SF(load_floats)(panel->values + j * PANEL + first + v * FLOAT_LANES);
-                fvec gap = SF(smaller_floats)(SF(larger_floats)(query, sides[BLOCK] - zero), sides[0] - zero);
-                gap -= query;
-                sums[v] += gap * gap;
-            }
-            SF_UNROLL for (int v = 0; v < 3; v++) {
-                fvec sum = sums[v] * 0.25f;
-                memcpy(gaps + box * PANEL + first + v * FLOAT_LANES, &sum, sizeof sum);
-                total += sum;
+    for (int box = 0; box < BLOCK; box++) totals[box] = 0;
+    for (; groups; groups &= groups - 1) {
+        const int first = SF(lowest_bit)(groups) * FLOAT_LANES;
+        fvec sums[BLOCK];
+        SF_UNROLL for (int box = 0; box < BLOCK; box++) sums[box] = zero;
+        for (ptrdiff_t j = 0; j < from.points.n_columns; j++) {
+            const float *high = panel->sides + 2 * j * BLOCK, *low = high + BLOCK;
+            fvec queries = SF(load_floats)(panel->values + j * PANEL + first);
+            SF_UNROLL for (int box = 0; box < BLOCK; box++) {
+                fvec nearest = SF(smaller_floats)(SF(larger_floats)(queries, low[box] - zero), high[box] - zero);
+                sums[box] += (nearest - queries) * (nearest - queries);
             }
         }
-        float sum = 0;
-        EACH_LANE(FLOAT_LANES) sum += LANE(total, lane);
-        totals[box] = sum;
+        SF_UNROLL for (int box = 0; box < BLOCK; box++) {
+            SF(put_floats)(gaps + box * PANEL + first, sums[box] * 0.25f);
+            totals[box] += LANE(sums[box], 0) + LANE(sums[box], FLOAT_LANES / 2);
+        }
     }
 }
 
-/* One tile of sums that fills the registers: TILE_POINTS points by TILE_VECTORS vectors of queries. */
-SF_INLINE ptrdiff_t SF(screen_tile)(const float *panel, const float *limits, const float *points,
-                                    ptrdiff_t n_columns, int32_t first_query, int32_t first_place, Hit *hits) {
-    enum { TILE_POINTS = SF_REGISTERS / 4, TILE_VECTORS = 3 };
+SF_FUNCTION uint64_t SF(groups_within)(const Panel *panel, uint64_t groups, const float *gaps) {
+    uint64_t within = 0;
+    SF_UNROLL for (int first = 0; first < PANEL; first += FLOAT_LANES) {
+        unsigned lanes = SF(floats_at_most)(SF(load_floats)(gaps + first), SF(load_floats)(panel->bounds + first));
+        within |= (uint64_t)(lanes != 0) << first / FLOAT_LANES;
+    }
+    return within & groups;
+}
+
+/* A tile of sums that stays in the registers: `n_points` from `place`, by `n_groups` from `first_query`. */
+SF_INLINE ptrdiff_t SF(screen_tile)(int n_points, int n_groups, const Panel *panel, int first_query,
+                                    size_t place, Hit *hits) {
+    const ptrdiff_t n_columns = panel->narrowed.points.n_columns;
+    const float *points = panel->narrowed.blocks + place / BLOCK * (n_columns + 1) * BLOCK + place % BLOCK;
+    const float *limits = panel->limits + first_query;
     const fvec zero = {0};
-    fvec sums[TILE_POINTS][TILE_VECTORS];
-    SF_UNROLL for (int i = 0; i < TILE_POINTS; i++)
-        SF_UNROLL for (int v = 0; v < TILE_VECTORS; v++) sums[i][v] = points[i] - zero;
+    fvec sums[BLOCK][3];
+    SF_UNROLL for (int i = 0; i < n_points; i++)
+        SF_UNROLL for (int g = 0; g < n_groups; g++) sums[i][g] = points[i] - zero;
     for (ptrdiff_t j = 0; j < n_columns; j++) {
-        fvec queries[TILE_VECTORS];
-        SF_UNROLL for (int v = 0; v < TILE_VECTORS; v++)
-            queries[v] = SF(load_floats)(panel + j * PANEL + v * FLOAT_LANES);
-        SF_UNROLL for (int i = 0; i < TILE_POINTS; i++)
-            SF_UNROLL for (int v = 0; v < TILE_VECTORS; v++)
-                sums[i][v] += queries[v] * points[(j + 1) * BLOCK + i];
+        fvec queries[3];
+        SF_UNROLL for (int g = 0; g < n_groups; g++)
+            queries[g] = SF(load_floats)(panel->values + j * PANEL + first_query + g * FLOAT_LANES);
+        SF_UNROLL for (int i = 0; i < n_points; i++)
+            SF_UNROLL for (int g = 0; g < n_groups; g++) sums[i][g] += queries[g] * points[(j + 1) * BLOCK + i];
     }
     uint64_t hit_queries = 0;
-    SF_UNROLL for (int v = 0; v < TILE_VECTORS; v++) {
-        fvec least = sums[0][v];
-        SF_UNROLL for (int i = 1; i < TILE_POINTS; i++) least = SF(smaller_floats)(least, sums[i][v]);
-        hit_queries |= (uint64_t)SF(floats_at_most)(least, SF(load_floats)(limits + v * FLOAT_LANES))
-                       << v * FLOAT_LANES;
+    SF_UNROLL for (int g = 0; g < n_groups; g++) {
+        fvec least[BLOCK];
+        SF_UNROLL for (int i = 0; i < n_points; i++) least[i] = sums[i][g];
+        SF_UNROLL for (int half = n_points / 2; half; half /= 2)
+            SF_UNROLL for (int i = 0; i < half; i++) least[i] = SF(smaller_floats)(least[i], least[i + half]);
+        uint64_t lanes = SF(floats_at_most)(least[0], SF(load_floats)(limits + g * FLOAT_LANES));
+        hit_queries |= lanes << g * FLOAT_LANES;
     }
     if (!hit_queries) return 0;
-    float values[TILE_POINTS][TILE_VECTORS * FLOAT_LANES];
-    SF_UNROLL for (int i = 0; i < TILE_POINTS; i++) SF_UNROLL for (int v = 0; v < TILE_VECTORS; v++) {
-        fvec sum = sums[i][v];
-        memcpy(values[i] + v * FLOAT_LANES, &sum, sizeof sum);
-    }
+    float values[BLOCK][3 * FLOAT_LANES];
+    SF_UNROLL for (int i = 0; i < n_points; i++)
+        SF_UNROLL for (int g = 0; g < n_groups; g++) SF(put_floats)(values[i] + g * FLOAT_LANES, sums[i][g]);
     ptrdiff_t count = 0;
     for (; hit_queries; hit_queries &= hit_queries - 1) {
         int query = SF(lowest_bit)(hit_queries);
-        SF_UNROLL for (int i = 0; i < TILE_POINTS; i++) {
-            Hit hit = {first_query + query, first_place + i, values[i][query]};
-            hits[count] = hit;
-            count += hit.value <= limits[query];
+        unsigned close = 0;
+        SF_UNROLL for (int i = 0; i < n_points; i++) close |= (unsigned)(values[i][query] <= limits[query]) << i;
+        for (; close; close &= close - 1) {
+            int i = SF(lowest_bit)(close);
+            hits[count++] = (Hit){first_query + query, (int32_t)place + i, values[i][query]};
         }
     }
     return count;
 }
 
-SF_FUNCTION ptrdiff_t SF(screen)(const Panel *panel, ptrdiff_t *block, ptrdiff_t stop, Hit *hits) {
-    const ptrdiff_t n_columns = panel->narrowed.points.n_columns;
+/* Three groups at once load least for each product. */
+SF_FUNCTION ptrdiff_t SF(screen)(const Panel *panel, uint64_t groups, ptrdiff_t *block, ptrdiff_t stop,
+                                 Hit *hits) {
+    enum { TILE_POINTS = SF_REGISTERS / 4 };
+    uint64_t triples = groups & groups >> 1 & groups >> 2 & 0x249249249249; /* every third bit */
+    uint64_t singles = groups ^ 7 * triples;
     ptrdiff_t count = 0, at = *block;
     for (; at < stop && count < PANEL; at++) {
-        const float *points = panel->narrowed.blocks + at * (n_columns + 1) * BLOCK;
-        for (int query = 0; query < PANEL; query += 3 * FLOAT_LANES)
-            for (int point = 0; point < BLOCK; point += SF_REGISTERS / 4)
-                count += SF(screen_tile)(panel->values + query, panel->limits + query, points + point,
-                                         n_columns, query, (int32_t)(at * BLOCK + point), hits + count);
+        for (uint64_t left = triples; left; left &= left - 1)
+            for (size_t place = at * BLOCK; place < (size_t)(at + 1) * BLOCK; place += TILE_POINTS)
+                count += SF(screen_tile)(TILE_POINTS, 3, panel, SF(lowest_bit)(left) * FLOAT_LANES, place,
+                                         hits + count);
+        for (uint64_t left = singles; left; left &= left - 1)
+            count += SF(screen_tile)(BLOCK, 1, panel, SF(lowest_bit)(left) * FLOAT_LANES, at * BLOCK,
+                                     hits + count);
     }
     *block = at;
     return count;
 }
 
-static const ScreenLoops SF(screen_loops) = {SF(narrow), SF(screen_boxes), SF(screen), FLOAT_LANES};
+static const ScreenLoops SF(screen_loops) = {SF(narrow), SF(screen_boxes), SF(groups_within), SF(screen),
+                                             FLOAT_LANES};

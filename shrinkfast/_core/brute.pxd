@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
 
 from .memory cimport Arena
 from .metric cimport Points
@@ -21,6 +21,7 @@ cdef extern from "simd/neighbors.h" nogil:
 
     ctypedef struct Panel:
         float limits[PANEL]  # on the value of a hit
+        float bounds[PANEL]  # on the gap to a box. Both are -inf once a query has left the screen
         Narrowed narrowed
         float* values  # -2 q, as values[column][query]
         float* sides  # room for one node's narrowed boxes
@@ -29,14 +30,19 @@ cdef extern from "simd/neighbors.h" nogil:
         int32_t query, place
         float value  # |x|^2 - 2 q'x
 
+    # `groups` has a bit for each `float_lanes` queries of the panel.
     ctypedef struct ScreenLoops:
         void (*narrow)(const Narrowed*, Py_ssize_t start_block, Py_ssize_t stop_block) noexcept nogil
-        # The squared distance from each box to each query, as gaps[box][query], and each box's total.
+        # The squared distance from each box to each query, as gaps[box][query], and a sample of each box's.
         void (*screen_boxes)(
-            const Panel*, const void* boxes, int count, float* gaps, float* totals
+            const Panel*, uint64_t groups, const void* boxes, float* gaps, float* totals
         ) noexcept nogil
+        # Those of the groups in which some query may need the box with these gaps.
+        uint64_t (*groups_within)(const Panel*, uint64_t groups, const float* gaps) noexcept nogil
         # Screens from block[0] until `stop`, or until PANEL hits have gathered, and moves block[0] on.
-        Py_ssize_t (*screen)(const Panel*, Py_ssize_t* block, Py_ssize_t stop, Hit* hits) noexcept nogil
+        Py_ssize_t (*screen)(
+            const Panel*, uint64_t groups, Py_ssize_t* block, Py_ssize_t stop, Hit* hits
+        ) noexcept nogil
         int float_lanes
 
 

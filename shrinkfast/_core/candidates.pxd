@@ -32,3 +32,11 @@ cdef void keep_first(Candidates* found) noexcept nogil
 cdef inline int poll(void* team, double work) except -1 nogil:
     """A caller from C has no team."""
     return (<Team>team).poll(work) if team else 0
+
+
+cdef inline int report(void* team, double work, double* reported) except -1 nogil:
+    """Polls once the running total `work` is 0.1 ms ahead of what was reported."""
+    if work - reported[0] > 1e5:
+        poll(team, work - reported[0])
+        reported[0] = work
+    return 0

@@ -6,6 +6,8 @@ cdef extern from "simd/neighbors.h" nogil:
     enum:
         BLOCK  # the points stored together, and the children of a tree's node
 
+    void prefetch(const void* address)
+
     # The kinds of key. A search compares keys, which rise with the distance and cost less to find.
     enum:
         SQUARES  # p = 2
