@@ -241,13 +241,14 @@ cdef class Screen:
         return (PANEL + 2 * BLOCK) * self.tree.points.n_columns * sizeof(float)
 
     cdef double search(self, Search* searches, Py_ssize_t count, void* scratch) except -1 nogil:
-        """Runs up to PANEL searches and returns their work. One that float32 cannot serve goes to the tree."""
+        """Runs up to PANEL searches and returns their work. The tree takes any that float32 fails."""
         cdef Batch batch
         cdef Py_ssize_t i, j, k = searches.found.k, n_columns = self.tree.points.n_columns
         batch.searches, batch.n_columns, batch.key_per_value = searches, n_columns, (1 / self.unit) ** 2
         batch.work = batch.polled_work = 0
         batch.hopeless_work = 8 * screen_work(self.tree, k, PANEL, 1)
-        batch.panel.narrowed, batch.panel.values = self.narrowed, <float*>memset(scratch, 0, self.scratch_size())
+        batch.panel.narrowed = self.narrowed
+        batch.panel.values = <float*>memset(scratch, 0, self.scratch_size())
         batch.panel.sides = batch.panel.values + PANEL * n_columns
         for i in range(PANEL):
             batch.panel.bounds[i] = batch.panel.limits[i] = -INFINITY

@@ -141,6 +141,14 @@ cdef inline void prefetch_query(const Job* job, Py_ssize_t query) noexcept nogil
     for j in range(min(job.queries.n_columns, 4)):
         at = query * job.queries.row_step + j * job.queries.column_step
         prefetch(<const char*>job.queries.values + at * size)
+    if job.predictions:
+        prefetch(job.predictions + query * job.n_targets)
+    elif not job.radii:
+        at = query * (job.k - (job.first_own >= 0))
+        for j in range(min(job.k // 8 + 2, 16)):  # a cache line holds 8
+            prefetch(job.rows + at + min(8 * j, job.k - 1))
+            if job.distances:
+                prefetch(job.distances + at + min(8 * j, job.k - 1))
 
 
 cdef int tree_task(void* argument, Py_ssize_t task, Py_ssize_t thread) except -1 nogil:
@@ -163,6 +171,7 @@ cdef int brute_task(void* argument, Py_ssize_t task, Py_ssize_t thread) except -
         worker.credit += RETRY_SHARE * count * job.tree_work
         return tree_task(job, task, thread)
     for i in range(count):
+        prefetch_query(job, job.first + order[min(i + LOOKAHEAD, count - 1)])
         if not begin(job, searches + i, job.first + order[i]):
             return 0
     if job.screen:

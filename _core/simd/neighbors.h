@@ -5,7 +5,8 @@
 #include <stdint.h>
 
 #ifdef __GNUC__
-#define prefetch(address) __builtin_prefetch(address)
+/* Without the empty statement gcc drops a function that only prefetches. */
+#define prefetch(address) do { __builtin_prefetch(address); __asm__ volatile(""); } while (0)
 #else
 #define prefetch(address)
 #endif

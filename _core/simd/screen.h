@@ -45,8 +45,9 @@ SF_FUNCTION void SF(screen_boxes)(const Panel *panel, uint64_t groups, const voi
             const float *high = panel->sides + 2 * j * BLOCK, *low = high + BLOCK;
             fvec queries = SF(load_floats)(panel->values + j * PANEL + first);
             SF_UNROLL for (int box = 0; box < BLOCK; box++) {
-                fvec nearest = SF(smaller_floats)(SF(larger_floats)(queries, low[box] - zero), high[box] - zero);
-                sums[box] += (nearest - queries) * (nearest - queries);
+                fvec raised = SF(larger_floats)(queries, low[box] - zero);
+                fvec gap = SF(smaller_floats)(raised, high[box] - zero) - queries;
+                sums[box] += gap * gap;
             }
         }
         SF_UNROLL for (int box = 0; box < BLOCK; box++) {
@@ -59,7 +60,8 @@ SF_FUNCTION void SF(screen_boxes)(const Panel *panel, uint64_t groups, const voi
 SF_FUNCTION uint64_t SF(groups_within)(const Panel *panel, uint64_t groups, const float *gaps) {
     uint64_t within = 0;
     SF_UNROLL for (int first = 0; first < PANEL; first += FLOAT_LANES) {
-        unsigned lanes = SF(floats_at_most)(SF(load_floats)(gaps + first), SF(load_floats)(panel->bounds + first));
+        fvec bounds = SF(load_floats)(panel->bounds + first);
+        unsigned lanes = SF(floats_at_most)(SF(load_floats)(gaps + first), bounds);
         within |= (uint64_t)(lanes != 0) << first / FLOAT_LANES;
     }
     return within & groups;
@@ -80,7 +82,8 @@ SF_INLINE ptrdiff_t SF(screen_tile)(int n_points, int n_groups, const Panel *pan
         SF_UNROLL for (int g = 0; g < n_groups; g++)
             queries[g] = SF(load_floats)(panel->values + j * PANEL + first_query + g * FLOAT_LANES);
         SF_UNROLL for (int i = 0; i < n_points; i++)
-            SF_UNROLL for (int g = 0; g < n_groups; g++) sums[i][g] += queries[g] * points[(j + 1) * BLOCK + i];
+            SF_UNROLL for (int g = 0; g < n_groups; g++)
+                sums[i][g] += queries[g] * points[(j + 1) * BLOCK + i];
     }
     uint64_t hit_queries = 0;
     SF_UNROLL for (int g = 0; g < n_groups; g++) {
@@ -99,7 +102,8 @@ SF_INLINE ptrdiff_t SF(screen_tile)(int n_points, int n_groups, const Panel *pan
     for (; hit_queries; hit_queries &= hit_queries - 1) {
         int query = SF(lowest_bit)(hit_queries);
         unsigned close = 0;
-        SF_UNROLL for (int i = 0; i < n_points; i++) close |= (unsigned)(values[i][query] <= limits[query]) << i;
+        SF_UNROLL for (int i = 0; i < n_points; i++)
+            close |= (unsigned)(values[i][query] <= limits[query]) << i;
         for (; close; close &= close - 1) {
             int i = SF(lowest_bit)(close);
             hits[count++] = (Hit){first_query + query, (int32_t)place + i, values[i][query]};

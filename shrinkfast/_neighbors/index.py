@@ -41,42 +41,37 @@ class PlaceBadValue:
                 raise placed from None
 
 
-class Queries:
-    """Rows to search from, and how.
+class Queries(PlaceBadValue):
+    """Rows to search from, and how."""
 
-    With `first_own`, they are the index's own rows from that one on, and none is its own neighbour.
-    `scales` has a row for each, in place of the index's scale.
-    """
+    scales: Floats | None = None  # a row for each, in place of the index's scale
 
     def __init__(
-        self, X: Array, algorithm: str, n_jobs: int | None, first_own: int = -1, scales: Floats | None = None
+        self, X: Array, labels: list[Any] | None, algorithm: str, n_jobs: int | None, first_own: int = -1
     ) -> None:
-        self.X, self.algorithm, self.n_jobs, self.first_own, self.scales = (
-            X,
-            algorithm,
-            n_jobs,
-            first_own,
-            scales,
-        )
+        """With `first_own`, they are the index's own rows from that one on, and none is its own neighbour."""
+        self.X, self.labels, self.first_own = X, labels, first_own
+        self.algorithm, self.n_jobs = algorithm, n_jobs
 
     def in_chunks(self, values_per_query: int) -> Iterator[tuple[slice, "Queries"]]:
-        """Pieces small enough to keep that many values for each query."""
-        step = max(1, _NEIGHBOURS_PER_CHUNK // values_per_query)
+        """Pieces small enough to keep that many values for each query, and to pass through NumPy quickly."""
+        step = max(1, _NEIGHBOURS_PER_CHUNK // max(8, values_per_query, self.X.shape[1] // 8))
         for start in range(0, len(self.X), step):
             rows = slice(start, start + step)
             first_own = self.first_own + start if self.first_own >= 0 else -1
-            yield rows, Queries(self.X[rows], self.algorithm, self.n_jobs, first_own)
+            yield rows, Queries(self.X[rows], self.labels, self.algorithm, self.n_jobs, first_own)
 
-    def take(self, rows: Indices | slice) -> "Queries":
+    def take(self, rows: Indices) -> "Queries":
         """Some of the rows, as new queries: they may find themselves."""
-        scales = None if self.scales is None else self.scales[rows]
-        return Queries(self.X[rows], self.algorithm, self.n_jobs, scales=scales)
+        taken = Queries(self.X[rows], self.labels, self.algorithm, self.n_jobs)
+        taken.scales = None if self.scales is None else self.scales[rows]
+        return taken
 
 
 class NeighborIndex(Stored):
     """Points and a metric. It stores just those, and builds the tree again when it is loaded.
 
-    Its methods raise OverflowError for a bad value: call them inside `PlaceBadValue`.
+    Its methods raise OverflowError for a bad value: call them inside `with queries`.
     """
 
     def __init__(self, X: Array, p: float, scale: Floats, leaf_size: int, team: Team) -> None:
@@ -93,7 +88,8 @@ class NeighborIndex(Stored):
         return self.n_rows - (queries.first_own >= 0)
 
     def check_count(self, name: str, k: int, queries: Queries) -> None:
-        COUNT.check(name, k)
+        if type(k) is not int or k < 1:
+            COUNT.check(name, k)
         if k > self.available(queries):
             rows = "other training rows" if queries.first_own >= 0 else "training rows"
             raise ValueError(

@@ -1,5 +1,6 @@
 """Reads a metric as a power p and a scale for each column: the distance is the p-norm of (x - q) * scale."""
 
+import functools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -68,18 +69,22 @@ class Spread:
         self.X, self.labels = X, labels
         # Measured from the first row, in a power-of-two unit, no square cancels or underflows.
         self.origin: Floats = X[0].astype(float)
-        reach = np.maximum(X.max(axis=0) - self.origin, self.origin - X.min(axis=0))
-        self.unit: Floats = np.ldexp(1.0, np.frexp(reach)[1])
+        self.unit: Floats = np.ones(X.shape[1])
         self.mean: Floats = np.zeros(X.shape[1])
-        self.mean = sum((np.einsum("ij->j", chunk) for chunk in self._chunks()), self.mean) / len(X)
-        self.squares: Floats = sum((np.einsum("ij,ij->j", c, c) for c in self._chunks()), 0 * self.mean)
+        reach = functools.reduce(np.maximum, (np.abs(chunk).max(axis=0) for chunk in self._chunks()))
+        self.unit = np.ldexp(1.0, np.frexp(reach)[1])
+        self.mean = functools.reduce(np.add, (chunk.sum(axis=0) for chunk in self._chunks())) / len(X)
+        self.squares: Floats = functools.reduce(np.add, ((chunk**2).sum(axis=0) for chunk in self._chunks()))
 
     def _deviations(self, rows: slice) -> Floats:
-        deviations: Floats = (self.X[rows] - self.origin) / self.unit - self.mean
+        # One layout gives the same sums for any layout of X, and NumPy is slow along short rows.
+        deviations: Floats = np.subtract(self.X[rows], self.origin, order="F")
+        deviations /= self.unit
+        deviations -= self.mean
         return deviations
 
     def _chunks(self) -> Iterator[Floats]:
-        step = max(1, _CELLS_PER_CHUNK // self.X.shape[1])
+        step = max(64, _CELLS_PER_CHUNK // self.X.shape[1])
         return (self._deviations(slice(start, start + step)) for start in range(0, len(self.X), step))
 
     def _divide(self, scale: Floats, variance: Floats) -> Floats:

@@ -85,23 +85,23 @@ class NeighborsModel(Regressor):
             "_targets_": targets.copy(),
         }
 
-    def _read_queries(self, X: Data, k: int | None) -> tuple[NeighborIndex, Queries, int, PlaceBadValue]:
+    def _read_queries(self, X: Data, k: int | None) -> tuple[NeighborIndex, Queries, int]:
         """The rows to search from, which are the training rows if X is None, and a checked k."""
         self._check_fitted()
         self._check_parameters()  # they may have been set since the fit
         index: NeighborIndex = vars(self)["_index_"]
         rows, labels = (index.compiled.points(), None) if X is None else self._read_new_rows(X)
-        queries = Queries(rows, self.algorithm, self.n_jobs, 0 if X is None else -1)
+        queries = Queries(rows, labels, self.algorithm, self.n_jobs, 0 if X is None else -1)
         k = self._count if k is None else k
         index.check_count("n_neighbors", k, queries)
-        return index, queries, int(k), PlaceBadValue(rows, labels)
+        return index, queries, int(k)
 
     def predict(self, X: Data) -> Floats:
         """The weighted mean target of each row's neighbours. None gives leave-one-out predictions."""
-        index, queries, k, placing_errors = self._read_queries(X, None)
+        index, queries, k = self._read_queries(X, None)
         y: Floats = vars(self)["_targets_"]
         targets = y.reshape(len(y), -1)
-        with placing_errors:
+        with queries:
             if X is not None and self.ties == "first" and not callable(self.weights):
                 predictions = index.average(queries, k, targets, self.weights == "distance")
             else:
@@ -117,8 +117,8 @@ class NeighborsModel(Regressor):
 
         Without X, the neighbours of each training row among the others.
         """
-        index, queries, k, placing_errors = self._read_queries(X, n_neighbors)
-        with placing_errors:
+        index, queries, k = self._read_queries(X, n_neighbors)
+        with queries:
             return index.neighbours(queries, k) if return_distance else index.nearest(queries, k, None)
 
     def kneighbors_graph(

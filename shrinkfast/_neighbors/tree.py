@@ -73,9 +73,9 @@ class KDTree(Stored):
     def __repr__(self) -> str:
         return f"KDTree({self._index.n_rows} points, {self._index.n_columns} columns, p={self._index.p:g})"
 
-    def _read_queries(self, X: Data) -> tuple[Queries, PlaceBadValue]:
+    def _read_queries(self, X: Data) -> Queries:
         X, labels = read_fitted_columns(X, "KDTree", self._index.n_columns, self._columns, sparse=False)
-        return Queries(X, self._algorithm, self._n_jobs), PlaceBadValue(X, labels)
+        return Queries(X, labels, self._algorithm, self._n_jobs)
 
     def query(
         self,
@@ -90,9 +90,9 @@ class KDTree(Stored):
 
         The last three parameters are accepted for scikit-learn code, and never change the answer.
         """
-        queries, placing_errors = self._read_queries(X)
+        queries = self._read_queries(X)
         self._index.check_count("k", k, queries)
-        with placing_errors:
+        with queries:
             return (
                 self._index.neighbours(queries, k)
                 if return_distance
@@ -114,12 +114,12 @@ class KDTree(Stored):
         """
         if count_only and return_distance:
             raise ValueError("count_only and return_distance cannot both be true.")
-        queries, placing_errors = self._read_queries(X)
+        queries = self._read_queries(X)
         radii = as_floats(r, "r")
         if radii.shape not in ((), (1,), (len(queries.X),)) or not (radii >= 0).all():
             raise ValueError(f"r must be a number >= 0, or one for each of the {len(queries.X)} rows of X.")
         radii = np.full(len(queries.X), radii)
-        with placing_errors:
+        with queries:
             counts = self._index.count_within(queries, radii)
             if count_only:
                 return counts

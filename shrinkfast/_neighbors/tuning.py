@@ -1,6 +1,6 @@
 """Chooses k by cross-validation, scoring every k from one search."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -71,11 +71,6 @@ class KNeighborsRegressorCV(NeighborsModel, SelectionRule):
             )
         return counts
 
-    def _chunks(
-        self, queries: Queries, targets: Floats, counts: list[int]
-    ) -> Iterator[tuple[slice, Queries]]:
-        return queries.in_chunks(max(counts[-1] * targets.shape[1], queries.X.shape[1] // 8))
-
     def _squared_errors(
         self, index: NeighborIndex, queries: Queries, targets: Floats, counts: list[int], actual: Floats
     ) -> Floats:
@@ -91,9 +86,8 @@ class KNeighborsRegressorCV(NeighborsModel, SelectionRule):
         counts = self._counts_up_to(len(X) - 1, len(X))
         errors = np.empty((len(counts), len(X)))
         spread = Spread(X, labels) if self.standardize else None
-        for rows, chunk in self._chunks(
-            Queries(X, self.algorithm, self.n_jobs, first_own=0), targets, counts
-        ):
+        queries = Queries(X, labels, self.algorithm, self.n_jobs, first_own=0)
+        for rows, chunk in queries.in_chunks(counts[-1] * targets.shape[1]):
             if spread is not None:
                 chunk.scales = spread.standardized_without_each(rows, self._metric(X.shape[1])[1])
             errors[:, rows] = self._squared_errors(index, chunk, targets, counts, targets[rows])
@@ -105,8 +99,8 @@ class KNeighborsRegressorCV(NeighborsModel, SelectionRule):
         for fold, test in enumerate(folds.tests):
             train = folds.train(fold)
             index, known = self._build(X.take(train, axis=0), labels), targets[train]
-            queries = Queries(X.take(test, axis=0), self.algorithm, self.n_jobs)
-            for rows, chunk in self._chunks(queries, targets, counts):
+            queries = Queries(X.take(test, axis=0), labels, self.algorithm, self.n_jobs)
+            for rows, chunk in queries.in_chunks(counts[-1] * targets.shape[1]):
                 errors[:, fold] += self._squared_errors(index, chunk, known, counts, targets[test[rows]]).sum(
                     axis=1
                 )
