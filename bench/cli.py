@@ -71,7 +71,7 @@ def report(folder: Path) -> None:
     from bench import chart, table  # only the chart needs Matplotlib
 
     cached = filter(None, map(Record.load, cases.CASES))
-    records = [record for record in cached if record.timings.get(peers.OURS) and record.ranking()]
+    records = [record for record in cached if record.timings.get(peers.OURS) and record.fastest()]
     if not any(record.ratio() for record in records):
         raise SystemExit("There is nothing to report: run without --ours-only or --peers-only first.")
     chart.write(records, folder / "img/speed.png")

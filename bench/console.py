@@ -16,26 +16,32 @@ def duration(timing: Timing) -> str:
     return ("" if timing.scores else "over ") + milliseconds(timing.seconds)
 
 
+def speedup(record: Record) -> str:
+    if not (ratio := record.ratio()):
+        return "inaccurate"
+    return f"{ratio:.1f}x" if record.ranking() else f"over {ratio:.1f}x"
+
+
 def ratios(records: list[Record], group: str) -> list[float]:
     return [ratio for record in records if CASES[record.name].group == group and (ratio := record.ratio())]
 
 
 def print_case(record: Record, verbose: bool) -> None:
     parts = [f"{record.name:38}"]
-    if ranking := record.ranking():
-        parts.append(f"{ranking[0][0]:>18} {duration(ranking[0][1]):>7} ms")
+    if fastest := record.fastest():
+        parts.append(f"{fastest[0]:>18} {duration(fastest[1]):>7} ms")
     else:
-        parts.append(f"{'no accurate peer time':>29}")
+        parts.append(f"{'no peer time':>29}")
     if ours := record.timings.get(peers.OURS):
         parts.append(f"ours {duration(ours):>7} ms")
-        if ratio := record.ratio():
-            parts.append(f"{ratio:6.1f}x")
+        if record.ratio():
+            parts.append(f"{speedup(record):>7}")
         if not record.is_accurate(ours):
             parts.append(f"INACCURATE ({record.error(ours):.1e})")
         if record.task == "knn":
             parts.append(f"build {milliseconds(ours.build)} ms")
-        if record.task == "concave" and ranking and ours.scores:
-            parts.append(f"objective {ours.scores[1]:.6f} against {ranking[0][1].scores[1]:.6f}")
+        if record.task == "concave" and ours.scores and record.ranking():
+            parts.append(f"objective {ours.scores[1]:.6f} against {fastest[1].scores[1]:.6f}")
     print("  ".join(parts), flush=True)
     for name, timing in record.timings.items():
         if verbose and timing:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -68,16 +68,23 @@ class Record:
     def is_accurate(self, timing: Timing | None) -> bool:
         return timing is not None and self.error(timing) <= accuracy.limit(self.task)
 
+    def rivals(self) -> list[tuple[str, Timing]]:
+        """The exact peers that were timed, fastest first."""
+        apart = peers.OURS, peers.APPROXIMATE
+        timed = [(name, timing) for name, timing in self.timings.items() if timing and name not in apart]
+        return sorted(timed, key=lambda entry: entry[1].seconds)
+
     def ranking(self) -> list[tuple[str, Timing]]:
         """The peers that reach the required accuracy, fastest first."""
-        ranked = [
-            (name, timing)
-            for name, timing in self.timings.items()
-            if name not in (peers.OURS, peers.APPROXIMATE) and self.is_accurate(timing)
-        ]
-        return sorted(ranked, key=lambda entry: entry[1].seconds)
+        return [(name, timing) for name, timing in self.rivals() if self.is_accurate(timing)]
+
+    def fastest(self) -> tuple[str, Timing] | None:
+        """The fastest accurate peer. If none got there, the least time spent trying is a lower bound."""
+        if ranking := self.ranking():
+            return ranking[0]
+        return next((("none finished", replace(timing, scores=None)) for _, timing in self.rivals()), None)
 
     def ratio(self) -> float | None:
-        """The fastest peer's time over ours, if both are accurate."""
-        ours, ranking = self.timings.get(peers.OURS), self.ranking()
-        return ranking[0][1].seconds / ours.seconds if ranking and self.is_accurate(ours) else None
+        """The fastest peer's time over ours, if ours is accurate."""
+        ours, fastest = self.timings.get(peers.OURS), self.fastest()
+        return fastest[1].seconds / ours.seconds if fastest and self.is_accurate(ours) else None

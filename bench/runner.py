@@ -3,7 +3,7 @@
 import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -40,7 +40,6 @@ class Runner:
                 self._visit(record, peers.OURS, _time_ours)
             if self.mode != "ours-only":
                 self._retune_overtaken(record)
-                record.save()
         return record
 
     def stop(self) -> None:
@@ -72,10 +71,9 @@ class Runner:
 
     def _retune_overtaken(self, record: Record) -> None:
         """A lower objective found later can show that a peer's tolerance was too loose after all."""
-        for name, timing in list(record.timings.items()):
-            overtaken = timing and timing.scores and not record.is_accurate(timing)
-            if overtaken and name not in (peers.OURS, peers.APPROXIMATE):
-                self._visit(record, name, _tune)
+        for name, timing in record.rivals():
+            if timing.scores and not record.is_accurate(timing):
+                self._visit(record, name, _tighten)
 
     def _visit(self, record: Record, name: str, action: Callable[..., Timing | None]) -> None:
         """Give one library the machine. A failure is reported and not cached, so the next run tries again."""
@@ -91,10 +89,18 @@ class Runner:
                     record.timings[name] = action(Timer(library, record, self.turn), **settings)
             except LibraryError as error:
                 print(f"{name} skipped on {record.name}: {error}", file=sys.stderr)
+        if self.mode != "ours-only":
+            record.save()
 
 
 def _tune(timer: Timer, variants: list[dict[str, Any]], tolerances: list[float | None]) -> Timing | None:
     return Search(timer, variants, tolerances).run() if variants else None
+
+
+def _tighten(timer: Timer, tolerances: list[float | None], **_: Any) -> Timing:
+    cached = timer.record.timings[timer.library.name]
+    tighter = [tol for tol in tolerances if tol and tol < cached.tol]
+    return Search(timer, [cached.options], tighter).run() if tighter else replace(cached, scores=None)
 
 
 def _retime(timer: Timer, **settings: Any) -> Timing | None:

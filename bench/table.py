@@ -6,7 +6,7 @@ from statistics import geometric_mean
 
 from bench import peers
 from bench.cases import CASES, GROUPS
-from bench.console import duration, milliseconds, ratios
+from bench.console import duration, milliseconds, ratios, speedup
 from bench.machine import Machine
 from bench.records import Record, Timing
 
@@ -59,21 +59,21 @@ def _setting(records: list[Record], machine: Machine) -> str:
 
 
 def _row(record: Record, machine: Machine, group: str) -> dict[str, str]:
-    ours, ratio = record.timings[peers.OURS], record.ratio()
-    name, peer = record.ranking()[0]
+    ours = record.timings[peers.OURS]
+    name, peer = record.fastest()
     row = {
         "case": f"`{record.name}`",
         "fastest peer": name,
         "its time": duration(peer),
         "shrinkfast": duration(ours),
-        "ratio": f"{ratio:.1f}x" if ratio else "inaccurate",
+        "ratio": speedup(record),
         "floor": milliseconds(machine.floor(record)),
     }
     if group in ("knn", "knn-k"):
         row |= {"its build + query": _stages(peer), "our build + query": _stages(ours)}
     if approximate := group == "knn" and record.timings.get(peers.APPROXIMATE):
         row["faiss, float32"] = duration(approximate)
-    if group == "concave" and ours.scores:
+    if group == "concave" and ours.scores and peer.scores:
         row |= {"its mean objective": f"{peer.scores[1]:.5f}", "ours": f"{ours.scores[1]:.5f}"}
     return row
 
