@@ -84,14 +84,24 @@ class KNeighborsRegressorCV(NeighborsModel, SelectionRule):
         self, index: NeighborIndex, X: Array, labels: list[Any] | None, targets: Floats
     ) -> CVCurve:
         counts = self._counts_up_to(len(X) - 1, len(X))
-        errors = np.empty((len(counts), len(X)))
+        curves, sizes = [], []
         spread = Spread(X, labels) if self.standardize else None
         queries = Queries(X, labels, self.algorithm, self.n_jobs, first_own=0)
         for rows, chunk in queries.in_chunks(counts[-1] * targets.shape[1]):
             if spread is not None:
                 chunk.scales = spread.standardized_without_each(rows, self._metric(X.shape[1])[1])
-            errors[:, rows] = self._squared_errors(index, chunk, targets, counts, targets[rows])
-        return CVCurve("n_neighbors", np.array(counts), errors, np.ones(len(X)))
+            errors = self._squared_errors(index, chunk, targets, counts, targets[rows])
+            curve = CVCurve("n_neighbors", np.array(counts), errors, np.ones(len(chunk.X)))
+            if len(chunk.X) == len(X):
+                return curve
+            curves.append((curve.mean, curve.se))
+            sizes.append([len(chunk.X)])
+        # The errors of every row for every k would dwarf the data, so only their moments are merged.
+        (means, ses), m = np.stack(curves, axis=1), np.array(sizes, float)
+        mean = (m / len(X) * means).sum(axis=0)
+        roots_of_squares = np.vstack([ses * np.sqrt(m * (m - 1)), (means - mean) * np.sqrt(m)])
+        se = np.hypot.reduce(roots_of_squares) / np.sqrt(len(X) * (len(X) - 1.0))
+        return CVCurve.from_means("n_neighbors", np.array(counts), mean, se)
 
     def _by_folds(self, folds: Folds, X: Array, labels: list[Any] | None, targets: Floats) -> CVCurve:
         counts = self._counts_up_to(min(len(folds.train(fold)) for fold in range(len(folds))), len(X))
@@ -110,9 +120,10 @@ class KNeighborsRegressorCV(NeighborsModel, SelectionRule):
     def _facts(self) -> dict[str, str]:
         curve: CVCurve = vars(self)["cv_curve_"]
         facts = super()._facts()
+        n_folds = vars(self)["n_samples_fit_"] if curve.fold_weights is None else len(curve.fold_weights)
         facts["tried"] = (
             f"{len(curve.values)} values of k from {curve.values[0]} to {curve.values[-1]}, "
-            f"on {len(curve.fold_weights):,} folds"
+            f"on {n_folds:,} folds"
         )
         for name, at in (("minimum", curve.index_min), ("1-SE rule", curve.index_1se)):
             facts[name] = (

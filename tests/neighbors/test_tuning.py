@@ -57,7 +57,10 @@ def test_leave_one_out_across_chunks():
     X, y = data(n=3000)
     model = sf.KNeighborsRegressorCV([3, 400]).fit(X, y)
     left_out = sf.KNeighborsRegressor(3).fit(X, y).predict(None)
-    assert_allclose(model.cv_curve_.fold_errors[0], ((left_out - y) ** 2).mean(axis=1))
+    errors = ((left_out - y) ** 2).mean(axis=1)
+    assert_allclose(model.cv_curve_.mean[0], errors.mean())
+    assert_allclose(model.cv_curve_.se[0], errors.std(ddof=1) / np.sqrt(3000))
+    assert "3,000 folds" in model.summary()
 
 
 def test_agrees_with_a_grid_search():
