@@ -15,6 +15,7 @@ SF_INLINE double SF(ceiling_by_folding)(int width, const double *keys, ptrdiff_t
         vec key = SF(larger)(SF(load)(keys + i + v * LANES), SF(infinite_from)(count - i - v * LANES));
         minima[v] = SF(smaller)(minima[v], key);
     }
+    if (k == 1) return SF(smallest)(minima[0]); /* the width is then one register */
     SF_UNROLL for (int v = 0; v < width / LANES; v++) SF(put)(folded + v * LANES, minima[v]);
     for (int i = 0; i < width; i++)
         SF_UNROLL for (int v = 0; v < width / LANES; v++)
@@ -100,7 +101,8 @@ SF_INLINE int64_t SF(place_by_rank)(int by_row, const double *distances, const d
 SF_FUNCTION void SF(rank)(const double *distances, const double *rows, int32_t start, int32_t stop,
                           int32_t *order) {
     int64_t count = stop - start;
-    if (SF(place_by_rank)(0, distances, rows, start, stop, order) != count * (count - 1) / 2)
+    if (count == 1) order[start] = start;
+    else if (SF(place_by_rank)(0, distances, rows, start, stop, order) != count * (count - 1) / 2)
         SF(place_by_rank)(1, distances, rows, start, stop, order);
 }
 
