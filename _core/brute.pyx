@@ -15,9 +15,9 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
 from .candidates cimport Candidates, report
-from .metric cimport BLOCK, SQUARES, offset_of, value_at
+from .metric cimport BLOCK, SQUARES, offset_of, unblock, value_at
 from .search cimport prune, scan, search_tree, seek_nearest
-from .tree cimport Node, Split, boxes_of
+from .tree cimport Node, Split, boxes_of, value_size
 
 from . import cpu
 
@@ -38,13 +38,16 @@ cdef enum:
     WIDE = 32  # with more columns, the boxes of leaves seldom repay their test
     SMALL_NODE = 64 * BLOCK
     CENTRE_SAMPLE = 64
+    # Reading one point from its block brings in the whole block. A copy with each point in one piece pays
+    # for itself once the average point is read this often.
+    READS_TO_UNBLOCK = 3
     MAX_HITS = PANEL * (BLOCK + 1) + 1
 
 # Points are scaled to about the first magnitude. Up to the second, no float32 sum can overflow.
 cdef double POINT_MAGNITUDE = 2.0 ** 30, MAX_QUERY_MAGNITUDE = 2.0 ** 45
 # Nanoseconds, measured on Zen 5.
 cdef double WORK_PER_PRODUCT = 0.14 / LOOPS.float_lanes, WORK_PER_NARROWED = 0.5
-cdef double WORK_PER_NEIGHBOUR = 60, WORK_PER_HIT = 4
+cdef double WORK_PER_NEIGHBOUR = 60, WORK_PER_HIT = 4, WORK_PER_EXACT = 0.4
 
 
 # The screening of one panel.
@@ -96,7 +99,8 @@ cdef double screen_work(const Tree* tree, Py_ssize_t k, Py_ssize_t n_queries, do
     """For one of `n_queries` that screen this share of the points, with its part of the set-up."""
     cdef double n_columns = tree.points.n_columns, lanes = n_queries + LOOPS.float_lanes
     cdef double per_cell = (WORK_PER_PRODUCT * lanes * share + WORK_PER_NARROWED) / n_queries
-    return tree.n_rows * (n_columns + 2) * per_cell + (k + 4) * (WORK_PER_NEIGHBOUR + n_columns)
+    cdef double per_neighbour = WORK_PER_NEIGHBOUR + WORK_PER_EXACT * n_columns
+    return tree.n_rows * (n_columns + 2) * per_cell + (k + 4) * per_neighbour
 
 
 cdef inline Py_ssize_t blocks_per_task(const Tree* tree) noexcept nogil:
@@ -104,12 +108,18 @@ cdef inline Py_ssize_t blocks_per_task(const Tree* tree) noexcept nogil:
 
 
 cdef int narrow_task(void* screen, Py_ssize_t task, Py_ssize_t thread) except -1 nogil:
-    cdef Py_ssize_t size = blocks_per_task((<Screen>screen).tree)
-    LOOPS.narrow(&(<Screen>screen).narrowed, task * size, min((task + 1) * size, (<Screen>screen).n_blocks))
+    cdef const Narrowed* narrowed = &(<Screen>screen).narrowed
+    cdef Py_ssize_t place, size = blocks_per_task((<Screen>screen).tree)
+    cdef Py_ssize_t start = task * size, stop = min(start + size, (<Screen>screen).n_blocks)
+    LOOPS.narrow(narrowed, start, stop)
+    if (<Screen>screen).unblocked:
+        for place in range(start * BLOCK, stop * BLOCK):
+            unblock(&narrowed.points, place, (<Screen>screen).unblocked, place)
     return 0
 
 
-cdef Screen make_screen(const Tree* tree, Team team):
+cdef Screen make_screen(const Tree* tree, double n_neighbours, Team team):
+    """For a call that is to find this many neighbours in all."""
     cdef Screen screen = Screen.__new__(Screen)
     cdef Py_ssize_t i, j, offset, n_columns = tree.points.n_columns, size = blocks_per_task(tree)
     cdef double largest = 0
@@ -130,6 +140,8 @@ cdef Screen make_screen(const Tree* tree, Team team):
         scale[j] = tree.scale[j] * screen.unit
     cdef float* blocks = <float*>arena.take(screen.n_blocks * BLOCK * (n_columns + 1) * sizeof(float))
     screen.narrowed = Narrowed(tree.points, centre, scale, blocks)
+    if n_columns > WIDE and n_neighbours >= READS_TO_UNBLOCK * tree.n_rows:
+        screen.unblocked = arena.take(screen.n_blocks * BLOCK * n_columns * value_size(tree))
     with nogil:
         team.run(
             narrow_task,
@@ -155,7 +167,7 @@ cdef void admit(Screen screen, Batch* batch, Py_ssize_t i) noexcept nogil:
         column[j * PANEL] = <float>(-2 * value)
         norm += value * value
     batch.norms[i], batch.panel.limits[i], batch.panel.bounds[i] = norm, FLT_MAX, FLT_MAX
-    search.estimated = True
+    search.estimated, search.query.unblocked = True, screen.unblocked
     search.found.factor += 5 * screen.error
     # The second term covers float32 underflow.
     search.found.offset = (7 * screen.error * norm + 64.0 * n_columns * FLT_MIN) * batch.key_per_value
@@ -263,5 +275,5 @@ cdef class Screen:
             if batch.panel.bounds[i] == -INFINITY:
                 seek_nearest(searches + i, k)
                 search_tree(searches + i)
-            batch.work += searches[i].work + (k + 4) * n_columns
+            batch.work += searches[i].work + (k + 4) * WORK_PER_EXACT * n_columns
         return batch.work

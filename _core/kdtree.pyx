@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
 from .memory cimport Arena, padded
-from .metric cimport BLOCK, Points, distance_loops, make_metric, offset_of, prefetch, set_value, value_at
+from .metric cimport BLOCK, Points, distance_loops, make_metric, prefetch, set_value, unblock, value_at
 from .splits cimport grow_nodes
 from .team cimport Team
 from .tree cimport Node, Split, boxes_of, value_size
@@ -200,21 +200,14 @@ cdef class CompiledTree:
     def points(self):
         """X as it was given, in a new array."""
         cdef const Points* points = &self.tree.points
-        cdef Py_ssize_t place, j, offset, row
+        cdef Py_ssize_t place
         cdef Table table
         cdef Team team = Team()
         X = np.empty(self.shape, np.float32 if points.single else np.float64)
         read_table(X, &table)
         with nogil:
             for place in range(table.n_rows):
-                offset, row = offset_of(place, table.n_columns), self.tree.row_at[place]
-                for j in range(table.n_columns):
-                    set_value(
-                        <void*>table.values,
-                        table.single,
-                        row * table.n_columns + j,
-                        value_at(points.blocks, table.single, offset + j * BLOCK),
-                    )
+                unblock(points, place, <void*>table.values, self.tree.row_at[place])
                 if place % 64 == 0:
                     team.poll(64 * (10 + table.n_columns))
         return X

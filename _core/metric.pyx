@@ -87,7 +87,9 @@ cdef void exact_keys(const Query* query, const double* places, Py_ssize_t count,
     """The keys of scattered points, for the two kinds that are first estimated: GUARDED and SQUARES."""
     cdef Py_ssize_t[SIDE_BY_SIDE] offsets
     cdef double[SIDE_BY_SIDE] totals
-    cdef Py_ssize_t i, j, first = 0
+    cdef Py_ssize_t i, j, place, first = 0, n_columns = query.points.n_columns
+    cdef const void* values = query.unblocked if query.unblocked else query.points.blocks
+    cdef Py_ssize_t step = 1 if query.unblocked else BLOCK
     cdef double gap
     if query.metric.kind == GUARDED:
         for i in range(count):
@@ -95,11 +97,12 @@ cdef void exact_keys(const Query* query, const double* places, Py_ssize_t count,
         return
     while first < count:
         for i in range(SIDE_BY_SIDE):
-            offsets[i] = offset_of(<Py_ssize_t>places[min(first + i, count - 1)], query.points.n_columns)
-            totals[i] = 0
-        for j in range(query.points.n_columns):
+            place, totals[i] = <Py_ssize_t>places[min(first + i, count - 1)], 0
+            offsets[i] = place * n_columns if query.unblocked else offset_of(place, n_columns)
+        for j in range(n_columns):
             for i in range(SIDE_BY_SIDE):
-                gap = gap_at(query, offsets[i], j)
+                gap = value_at(values, query.points.single, offsets[i] + j * step) - query.values[j]
+                gap *= query.scale[j]
                 totals[i] += gap * gap
         for i in range(min(<Py_ssize_t>SIDE_BY_SIDE, count - first)):
             keys[first + i] = totals[i]

@@ -272,7 +272,7 @@ cdef int run_many(Job* job, Search* search, int algorithm, Arena arena, Team tea
         or screened and screen_work(job.tree, job.k, n_queries, 0) < WORTH_SCREENING * tree_work
     )
     if brute and screened:
-        screen = make_screen(job.tree, team)
+        screen = make_screen(job.tree, <double>n_queries * job.k, team)
         job.screen, job.tree_work = <void*>screen, tree_work if tree_work < brute_work else INFINITY
     with nogil:
         run_rounds(job, brute, min(tree_work, brute_work) + 10 * job.k, arena, team)

@@ -42,7 +42,7 @@ cdef void attach_search(
     search.tree, search.team, search.query.points = tree, team, tree.points
     search.work, search.polled_work, search.work_limit = 0, 0, INFINITY
     search.work_per_point = WORK_PER_CELL * (tree.points.n_columns + 2)
-    search.query.values = <double*>memory
+    search.query.values, search.query.unblocked = <double*>memory, NULL
     memset(search.last_path, 0, sizeof(search.last_path))
     attach_candidates(&search.found, search.query.values + padded(tree.points.n_columns), k)
 

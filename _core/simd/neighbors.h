@@ -30,6 +30,7 @@ typedef struct {
     Metric metric;
     const double *scale;
     double *values;
+    const void *unblocked;
 } Query;
 
 typedef struct {

@@ -51,6 +51,7 @@ cdef class Screen:
     cdef const Tree* tree
     cdef Arena arena
     cdef Narrowed narrowed
+    cdef void* unblocked
     cdef double unit, error
     cdef Py_ssize_t n_blocks
 
@@ -58,7 +59,7 @@ cdef class Screen:
     cdef double search(self, Search* searches, Py_ssize_t count, void* scratch) except -1 nogil
 
 
-cdef Screen make_screen(const Tree* tree, Team team)
+cdef Screen make_screen(const Tree* tree, double n_neighbours, Team team)
 cdef bint can_screen(const Search* search) noexcept nogil
 cdef double screen_work(const Tree* tree, Py_ssize_t k, Py_ssize_t n_queries, double share) noexcept nogil
 cdef int scan_all(Search* searches, Py_ssize_t count) except -1 nogil

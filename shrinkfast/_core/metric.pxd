@@ -34,6 +34,7 @@ cdef extern from "simd/neighbors.h" nogil:
         Metric metric
         const double* scale
         double* values
+        const void* unblocked  # the points again, as [place][column]; or NULL
 
     ctypedef struct DistanceLoops:
         # Appends the keys up to `bound` of the points in [start, stop), and their places. Returns how many.
@@ -74,6 +75,15 @@ cdef inline void set_value(void* values, bint single, Py_ssize_t at, double valu
         (<float*>values)[at] = <float>value
     else:
         (<double*>values)[at] = value
+
+
+cdef inline void unblock(const Points* points, Py_ssize_t place, void* to, Py_ssize_t row) noexcept nogil:
+    """Copies a point to a row of a C-ordered array of its own type."""
+    cdef Py_ssize_t j, n_columns = points.n_columns, offset = offset_of(place, n_columns)
+    cdef const void* blocks = points.blocks
+    cdef bint single = points.single
+    for j in range(n_columns):
+        set_value(to, single, row * n_columns + j, value_at(blocks, single, offset + j * BLOCK))
 
 
 cdef inline double distance_of(const Metric* metric, double key) noexcept nogil:

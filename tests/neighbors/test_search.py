@@ -69,6 +69,14 @@ def test_tiny_gaps_beside_ordinary_ones(algorithm):
     assert_allclose(distances, X[:-3, :1] * [0, 0.5, 0.75], rtol=1e-15)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("kind", ["normal", "grid", "offset", "one-hot"])
+def test_many_neighbours_in_many_columns(kind, dtype):
+    points = POINTS[kind](np.random.default_rng(0), 1703, 70).astype(dtype)
+    X, Q = points[:1503], points[1503:]
+    assert_same(sf.KDTree(X, algorithm="brute").query(Q, 30), nearest(all_distances(X, Q), 30))
+
+
 @pytest.mark.parametrize("far", [1e8, 1e30, 1e139])
 def test_queries_far_outside_the_screen(far):
     r = np.random.default_rng(0)
