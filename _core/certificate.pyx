@@ -44,16 +44,13 @@ cdef double duality_gap(Screen screen, Penalty penalty, double alpha, const doub
     what lets unpenalized columns, and alpha = 0, have a finite gap.
     """
     cdef Py_ssize_t i, j
-    cdef double gap = 0.5 * (1 - shrink) ** 2 * loss, level = penalty.level(alpha), b, g, conjugate
+    cdef double gap = 0.5 * (1 - shrink) ** 2 * loss, level = penalty.level(alpha), b, g
     for i in range(count):
         j, b, g = screen.watched[i], coefs[i] if i < screen.n_watched else 0, shrink * gradients[i]
         if b != 0:
             gap += penalty.value(j, alpha, b) - g * b
         if screen.excess(j, g, level) > 0:
-            conjugate = penalty.conjugate(j, alpha, g)
-            if not conjugate <= fabs(g * b) + noise * screen.design.y_norm:
-                conjugate = penalty.conjugate(j, alpha, copysign(max(0, fabs(g) - 2 * noise * screen.design.norms[j]), g))
-            gap += conjugate
+            gap += penalty.conjugate(j, alpha, copysign(max(0, fabs(g) - 2 * noise * screen.design.norms[j]), g))
     return gap
 
 

@@ -39,7 +39,8 @@ cdef class GramDescent:
         self.screen, self.penalty, self.design, self.working = screen, penalty, screen.design, screen.working
         self.arena, self.coef, self.active = screen.arena, screen.coef, ActiveSet(screen.working)
         self.support = self.arena.indices(self.design.n_columns)
-        self.in_support = <char*>memset(self.arena.take(self.design.n_columns), 0, self.design.n_columns)
+        self.in_support = <char*>memset(self.arena.take(2 * self.design.n_columns), 0, 2 * self.design.n_columns)
+        self.parked = self.in_support + self.design.n_columns
 
     cdef int start_batch(self) except -1 nogil:
         """Follows the screen to its new current point and watch list."""
@@ -69,7 +70,9 @@ cdef class GramDescent:
         """Returns the number of sweeps."""
         cdef Py_ssize_t sweeps = 0, newton_steps = 1
         cdef double tolerance = 0, remaining, change
-        self.alpha = alpha
+        self.alpha, self.admits_weak, self.ties = alpha, False, 0
+        # Then let the caller judge the point from an accurate gradient.
+        max_sweeps = min(max_sweeps, 100 + (5 * self.screen.n_watched if self.penalty.shrinks_to_zero else 0))
         while sweeps < max_sweeps:
             self.update_active_set()
             # Where Newton's model is not exact, rounding level is costly and `tol` asks for much less.
@@ -80,14 +83,24 @@ cdef class GramDescent:
             change = self.sweep(self.accuracy)
             sweeps += 1
             if change == 0 and remaining <= self.accuracy:
-                break
+                if not self.release_parked() or self.diverged:
+                    return sweeps
+                self.admits_weak = True
             # While the support still changes, one step will do.
             newton_steps = 1 if change > 1e-4 * self.design.y_norm else MAX_NEWTON_STEPS
             # Rounding error can flip a tied column in and out for ever.
-            if max(change, remaining) < 1e4 * self.noise:
+            if max(change, remaining) < 1e4 * self.noise and (self.ties > 2 or sweeps > 10 + self.n_support):
                 tolerance = 2 * max(tolerance, self.noise)
             self.design.team.poll(20.0 * self.screen.n_watched)
+        self.release_parked()
         return sweeps
+
+    cdef bint release_parked(self) noexcept nogil:
+        cdef Py_ssize_t count = self.n_parked, i
+        for i in range(self.n_support if count else 0):
+            self.parked[self.support[i]] = False
+        self.n_parked = 0
+        return count > 0
 
     cdef double sweep(self, double tolerance) noexcept nogil:
         """Minimizes over each coordinate that Newton's method does not settle, largest change first.
@@ -103,9 +116,9 @@ cdef class GramDescent:
             if b == 0:
                 if self.screen.excess(j, g, level) <= self.noise:
                     continue
-            elif self.penalty.convex and self.active.contains[j]:
+            elif self.parked[j] or (self.penalty.convex and self.active.contains[j]):
                 continue
-            change = self.design.norms[j] * fabs(self.penalty.minimize(j, self.alpha, b + g / norms2[j], norms2[j]) - b)
+            change = self.change(j, self.penalty.minimize(j, self.alpha, b + g / norms2[j], norms2[j]))
             if change > tolerance:
                 largest = max(largest, change)
             elif self.penalty.shrinks_to_zero or self.active.contains[j]:
@@ -119,7 +132,7 @@ cdef class GramDescent:
             if b == 0 and entries == 0 and self.penalty.shrinks_to_zero:
                 continue
             new = self.penalty.minimize(j, self.alpha, b + self.gradient[slot] / norms2[j], norms2[j])
-            if b == 0 and self.penalty.shrinks_to_zero and self.design.norms[j] * fabs(new) <= tolerance:
+            if b == 0 and self.penalty.shrinks_to_zero and self.change(j, new) <= tolerance:
                 continue
             entries -= b == 0
             self.coef[j] = new
@@ -128,6 +141,18 @@ cdef class GramDescent:
                 self.support[self.n_support], self.in_support[j] = j, True
                 self.n_support += 1
         return largest
+
+    cdef double change(self, Py_ssize_t j, double new) noexcept nogil:
+        """The size of a move in the units of y: its effect on the fit, and on a stiff penalty's slope."""
+        cdef double square = self.design.norms2[j]
+        cdef double b = self.coef[j]
+        if new == b:
+            return 0
+        if not self.penalty.convex and new == 0:  # the penalty drops, however small the column
+            return max(fabs(b) * self.design.norms[j], 1e-3 * self.design.y_norm)
+        if self.penalty.convex and self.penalty.piecewise_quadratic:
+            square += self.penalty.piece(j, self.alpha, new if new != 0 else b).curvature
+        return fabs(new - b) * square / self.design.norms[j]
 
     cdef int update_active_set(self) except -1 nogil:
         """Makes the free coefficients the members of the active set."""
@@ -145,7 +170,7 @@ cdef class GramDescent:
                 self.support[kept] = j
                 kept += 1
                 terms += fabs(self.coef[j]) * self.design.norms[j]
-                if not self.active.contains[j]:
+                if not (self.active.contains[j] or self.parked[j]):
                     piece = self.penalty.piece(j, self.alpha, self.coef[j])
                     if is_free(piece, self.coef[j], self.design.norms2[j]):
                         self.active.columns[self.active.size + count] = j
@@ -194,7 +219,7 @@ cdef class GramDescent:
         objective is almost linear, or concave. Follow that to the end of a piece, which swaps a column out."""
         cdef Py_ssize_t last = self.active.size, j = self.active.columns[last], blocker, i
         cdef double* direction = self.direction
-        cdef double pivot = self.active.factor.rejected_pivot, slope = 0, length = INFINITY, sign, rise
+        cdef double pivot = self.active.factor.rejected_pivot, slope = 0, length = INFINITY, sign, curvature
         cdef double terms = self.active.null_length
         self.load_members()
         self.pieces[last] = self.penalty.piece(j, self.alpha, self.coef[j])
@@ -207,11 +232,17 @@ cdef class GramDescent:
         for i in range(last + 1):
             direction[i] = sign * self.active.null_direction[i]
         blocker = self.first_boundary(direction, last + 1, &length)
-        rise = length * (0.5 * length * (pivot + 4 * DBL_EPSILON * terms * terms) - (0 if tie else sign * slope))
-        if blocker < 0 or rise > NEGLIGIBLE * self.design.y_norm2:
+        curvature = pivot + 4 * DBL_EPSILON * terms * terms  # at most
+        self.ties += tie
+        if blocker < 0 or (
+            length * length * curvature > NEGLIGIBLE * self.design.y_norm2 if tie else length * curvature > fabs(slope)
+        ):
+            if not self.admits_weak:  # a weak pivot spoils those after it, so let the others go first
+                self.parked[j] = True
+                self.n_parked += 1
+                return 0
             if self.active.admit_by_rows():
                 return 0
-            pivot = 0
             if blocker < 0:  # an exact dependence with no end: the slope was rounding error
                 for i in range(last + 1):
                     direction[i] = -self.coef[j] * self.active.null_direction[i]

@@ -65,8 +65,8 @@ cdef class Design:
         """Each point's gradient for all columns, and its mean squared residual."""
         return 0
 
-    cdef double curvature(self, Points direction) except -1 nogil:
-        """|A direction|^2, with the digits that a Gram matrix loses."""
+    cdef double curvature(self, Points direction, double* gradients) except -1 nogil:
+        """|A direction|^2, and -A'A direction at its slots, with the digits that a Gram matrix loses."""
         return self.need_rows()
 
     cdef int need_rows(self) except -1 nogil:
@@ -145,7 +145,8 @@ cdef class RowDesign(Design):
         self.set_residuals(points, True, losses)
         return self.gradients(gradients, stride)
 
-    cdef double curvature(self, Points direction) except -1 nogil:
+    cdef double curvature(self, Points direction, double* gradients) except -1 nogil:
         cdef double square = 0
         self.set_residuals(direction, False, &square)
+        self.slot_gradients(direction.slots, direction.count, gradients, 0)
         return square

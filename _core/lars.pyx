@@ -37,16 +37,17 @@ cdef class Homotopy:
     cdef double alpha, noise
     cdef Py_ssize_t max_active, capacity, segment
     cdef bint solved  # whether `direction` and `rates` are those of the members
-    cdef bint full
+    cdef bint full  # of members
+    cdef bint rolled_back
     cdef double* coef
     cdef Py_ssize_t* barred_in  # by column: the segment that it cannot join
+    cdef double* signs  # by column: which way a member entered
     # By slot. As alpha falls by 1, coefficients rise by `steps` and gradients by `rates`.
     cdef double* gradient
     cdef double* steps
     cdef double* rates
     # By position in the active set.
     cdef double* targets  # gradient / alpha: +-1 but for rounding error, which this way shrinks with alpha
-    cdef double* signs
     cdef double* forward
     cdef double* direction
     cdef double* trial
@@ -59,26 +60,23 @@ cdef class Homotopy:
         self.screen = Screen(design, thresholds, MAX_POINTS)
         self.working, self.coef = self.screen.working, self.screen.coef
         self.active = ActiveSet(self.working)
+        self.signs = self.screen.arena.doubles(design.n_columns)
         self.barred_in = <Py_ssize_t*>self.screen.arena.zeros(design.n_columns)
-
-    cdef inline double threshold(self, Py_ssize_t j) noexcept nogil:
-        """The size of a member's gradient at alpha = 1."""
-        return self.screen.width[j] * self.design.norms[j]
 
     cdef int start_batch(self) except -1 nogil:
         """Follows the screen to its current point, which is an earlier knot if a check failed."""
         cdef Py_ssize_t size = padded(self.working.count + 1), i, j
         if size > self.capacity:
             self.capacity = size = 2 * size
-            self.gradient = <double*>self.screen.arena.resize(self.gradient, 0, 10 * size * sizeof(double))
+            self.gradient = <double*>self.screen.arena.resize(self.gradient, 0, 9 * size * sizeof(double))
             self.steps, self.rates, self.targets = self.gradient + size, self.gradient + 2 * size, self.gradient + 3 * size
-            self.signs, self.forward = self.gradient + 4 * size, self.gradient + 5 * size
-            self.direction, self.trial = self.gradient + 6 * size, self.gradient + 7 * size
-            self.asked = <Py_ssize_t*>(self.gradient + 8 * size)
-            self.asked_columns = <Py_ssize_t*>(self.gradient + 9 * size)
+            self.forward = self.gradient + 4 * size
+            self.direction, self.trial = self.gradient + 5 * size, self.gradient + 6 * size
+            self.asked = <Py_ssize_t*>(self.gradient + 7 * size)
+            self.asked_columns = <Py_ssize_t*>(self.gradient + 8 * size)
         for i in range(self.working.count):
             self.gradient[i] = self.screen.gradient[self.working.column_of[i]]
-        if self.method == STAGEWISE:
+        if self.method == STAGEWISE and self.rolled_back:
             self.active.clear()
         for i in range(self.active.size - 1, -1, -1):
             if self.coef[self.active.columns[i]] == 0:
@@ -92,7 +90,9 @@ cdef class Homotopy:
         for i in range(self.active.size):
             j = self.active.columns[i]
             self.forward[i] = self.targets[i] = self.gradient[self.active.slots[i]] / self.alpha
-            self.signs[i], self.direction[i] = copysign(1, self.coef[j]), 0
+            self.direction[i] = 0
+            if self.method == LASSO:
+                self.signs[j] = copysign(1, self.coef[j])
         self.active.factor.solve_forward(self.forward, 1)
         self.solved = self.full = False
         return 0
@@ -109,7 +109,7 @@ cdef class Homotopy:
             self.barred_in[j] = self.segment
             return 0
         self.forward[last] = self.targets[last] = self.gradient[slot] / self.alpha
-        self.signs[last], self.direction[last], self.solved = copysign(1, overshoot), 0, False
+        self.signs[j], self.direction[last], self.solved = copysign(1, overshoot), 0, False
         column = self.active.factor.staged
         self.forward[last] -= simd.dot(column, self.forward, last)
         self.forward[last] *= self.active.factor.inverse_diagonal[last]
@@ -120,7 +120,6 @@ cdef class Homotopy:
         self.gradient[self.active.slots[position]] = self.alpha * self.targets[position]
         self.active.drop(position, self.forward)
         memmove(self.targets + position, self.targets + position + 1, after)
-        memmove(self.signs + position, self.signs + position + 1, after)
         memmove(self.direction + position, self.direction + position + 1, after)
         self.solved = False
 
@@ -135,8 +134,9 @@ cdef class Homotopy:
             for i in range(self.active.size):
                 j = self.active.columns[i]
                 terms += self.design.norms[j] * (fabs(self.coef[j]) + self.alpha * fabs(self.trial[i]))
-                if self.method == STAGEWISE or (self.method == LASSO and self.coef[j] == 0):
-                    old, new = self.signs[i] * self.direction[i], self.signs[i] * self.trial[i]
+                # A gradient within rounding of zero has no sign to move with.
+                if (self.method == STAGEWISE and self.alpha * self.screen.width[j] > self.noise) or (self.method == LASSO and self.coef[j] == 0):
+                    old, new = self.signs[j] * self.direction[i], self.signs[j] * self.trial[i]
                     if self.alpha * new * self.design.norms[j] <= self.noise:
                         new = old / (old - new) if old > max(new, 0) else 0
                         if new < length:
@@ -211,8 +211,8 @@ cdef class Homotopy:
         for i in range(self.active.size - 1, -1, -1):
             j, d = self.active.columns[i], self.direction[i]
             b = self.coef[j] + length * d
-            if self.method == LASSO and self.signs[i] * d < 0 and (
-                i == blocker or self.signs[i] * b * self.design.norms[j] <= self.noise
+            if self.method == LASSO and self.signs[j] * d < 0 and (
+                i == blocker or self.signs[j] * b * self.design.norms[j] <= self.noise
             ):
                 b = 0
                 self.leave(i)
@@ -261,7 +261,8 @@ cdef class Homotopy:
                 print(self.screen.n_points, valid, self.screen.n_support, self.screen.n_watched, self.screen.n_caught, self.alpha)
         for k in range(1, valid):
             record.add(self.screen, k, self.screen.levels[k], 0, 0)
-        self.full &= valid == self.screen.n_points
+        self.rolled_back = valid < self.screen.n_points
+        self.full &= not self.rolled_back
         self.screen.resume_from(valid - 1)
         self.alpha = self.screen.levels[valid - 1]
         return valid - 1

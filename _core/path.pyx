@@ -2,6 +2,7 @@
 
 cimport cython
 from libc.math cimport INFINITY, fabs, log2, pow
+from libc.string cimport memcpy, memset
 
 from .certificate cimport certificate, penalty_total
 from .descent cimport GramDescent
@@ -31,7 +32,7 @@ def entry_alpha(Design design, Penalty penalty, const double[::1] given=None):
         gradient = &given[0]
     for j in range(design.n_columns):
         g = gradient[j]
-        if fabs(g) > 1e-14 * design.norms[j] * design.y_norm and design.norms2[j] > 0:
+        if fabs(g) > 1e-13 * design.norms[j] * design.y_norm and design.norms2[j] > 0:
             width = penalty.width(j, design.norms2[j])
             if width > 0 and (penalty.upper(j) > 0 if g > 0 else penalty.lower(j) < 0):
                 level = max(level, fabs(g) / width)
@@ -142,6 +143,9 @@ cdef class PathSolver:
             self.sweeps += sweeps[k]
             if k >= valid and self.sweeps < self.max_sweeps:
                 break
+            if not (on_rows or self.gram_descent.diverged) and self.has_diverged(k, alphas[k]):
+                self.start_over(k)
+                break
             gap = self.certify(k, alphas[k])
             if self.sweeps < self.max_sweeps and not self.is_finished(k, alphas[k], gap, on_rows):
                 break
@@ -151,6 +155,23 @@ cdef class PathSolver:
             k = count
         self.resume_from(min(k, count - 1), alphas)
         return k
+
+    cdef bint has_diverged(self, Py_ssize_t k, double alpha) noexcept nogil:
+        """Whether rounding error has left a point worse than no fit, or than its own last try."""
+        if not self.screen.cancels or self.sweeps >= self.max_sweeps:
+            return False
+        return not self.objective(k, alpha) <= min(self.design.y_norm2, self.best_objective) + 1e-7 * self.design.y_norm2
+
+    cdef inline double objective(self, Py_ssize_t k, double alpha) noexcept nogil:
+        """Twice the objective."""
+        return self.screen.losses[k] + 2 * penalty_total(self.screen, self.penalty, alpha, self.screen.point(k))
+
+    cdef void start_over(self, Py_ssize_t k) noexcept nogil:
+        memset(self.screen.point(k), 0, self.screen.n_watched * sizeof(double))
+        memcpy(self.screen.point_gradient(k), self.design.correlations, self.design.n_columns * sizeof(double))
+        self.screen.n_points, self.screen.n_valid = k + 1, k
+        self.gram_descent.diverged = True
+        self.next_point()
 
     cdef double certify(self, Py_ssize_t k, double alpha) noexcept nogil:
         cdef Py_ssize_t count = self.screen.n_watched + self.screen.n_caught, i
@@ -171,7 +192,7 @@ cdef class PathSolver:
                 return False
         elif self.screen.cancels or self.gram_descent.active.ill_conditioned:
             # The gap is blind to directions whose gradient is below rounding, so wait for the objective.
-            objective = self.screen.losses[k] + 2 * penalty_total(self.screen, self.penalty, alpha, self.screen.point(k))
+            objective = self.objective(k, alpha)
             settled = fabs(self.best_objective - objective) <= max(1e-13 * self.design.y_norm2, self.screen.noises[k] * self.design.y_norm)
             self.best_objective = objective
         if gap <= self.tol and settled:

@@ -6,7 +6,7 @@ where an unwatched column should have entered, and which columns to watch next.
 """
 
 cimport cython
-from libc.math cimport INFINITY, fabs, log
+from libc.math cimport INFINITY, fabs, log, nextafter
 from libc.string cimport memset
 
 from .design cimport Design, Points
@@ -68,7 +68,8 @@ cdef class Screen:
             self.rank(next_level)
             expected = CANDIDATES_PER_EXPECTED * simd.count_above(self.priority, p, 0)
             wanted = self.caution * (wanted + min(expected, FEWEST_SPARES + GROWTH * self.n_support))
-            cut = self.cut(<Py_ssize_t>wanted)
+            if wanted < simd.count_above(self.priority, p, -INFINITY):
+                cut = self.cut(<Py_ssize_t>wanted)
         tied = <Py_ssize_t>(2 * wanted) if cut > -INFINITY else p  # copies of one column could be legion
         for j in range(p):
             sure = self.coef[j] != 0 or self.width[j] == 0
@@ -150,6 +151,7 @@ cdef class Screen:
         for j in range(p):
             high = max(high, self.priority[j])
             low = min(low, self.priority[j] if self.priority[j] > -INFINITY else low)
+        low -= self.design.y_norm  # so that more than `count` lie above it
         for _step in range(200):
             middle = 0.5 * (low + high)
             if not low < middle < high:
@@ -161,7 +163,7 @@ cdef class Screen:
                 low = middle
             else:
                 return middle
-        return high
+        return nextafter(low, INFINITY)
 
     cdef void record(self, double level) noexcept nogil:
         """Adds the current coefficients to the batch."""
@@ -190,7 +192,7 @@ cdef class Screen:
         self.cancels = False
         for k in range(m):
             self.noises[k], ones[k] = self.noise(terms[k]), 1
-            self.cancels |= terms[k] > CANCELLATION * self.design.y_norm
+            self.cancels |= not terms[k] <= CANCELLATION * self.design.y_norm
         if self.cancels:
             self.design.need_rows()
         self.design.evaluate(Points(self.packed_slots, count, self.packed, stride, m), self.gradients,

@@ -33,6 +33,7 @@ cdef struct Job:
 cdef class SparseDesign(RowDesign):
     cdef SparseMatrix X
     cdef const double* centres  # of the stored values
+    cdef bint centred
     cdef object owner
     cdef Py_ssize_t* sizes  # entries in each column
     cdef Py_ssize_t* column_of  # by slot
@@ -60,7 +61,7 @@ cdef class SparseDesign(RowDesign):
         cdef Py_ssize_t p = X.n_columns, j, k
         self.summarize(means, variances, covariances, intercept, team)
         self.read_rows(y, weights, total_weight)
-        self.X, self.owner, self.centres = X, centres.base, &centres[0]
+        self.X, self.owner, self.centres, self.centred = X, centres.base, &centres[0], intercept
         self.sizes, self.line_of = self.arena.indices(p), self.arena.indices(p)
         self.column_of, self.picked, self.cursors = self.arena.indices(p), self.arena.indices(p), self.arena.indices(p)
         self.starts = <int32_t*>self.arena.take((p + 1) * sizeof(int32_t))
@@ -203,23 +204,26 @@ cdef class SparseDesign(RowDesign):
         cdef SparseLines lines = SparseLines(self.starts, self.rows, self.values, False, False, self.picked)
         cdef const double* coefs = job.points.values + first * job.points.stride
         cdef double* residuals = self.residual(first)
-        cdef double[GROUP] drift, squares
+        cdef double[GROUP] drift, shift, squares
         cdef double value
         memset(residuals, 0, width * self.n_rows * sizeof(double))
         simd.sparse_combine(&lines, 0, job.points.count, coefs, job.points.stride, count, -1, residuals)
         for k in range(GROUP):
             drift[k] = simd.dot(self.picked_centres, coefs + k * job.points.stride, job.points.count) if k < count else 0
             squares[k] = 0
-        memcpy(self.drift + first, drift, sizeof(drift))
         for i in range(self.n_rows if job.from_target else 0):
             for k in range(width):
                 residuals[i * width + k] += self.target[i]
-        if job.out != NULL:
+        if job.out != NULL:  # centre for real, which leaves a drift of only rounding error
+            for k in range(GROUP):
+                shift[k], drift[k] = drift[k], 0
             for i in range(self.n_rows):
                 for k in range(width):
-                    value = residuals[i * width + k] + self.roots[i] * drift[k]
+                    residuals[i * width + k] = value = residuals[i * width + k] + self.roots[i] * shift[k]
                     squares[k] += value * value
+                    drift[k] -= self.centred * self.roots[i] * value
             memcpy(job.out + first, squares, count * sizeof(double))
+        memcpy(self.drift + first, drift, sizeof(drift))
 
     cdef int gradients(self, double* out, Py_ssize_t stride) except -1 nogil:
         cdef Py_ssize_t k, i, width

@@ -48,7 +48,7 @@ def forward_selection(Design design, Penalty thresholds, double last_alpha, Py_s
             screen.coef[best] = 0
             active.renumber()
             active.columns[active.size], active.diagonal[active.size] = best, 0
-            if not (active.admit(1) or (best_gain * 1e-12 > 1e6 * noise * noise and active.admit_by_rows())):
+            if not (active.admit(1) or (screen.excess(best, screen.gradient[best], 0) > 1e3 * noise and active.admit_by_rows())):
                 continue
             # Two points, one unit of the new orthonormal direction apart, give every column's part along it.
             for i in range(active.size):

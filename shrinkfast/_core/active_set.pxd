@@ -19,11 +19,12 @@ cdef class ActiveSet:
     cdef char* contains  # by column
     cdef double* null_direction  # of the rejected newcomer, which is at position `size`
     cdef double null_length  # the sum of its terms' norms
-    cdef const double* rejected
+    cdef double* rejected  # its column of the factor
     cdef bint ill_conditioned
 
     cdef void renumber(self) noexcept nogil
     cdef Py_ssize_t admit(self, Py_ssize_t count) except -1 nogil
     cdef bint admit_by_rows(self) except -1 nogil
+    cdef void force(self, double squared_pivot) noexcept nogil
     cdef void drop(self, Py_ssize_t position, double* forward) noexcept nogil
     cdef void clear(self) noexcept nogil

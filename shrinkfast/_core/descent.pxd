@@ -21,12 +21,15 @@ cdef class GramDescent:
     cdef ActiveSet active
     cdef Arena arena
     cdef double alpha, noise, accuracy, stale_solves
-    cdef bint stale
+    cdef bint stale, admits_weak
+    cdef bint diverged  # once, so weak pivots stay out for good
     cdef double* coef
     cdef Py_ssize_t capacity
     cdef Py_ssize_t* support  # in order of entry; may list zeros
     cdef Py_ssize_t n_support
     cdef char* in_support
+    cdef char* parked  # held still for now, because its pivot is weak
+    cdef Py_ssize_t n_parked, ties
     # By slot.
     cdef double* gradient
     cdef double* unsynced  # steps that the gradient does not reflect yet
@@ -44,7 +47,9 @@ cdef class GramDescent:
 
     cdef int start_batch(self) except -1 nogil
     cdef Py_ssize_t solve(self, double alpha, Py_ssize_t max_sweeps, double tol) except -1 nogil
+    cdef bint release_parked(self) noexcept nogil
     cdef double sweep(self, double tolerance) noexcept nogil
+    cdef double change(self, Py_ssize_t j, double new) noexcept nogil
     cdef int update_active_set(self) except -1 nogil
     cdef void drop_outdated(self) noexcept nogil
     cdef int resolve_dependence(self) except -1 nogil

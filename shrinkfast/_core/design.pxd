@@ -31,7 +31,7 @@ cdef class Design:
     cdef void move(self, Py_ssize_t source, Py_ssize_t target) noexcept nogil
     cdef int gram_rows(self, Py_ssize_t first, Py_ssize_t count, double* gram, Py_ssize_t stride) except -1 nogil
     cdef int evaluate(self, Points points, double* gradients, Py_ssize_t stride, double* losses) except -1 nogil
-    cdef double curvature(self, Points direction) except -1 nogil
+    cdef double curvature(self, Points direction, double* gradients) except -1 nogil
     cdef int need_rows(self) except -1 nogil
 
 

@@ -1,40 +1,55 @@
-"""The constraint form: the alpha at which a fit spends a given budget."""
+"""The constraint form: the fit whose penalty is a given budget."""
 
 from collections.abc import Callable
 
 import numpy as np
+
+from .._core.penalty import Penalty
+from .trace import Trace
 
 _STEP = 4.0
 _STEPS_DOWN = 24  # to 1e-14 of the start, by when a fit that is not unique has settled on its smallest norm
 _STEPS_UP = 200
 
 
-def alpha_for_budget(spent: Callable[[float], float], budget: float, start: float) -> float:
-    """The root of spent(alpha) = budget, to rounding, or 0 if the unpenalized fit is within the budget.
+def fit_within_budget(fit: Callable[[float], Trace], penalty: Penalty, budget: float, start: float) -> Trace:
+    """The fit that spends the budget, or the one at alpha = 0 if that spends less.
 
-    `spent` must not increase with alpha. It is approached from `start` in steps, which keeps each fit warm.
+    The root in alpha is bracketed from `start` in steps, which keeps each fit warm.
     """
     from scipy.optimize import brentq
 
-    known: dict[float, float] = {}
+    known: dict[float, tuple[float, Trace]] = {}
 
     def excess(alpha: float) -> float:
-        if alpha not in known:  # the bracket's signs must not change on a second look
-            known[alpha] = spent(alpha) - budget
-        return known[alpha]
+        if alpha not in known:
+            trace = fit(alpha)
+            known[alpha] = penalty.total(trace.columns, trace.values[0]) - budget, trace
+        return known[alpha][0]
 
     high = start
     for _ in range(_STEPS_UP):
         if excess(high) <= 0:
             break
         high *= _STEP
-    else:
-        return high
+    else:  # only an infinite alpha empties a ridge fit
+        return known[high / _STEP][1]
     for step in range(_STEPS_DOWN + 1):
         low = high / _STEP if step < _STEPS_DOWN else 0.0
         if excess(low) > 0:
-            return float(
-                brentq(excess, low, high, xtol=1e-300, rtol=4 * np.finfo(float).eps, maxiter=500, disp=False)
-            )
+            break
         high = low
-    return 0.0
+    else:
+        return known[0.0][1]
+    root = brentq(excess, low, high, xtol=1e-300, rtol=4 * np.finfo(float).eps, maxiter=500, disp=False)
+    # On collinear columns the penalty can jump within one rounding error of alpha. The fits on both sides are
+    # then optimal, and so is the blend of them that spends the budget.
+    nearest = sorted(known, key=lambda alpha: abs(alpha - root))
+    under, within = next(known[alpha] for alpha in nearest if known[alpha][0] <= 0)
+    over, beyond = next(known[alpha] for alpha in nearest if known[alpha][0] > 0)
+    share = under / (under - over)
+    columns = np.union1d(within.columns, beyond.columns)
+    values = np.zeros((1, len(columns)))
+    for trace, weight in ((within, 1 - share), (beyond, share)):
+        values[:, np.searchsorted(columns, trace.columns)] += weight * trace.values
+    return Trace(columns, values, (1 - share) * within.facts + share * beyond.facts)

@@ -27,9 +27,10 @@ from .._core.stepwise import forward_selection
 from .columns import Columns, Positive, read_bounds
 from .lars_path import LarsPath
 from .model import Advance, Grid, LinearModel, fit_each_target
-from .penalized import ALPHA_DOC, Trace
+from .penalized import ALPHA_DOC
 from .problem import Problem
 from .solution_path import SolutionPath
+from .trace import Trace
 
 METHOD = one_of("lar", "lasso", "stagewise", "stepwise")
 _METHODS = {"lar": Method.LAR, "lasso": Method.LASSO, "stagewise": Method.STAGEWISE}

@@ -8,9 +8,9 @@ import numpy as np
 from .._base.storage import require_array
 from .._base.types import Floats
 from .columns import Columns
-from .penalized import Trace
 from .problem import Problem
 from .solution_path import SolutionPath
+from .trace import Trace
 
 
 class LarsPath(SolutionPath):

@@ -1,13 +1,13 @@
 """The models that coordinate descent solves. Each names a `Penalty`, and the rest is here."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from .._base.errors import ConvergenceWarning, warn
 from .._base.parameters import FLAG, NONE, ignored, integer, number, parameter, parameter_group
-from .._base.types import Fitted, Floats, Indices
+from .._base.types import Fitted, Floats
 from .._core.design import Design
 from .._core.path import PathSolver, entry_alpha
 from .._core.penalty import ElasticNetPenalty, Penalty
@@ -15,6 +15,7 @@ from .columns import PENALTY_FACTOR_DOC, Columns, read_factors
 from .model import Advance, Grid, LinearModel, fit_each_target
 from .prediction import expand
 from .problem import Problem
+from .trace import Trace
 
 if TYPE_CHECKING:
     from .solution_path import SolutionPath
@@ -22,14 +23,6 @@ if TYPE_CHECKING:
 ALPHA_DOC = "The strength of the penalty."
 _CONTINUATION = 0.9  # the ratio between the alphas that lead a non-convex fit down to its own
 _MAX_CONTINUATION = 200
-
-
-class Trace(NamedTuple):
-    """What a compiled solver returns. `values` has a row for each point and a column for each of `columns`."""
-
-    columns: Indices
-    values: Floats
-    facts: Floats  # rows: alpha, intercept, mean squared residual, certificate, sweeps
 
 
 @parameter_group
@@ -213,7 +206,7 @@ class Budgeted(PenalizedModel):
     def _fit_columns(self, problem: Problem, columns: Columns, start: Floats | None) -> Fitted:
         if self.budget is None:
             return super()._fit_columns(problem, columns, start)
-        from .budget import alpha_for_budget
+        from .budget import fit_within_budget
 
         penalty, budget = self._penalty(columns), self.budget
 
@@ -223,12 +216,8 @@ class Budgeted(PenalizedModel):
             def fit(alpha: float) -> Trace:
                 return Trace(*solver.solve(np.array([alpha])))
 
-            def spent(alpha: float) -> float:
-                trace = fit(alpha)
-                return penalty.total(trace.columns, trace.values[0])
-
             top = self._default_range(problem, design, columns, 1.0)[0]
-            return self._certified(design, penalty, fit(alpha_for_budget(spent, budget, top)))
+            return self._certified(design, penalty, fit_within_budget(fit, penalty, budget, top))
 
         trace = problem.solve(solve)
         return self._fitted(problem, trace, penalty) | {"alpha_": float(trace.facts[0, 0])}

@@ -135,7 +135,7 @@ class SolutionPath(Stored):
 
     def _stacked(self) -> Floats:
         """The stored coefficients with one row for each point and target."""
-        return self._values.reshape(self.intercepts.size, len(self._columns))
+        return np.ascontiguousarray(self._values).reshape(self.intercepts.size, len(self._columns))
 
     def _point(self, index: int) -> tuple[Any, Floats]:
         return self.intercepts[index], np.array(expand(self._columns, self._values[index], self.n_features))

@@ -2,7 +2,7 @@
 
 1. The eigenvectors of the smaller Gram matrix, if its condition number allows.
 2. If only the columns' units are the trouble: those of the Gram matrix of unit-length columns, which gives a
-   square root of A'A, and then a Jacobi SVD of that, which is accurate whatever the units.
+   square root of A'A, and then a pivoted SVD of that, which is accurate whatever the units.
 3. Otherwise the same, with the square root from a QR factorization of the rows.
 """
 
@@ -22,7 +22,7 @@ MAX_CONDITION = 1e7  # of a Gram matrix: the weakest direction then keeps nine d
 MAX_SPARSE_SIDE = 10_000  # of the dense Gram matrix of sparse X
 _MAX_DENSIFIED = 2**28  # cells
 _NULL_EIGENVALUE = 1e-13  # share of the largest below which one may be exactly zero, which is then checked
-_JACOBI_SPREAD = 1e5  # singular values further apart lose digits in the ordinary SVD
+_GRADED_SPREAD = 1e5  # singular values further apart lose digits in the ordinary SVD
 
 
 class Spectrum(NamedTuple):
@@ -245,12 +245,18 @@ def _separate(
 
 def _graded_svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
     """The thin SVD of a matrix of full row rank, accurate even where its columns differ hugely in length."""
-    from scipy.linalg.lapack import dgejsv
+    import scipy.linalg
 
-    left, values, right = _svd(matrix)
-    if values[-1] * _JACOBI_SPREAD >= values[0]:
-        return left, values, right
-    values, right, left, work, _, status = dgejsv(matrix.T, joba=2, jobr=0, jobp=0)
-    if status != 0:
-        raise np.linalg.LinAlgError("The singular value decomposition of X did not converge.")
-    return left, values * work[0] / work[1], right.T
+    lengths = np.abs(matrix).max(axis=0)
+    if lengths.min() * _GRADED_SPREAD >= lengths.max():
+        left, values, right = _svd(matrix)
+        if values[-1] * _GRADED_SPREAD >= values[0]:
+            return left, values, right
+
+    def by_pivoting() -> tuple[Floats, Floats, Floats]:
+        # Pivoting sorts the scales, and QR iteration, unlike divide and conquer, then keeps the small ones.
+        rotation, triangle, order = scipy.linalg.qr(matrix, mode="economic", pivoting=True)
+        right, values, left = scipy.linalg.svd(triangle.T, full_matrices=False, lapack_driver="gesvd")
+        return rotation @ left.T, values, right.T[:, np.argsort(order)]
+
+    return interruptibly(by_pivoting, 2.0 * matrix.size * len(matrix))

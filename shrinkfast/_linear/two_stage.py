@@ -11,10 +11,11 @@ from . import weighted_rows as rows
 from .columns import Columns
 from .initial import initial_coefficients
 from .model import Advance, Grid
-from .penalized import Budgeted, PenalizedModel, Trace
+from .penalized import Budgeted, PenalizedModel
 from .prediction import expand
 from .problem import Problem
 from .ridge_solve import solve_ridge
+from .trace import Trace
 
 _INITIAL = one_of("auto", "ols", "ridge", "lasso") | Allowed(
     "an array of coefficients", lambda v: hasattr(v, "__len__") and not isinstance(v, str)
