@@ -17,7 +17,7 @@ from libc.string cimport memset
 from .candidates cimport Candidates, report
 from .metric cimport BLOCK, SQUARES, offset_of, unblock, value_at
 from .search cimport prune, scan, search_tree, seek_nearest
-from .tree cimport Node, Split, boxes_of, value_size
+from .tree cimport Node, Split, boxes_of, useful_stop, value_size
 
 from . import cpu
 
@@ -241,7 +241,7 @@ cdef int screen_node(Batch* batch, uint64_t groups, const Node* node) except -1 
         if node.child[c] and (batch.n_columns <= WIDE or node.start[c + 1] - node.start[c] > SMALL_NODE):
             screen_node(batch, needing, node.child[c])
         else:
-            screen_places(batch, needing, node.start[c], node.start[c + 1])
+            screen_places(batch, needing, node.start[c], useful_stop(node, c, batch.searches.found.k))
     return 0
 
 
@@ -252,8 +252,13 @@ cdef class Screen:
     cdef Py_ssize_t scratch_size(self) noexcept nogil:
         return (PANEL + 2 * BLOCK) * self.tree.points.n_columns * sizeof(float)
 
-    cdef double search(self, Search* searches, Py_ssize_t count, void* scratch) except -1 nogil:
-        """Runs up to PANEL searches and returns their work. The tree takes any that float32 fails."""
+    cdef int search(
+        self, Search* searches, Py_ssize_t count, void* scratch, double tree_work, double* saved
+    ) except -1 nogil:
+        """Runs up to PANEL searches, and adds to `saved` what that gained over `tree_work` for each.
+
+        The tree takes any search that float32 cannot narrow down.
+        """
         cdef Batch batch
         cdef Py_ssize_t i, j, k = searches.found.k, n_columns = self.tree.points.n_columns
         batch.searches, batch.n_columns, batch.key_per_value = searches, n_columns, (1 / self.unit) ** 2
@@ -272,8 +277,11 @@ cdef class Screen:
                 batch.panel.values[j * PANEL + i] = batch.panel.values[j * PANEL]
         screen_node(&batch, (<uint64_t>2 << (count - 1) // LOOPS.float_lanes) - 1, self.tree.root)
         for i in range(count):
+            batch.work += searches[i].work + (k + 4) * WORK_PER_EXACT * n_columns
             if batch.panel.bounds[i] == -INFINITY:
                 seek_nearest(searches + i, k)
                 search_tree(searches + i)
-            batch.work += searches[i].work + (k + 4) * WORK_PER_EXACT * n_columns
-        return batch.work
+            else:
+                saved[0] += tree_work
+        saved[0] -= batch.work
+        return 0

@@ -175,7 +175,7 @@ cdef int brute_task(void* argument, Py_ssize_t task, Py_ssize_t thread) except -
         if not begin(job, searches + i, job.first + order[i]):
             return 0
     if job.screen:
-        worker.credit += count * job.tree_work - (<Screen>job.screen).search(searches, count, worker.scratch)
+        (<Screen>job.screen).search(searches, count, worker.scratch, job.tree_work, &worker.credit)
     else:
         scan_all(searches, count)
     for i in range(count):
@@ -259,9 +259,10 @@ cdef int run_many(Job* job, Search* search, int algorithm, Arena arena, Team tea
     """Chooses the algorithm, from the tree's work on a few queries and estimates for brute force."""
     cdef Py_ssize_t n_queries = job.queries.n_rows
     cdef Screen screen
-    cdef double tree_work = INFINITY, brute_work = job.tree.n_rows * search.work_per_point + 40 * job.k
+    cdef double full_scan = job.tree.n_rows * search.work_per_point + 40 * job.k
+    cdef double tree_work = INFINITY, brute_work = full_scan
     cdef double full_screen = screen_work(job.tree, job.k, n_queries, 1)
-    cdef bint screened = can_screen(search) and full_screen < brute_work
+    cdef bint screened = can_screen(search) and full_screen < full_scan
     if screened:
         brute_work = full_screen
     if algorithm != BY_BRUTE:
@@ -273,7 +274,11 @@ cdef int run_many(Job* job, Search* search, int algorithm, Arena arena, Team tea
     )
     if brute and screened:
         screen = make_screen(job.tree, <double>n_queries * job.k, team)
-        job.screen, job.tree_work = <void*>screen, tree_work if tree_work < brute_work else INFINITY
+        job.screen = <void*>screen
+        # A probe that was cut short shows only that the tree is slow. At worst it scans every point.
+        job.tree_work = tree_work if tree_work < brute_work else 2 * full_scan
+        if algorithm == BY_BRUTE:
+            job.tree_work = INFINITY
     with nogil:
         run_rounds(job, brute, min(tree_work, brute_work) + 10 * job.k, arena, team)
     return 0

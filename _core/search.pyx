@@ -18,7 +18,7 @@ from .metric cimport (
     powers_are_safe,
     value_at,
 )
-from .tree cimport Node, boxes_of
+from .tree cimport Node, boxes_of, useful_stop
 
 from . import cpu
 
@@ -149,7 +149,7 @@ cdef int visit(Search* search, const Node* node, Py_ssize_t depth) except -1 nog
     """Searches the children, nearest first, until the rest lie beyond the bound."""
     cdef int64_t[BLOCK] waiting
     cdef int64_t nearest, bound
-    cdef Py_ssize_t c, start
+    cdef Py_ssize_t c
     LOOPS.box_keys(&search.query, boxes_of(node), node.n_children, waiting)
     search.work += WORK_PER_VISIT + 2 * BLOCK * search.work_per_point
     # Ordered queries mostly lie in the box of the one before. As a branch that guess lets the processor
@@ -164,13 +164,11 @@ cdef int visit(Search* search, const Node* node, Py_ssize_t depth) except -1 nog
         if nearest & -BLOCK > bound:
             break
         c = nearest & (BLOCK - 1)
-        waiting[c], start = INT64_MAX, node.start[c]
+        waiting[c] = INT64_MAX
         if node.child[c]:
             visit(search, node.child[c], depth + 1)
-        elif node.identical[c]:  # ties go to the lowest rows, which come first
-            scan(search, start, min(start + search.found.k, <Py_ssize_t>node.start[c + 1]))
         else:
-            scan(search, start, node.start[c + 1])
+            scan(search, node.start[c], useful_stop(node, c, search.found.k))
         nearest = least(waiting)
     return 0
 

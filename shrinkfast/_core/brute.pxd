@@ -56,7 +56,9 @@ cdef class Screen:
     cdef Py_ssize_t n_blocks
 
     cdef Py_ssize_t scratch_size(self) noexcept nogil
-    cdef double search(self, Search* searches, Py_ssize_t count, void* scratch) except -1 nogil
+    cdef int search(
+        self, Search* searches, Py_ssize_t count, void* scratch, double tree_work, double* saved
+    ) except -1 nogil
 
 
 cdef Screen make_screen(const Tree* tree, double n_neighbours, Team team)

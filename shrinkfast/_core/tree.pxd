@@ -49,3 +49,9 @@ cdef inline void* boxes_of(const Node* node) noexcept nogil:
 
 cdef inline Py_ssize_t value_size(const Tree* tree) noexcept nogil:
     return sizeof(float) if tree.points.single else sizeof(double)
+
+
+cdef inline Py_ssize_t useful_stop(const Node* node, Py_ssize_t c, Py_ssize_t k) noexcept nogil:
+    """Where a search for k neighbours may leave a child. Ties go to the lowest rows, which come first."""
+    cdef Py_ssize_t stop = node.start[c + 1]
+    return min(node.start[c] + k, stop) if node.identical[c] else stop
