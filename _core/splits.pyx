@@ -251,7 +251,9 @@ cdef Builder new_builder(Builder shared, list arenas, Arena scratch):
     return shared
 
 
-cdef Py_ssize_t grow_nodes(Tree* tree, const Table* X, Py_ssize_t leaf_size, list arenas, Team team) except -1:
+cdef Py_ssize_t grow_nodes(
+    Tree* tree, const Table* X, Py_ssize_t leaf_size, list arenas, Team team
+) except -1:
     """Fills `row_at`, `splits` and `root`, without boxes. Returns the bytes taken from new `arenas`."""
     cdef Arena scratch = Arena()
     cdef Builder top
