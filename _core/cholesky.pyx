@@ -6,6 +6,7 @@ from libc.string cimport memcpy, memmove
 
 from .kernels cimport Lines, double_lines, simd
 from .memory cimport Arena, row_stride
+from .team cimport Team
 
 cdef enum:
     TRIANGLE = 8  # rows solved by scalar code
@@ -139,3 +140,21 @@ cdef class Cholesky:
                     entry -= self.upper[i * stride + k] * vector[k]
                 vector[i] = entry * self.inverse_diagonal[i]
             stop = first
+
+
+def factor_in_place(double[:, ::1] matrix, Team team):
+    """Overwrites the upper triangle with U. Returns whether the matrix is positive definite."""
+    cdef Py_ssize_t size = matrix.shape[0], count = 0, admitted = 0, j
+    cdef Cholesky factor = Cholesky(Arena())
+    with nogil:
+        factor.reserve(size)
+        while factor.size < size and admitted == count:
+            count = min(BLOCK, size - factor.size)
+            for j in range(count):
+                memcpy(factor.staged + j * factor.stride, &matrix[factor.size + j, 0],
+                       (factor.size + count) * sizeof(double))
+            admitted = factor.append(count, 0)
+            team.poll(0.03 * count * factor.size * factor.size)
+        for j in range(factor.size):
+            memcpy(&matrix[j, j], factor.upper + j * factor.stride + j, (factor.size - j) * sizeof(double))
+    return factor.size == size

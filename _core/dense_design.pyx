@@ -5,8 +5,8 @@ from libc.string cimport memcpy, memset
 
 from .design cimport Points, RowDesign
 from .kernels cimport GROUP, Lines, double_lines, lines_from, number_at, simd
-from .matrix cimport DenseMatrix, ceil_divide, dense_combine, dense_dots, product_work
-from .memory cimport row_stride
+from .matrix cimport DenseMatrix, dense_combine, dense_dots, product_work
+from .memory cimport ceil_divide, row_stride
 
 cdef enum:
     GATHER_ROWS = 64  # of C-ordered X, for one task
@@ -32,6 +32,7 @@ cdef class DenseDesign(RowDesign):
                  max_slots):
         self.summarize(means, variances, covariances, intercept, team)
         self.read_rows(y, weights, total_weight)
+        self.loads_cheaply = True
         self.X, self.stride, self.max_slots = X, row_stride(X.n_rows), max_slots
 
     cdef int load(self, const Py_ssize_t* columns, Py_ssize_t first, Py_ssize_t count) except -1 nogil:

@@ -119,7 +119,10 @@ cdef class RowDesign(Design):
         return 0
 
     cdef int set_residuals(self, Points points, bint from_target, double* squares) except -1 nogil:
-        """Sets the residuals to b - A coef, or to -A coef, and reports their squared norms unless NULL."""
+        """Sets the residuals to b - A coef, or to -A coef, and reports their squared norms.
+
+        Only the second kind may have NULL for `squares`.
+        """
         return 0
 
     cdef int gradients(self, double* out, Py_ssize_t stride) except -1 nogil:

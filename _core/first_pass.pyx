@@ -8,8 +8,8 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs
 
 from .kernels cimport Lines, SparseLines, index_at, lines_from, number_at, simd
-from .matrix cimport DenseMatrix, Matrix, SparseMatrix, ceil_divide
-from .memory cimport Arena
+from .matrix cimport DenseMatrix, Matrix, SparseMatrix
+from .memory cimport Arena, ceil_divide
 from .team cimport Team
 
 import numpy as np

@@ -8,8 +8,8 @@ from libc.math cimport sqrt
 from libc.string cimport memset
 
 from .kernels cimport Lines, double_lines, lines_from, number_at, simd
-from .matrix cimport DenseMatrix, ceil_divide
-from .memory cimport Arena, padded, row_stride
+from .matrix cimport DenseMatrix
+from .memory cimport Arena, ceil_divide, padded, row_stride
 from .team cimport Team
 
 import numpy as np
@@ -22,6 +22,19 @@ cdef enum:
     PANEL = 256  # samples packed at a time
     NARROW_PANEL = 64  # of few variables: then the panel stays in the first-level cache
     MIRROR = 16
+
+
+# Memory to prefetch while a panel is multiplied; without that, packing takes a third of the time.
+cdef struct Stream:
+    const char* start
+    const char* stop
+
+
+cdef inline const char* next_part(Stream* stream, Py_ssize_t cache_lines) noexcept nogil:
+    if stream.start >= stream.stop:
+        return NULL
+    stream.start += 64 * cache_lines
+    return stream.start - 64 * cache_lines
 
 
 @cython.final
@@ -102,7 +115,15 @@ cdef class CrossProducts:
                 total += value * value
             squares[i] += total
 
-    cdef void multiply(self, double* panel, Py_ssize_t count, Py_ssize_t row, double* out) noexcept nogil:
+    cdef Stream following(self, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+        """The source of the panel after this one, if its samples are likely to be the next lines."""
+        cdef Py_ssize_t start = self.samples[first] if self.samples != NULL else first
+        if self.samples != NULL and self.samples[first + count - 1] != start + count - 1:
+            return Stream(NULL, NULL)
+        return Stream(<const char*>lines_from(self.source, start + count, 0).data,
+                      <const char*>lines_from(self.source, start + 2 * count, 0).data)
+
+    cdef void multiply(self, double* panel, Py_ssize_t count, Py_ssize_t row, double* out, Stream* stream) noexcept nogil:
         """Adds the products of the STRIP variables from `row` with the variables up to themselves."""
         cdef Py_ssize_t stop = min(row + STRIP, self.n_variables), i, j, width, block
         cdef Lines lines
@@ -116,11 +137,13 @@ cdef class CrossProducts:
         for block in range(ceil_divide(min(row, self.n_wanted), STRIP)):
             j = block * STRIP
             lines = double_lines(self.variable(panel, j), STRIP, NULL)
+            lines.upcoming = next_part(stream, count)
             simd.combine(&lines, count, padded(min(STRIP, self.n_wanted - j)), self.variable(panel, row), 1,
                          STRIP, stop - row, 1, out + row * self.stride + j, self.stride)
         if row < self.n_wanted:
             lines = double_lines(self.variable(panel, row), STRIP, NULL)
             for i in range(row, stop, 8):
+                lines.upcoming = next_part(stream, count)
                 width = padded(min(i + 8, self.n_wanted) - row)
                 simd.combine(&lines, count, width, self.variable(panel, i), 1, STRIP, min(8, stop - i), 1,
                              out + i * self.stride + row, self.stride)
@@ -156,17 +179,19 @@ cdef int accumulate_part(CrossProducts c, Py_ssize_t part, Py_ssize_t band, Py_s
     cdef Py_ssize_t first = part * c.n_samples // c.n_slices, stop = (part + 1) * c.n_samples // c.n_slices
     cdef Py_ssize_t count, row, turn, block
     cdef double* out = c.partial + (part - 1) * c.n_variables * c.stride if part else c.out
+    cdef Stream stream
     cdef double* panel = c.panels + thread * c.panel_size()
     if c.samples_are_lines:  # the last strip is wider than its variables
         memset(c.variable(panel, (c.n_variables - 1) // STRIP * STRIP), 0, STRIP * c.panel * sizeof(double))
     while first < stop:
         count = min(c.panel, stop - first)
         c.pack(panel, first, count, c.target_squares + (band * c.n_slices + part) * padded(c.n_targets))
+        stream = c.following(first, count)
         for block in range(ceil_divide(c.n_variables, STRIP)):
             row = block * STRIP
             turn = row // STRIP % (2 * c.n_bands)  # dealt back and forth, as the rows get longer
             if band == min(turn, 2 * c.n_bands - 1 - turn):
-                c.multiply(panel, count, row, out)
+                c.multiply(panel, count, row, out, &stream)
                 c.team.poll(0.02 * count * STRIP * row)
         first += count
     return 0

@@ -6,19 +6,20 @@ from libc.math cimport isfinite
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from .kernels cimport GROUP, Lines, SparseLines, lines_from, simd
-from .memory cimport Arena
+from .kernels cimport Lines, lines_from, simd
+from .memory cimport ceil_divide
+from .sparse_products cimport SparseProduct, sparse_multiply
 from .team cimport Team
 
 import numpy as np
 
 cdef object empty = np.empty
 
-import os
-cdef Py_ssize_t COMBINE_LINES = int(os.environ.get('CL', 32)), COMBINE_CELLS = int(os.environ.get('CC', 24576))
 cdef enum:
     DOT_LENGTH = 1024  # with DOT_VECTORS, keeps the vectors in the second-level cache
     DOT_VECTORS = 48
+    COMBINE_LINES = 32  # as many streams as the prefetcher follows
+    COMBINE_CELLS = 24576  # outputs of one task, kept in the second-level cache
     STRIP = 24  # a multiple of the tile width at every vector level
     NUMBERS_PER_TASK = 1 << 17
 
@@ -29,13 +30,10 @@ ctypedef fused index:
 
 cdef struct Product:
     Lines lines
-    SparseLines sparse
     Py_ssize_t n_lines, length, stride, n_vectors, out_stride, per_task
     const double* vectors
     double sign
     double* out
-    bint along  # of a sparse product: dots, not combinations
-    double* mixed  # and each thread's room for a group of vectors
     void* team
 
 
@@ -110,40 +108,6 @@ cdef int dense_combine(Lines lines, Py_ssize_t n_lines, Py_ssize_t length, const
     return team.run(combine_task, &p, ceil_divide(length, p.per_task), work)
 
 
-cdef int sparse_dots_task(void* job, Py_ssize_t task, Py_ssize_t thread) except -1 nogil:
-    cdef Product* p = <Product*>job
-    simd.sparse_dots(&p.sparse, task * p.per_task, min((task + 1) * p.per_task, p.n_lines), p.vectors,
-                     p.n_vectors, p.out, p.out_stride)
-    return 0
-
-
-cdef int sparse_group_task(void* job, Py_ssize_t group, Py_ssize_t thread) except -1 nogil:
-    """The product with one group of vectors. The side that entries index at random is interleaved."""
-    cdef Product p = (<Product*>job)[0]
-    cdef Py_ssize_t count = min(GROUP, p.n_vectors - group * GROUP), first, last, j, k
-    cdef const double* vectors = p.vectors + group * GROUP * p.stride
-    cdef double* out = p.out + group * GROUP * p.out_stride
-    cdef double* mixed = p.mixed + thread * GROUP * p.length
-    cdef Py_ssize_t width = GROUP if count > 1 else 1
-    memset(mixed, 0, width * p.length * sizeof(double))
-    for k in range(p.length if p.along else 0):
-        for j in range(count):
-            mixed[k * width + j] = vectors[j * p.stride + k]
-    first = 0
-    while first < p.n_lines:
-        last = min(first + p.per_task, p.n_lines)
-        if p.along:
-            simd.sparse_dots(&p.sparse, first, last, mixed, count, out, p.out_stride)
-        else:
-            simd.sparse_combine(&p.sparse, first, last, vectors, p.stride, count, 1, mixed)
-        (<Team>p.team).poll(NUMBERS_PER_TASK)
-        first = last
-    for k in range(0 if p.along else p.length):
-        for j in range(count):
-            out[j * p.out_stride + k] = mixed[k * width + j]
-    return 0
-
-
 cdef const void* address(array, Py_ssize_t* item_size) except? NULL:
     cdef Py_buffer view
     PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
@@ -202,7 +166,7 @@ cdef class DenseMatrix(Matrix):
         self.n_lines = self.n_rows if self.by_rows else self.n_columns
         self.length = self.n_columns if self.by_rows else self.n_rows
         cdef const void* data = address(array, &item_size)
-        self.lines = Lines(data, self.length, item_size == 4, NULL, NULL)
+        self.lines = Lines(data, self.length, item_size == 4, NULL, NULL, NULL)
 
     cdef int multiply(self, bint transposed, const double* shift, const double* vectors, Py_ssize_t stride,
                       Py_ssize_t n_vectors, double* out, Py_ssize_t out_stride, Team team) except -1 nogil:
@@ -235,24 +199,8 @@ cdef class SparseMatrix(Matrix):
 
     cdef int multiply(self, bint transposed, const double* shift, const double* vectors, Py_ssize_t stride,
                       Py_ssize_t n_vectors, double* out, Py_ssize_t out_stride, Team team) except -1 nogil:
-        cdef Product p
-        cdef Py_ssize_t n_groups = ceil_divide(n_vectors, GROUP)
-        cdef double work = (self.n_stored + 4.0 * (self.n_lines + self.length)) * n_groups
-        p.sparse, p.n_lines, p.length, p.team = self.lines, self.n_lines, self.length, <void*>team
-        p.vectors, p.stride, p.n_vectors, p.out, p.out_stride = vectors, stride, n_vectors, out, out_stride
-        p.per_task = 1 + <Py_ssize_t>(NUMBERS_PER_TASK / (1.0 + <double>self.n_stored / self.n_lines))
-        p.along = self.by_rows != transposed
-        if p.along and n_vectors == 1:
-            return team.run(sparse_dots_task, &p, ceil_divide(self.n_lines, p.per_task), work)
-        with gil:
-            return run_groups(p, n_groups, work, team)
-
-
-cdef int run_groups(Product p, Py_ssize_t n_groups, double work, Team team) except -1:
-    cdef Arena arena = Arena()
-    with nogil:
-        p.mixed = arena.doubles(min(team.threads(work), n_groups) * GROUP * p.length)
-        return team.run(sparse_group_task, &p, n_groups, work)
+        cdef SparseProduct product = SparseProduct(self.lines, self.n_lines, self.length, self.n_stored)
+        return sparse_multiply(product, self.by_rows != transposed, vectors, stride, n_vectors, out, out_stride, team)
 
 
 def inspect_indices(const index[::1] starts, const index[::1] indices, Py_ssize_t length):

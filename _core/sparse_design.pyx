@@ -6,12 +6,13 @@ beside the spread, so the caller shifts such columns, which are nearly dense any
 
 cimport cython
 from libc.stdint cimport int32_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from .design cimport Points, RowDesign
 from .kernels cimport GROUP, SparseLines, index_at, number_at, simd
-from .matrix cimport SparseMatrix, ceil_divide
-from .memory cimport padded
+from .matrix cimport SparseMatrix
+from .memory cimport ceil_divide, padded
+from .sparse_products cimport SparseProduct, group_combine, group_dots
 
 import numpy as np
 
@@ -23,8 +24,6 @@ cdef enum:
 
 cdef struct Job:
     void* design
-    Points points
-    bint from_target
     double* out
     Py_ssize_t stride, first, count
 
@@ -176,18 +175,20 @@ cdef class SparseDesign(RowDesign):
     cdef inline double* residual(self, Py_ssize_t point) noexcept nogil:
         return self.residuals + point // GROUP * GROUP * self.n_rows + point % GROUP
 
-    cdef int run_groups(self, int (*task)(void*, Py_ssize_t, Py_ssize_t) except -1 nogil, Job job) except -1 nogil:
-        """Runs `task` for each group of points, over the lines of `job.points.slots`."""
-        cdef Py_ssize_t n_groups = ceil_divide(self.n_points, GROUP), i, column
-        cdef double work = self.n_rows + 0.6 * self.starts[self.n_lines] * job.points.count / max(1, self.n_lines)
-        for i in range(job.points.count):
-            column = self.column_of[job.points.slots[i]]
+    cdef SparseProduct pick(self, const Py_ssize_t* slots, Py_ssize_t count) noexcept nogil:
+        """The loaded columns in these slots, whose centres are left in `picked_centres`."""
+        cdef Py_ssize_t stored = 0, i, column
+        for i in range(count):
+            column = self.column_of[slots[i]]
             self.picked[i], self.picked_centres[i] = self.line_of[column], self.centres[column]
-        job.design = <void*>self
-        return self.team.run(task, &job, n_groups, work * n_groups)
+            stored += self.sizes[column]
+        return SparseProduct(
+            SparseLines(self.starts, self.rows, self.values, False, False, self.picked), count, self.n_rows, stored
+        )
 
     cdef int set_residuals(self, Points points, bint from_target, double* squares) except -1 nogil:
-        cdef Job job
+        cdef SparseProduct columns = self.pick(points.slots, points.count)
+        cdef Py_ssize_t first, count, k
         self.n_points = points.n_points
         if self.n_points > self.point_capacity:
             self.point_capacity = padded(self.n_points) if self.n_points > 1 else 1
@@ -195,35 +196,36 @@ cdef class SparseDesign(RowDesign):
                 self.residuals, 0, 2 * self.point_capacity * self.n_rows * sizeof(double)
             )
             self.weighted = self.residuals + self.point_capacity * self.n_rows
-        job.points, job.from_target, job.out = points, from_target, squares
-        return self.run_groups(residuals_task, job)
+        for k in range(self.n_points):
+            self.drift[k] = simd.dot(self.picked_centres, points.values + k * points.stride, points.count)
+        for k in range(ceil_divide(self.n_points, GROUP)):
+            first, count = k * GROUP, min(GROUP, self.n_points - k * GROUP)
+            group_combine(columns, points.values + first * points.stride, points.stride, count, -1,
+                          self.residual(first), self.team)
+            if squares != NULL:
+                self.finish_group(first, count, from_target, squares + first)
+        return 0
 
-    cdef void set_group(self, Py_ssize_t group, Job* job) noexcept nogil:
-        cdef Py_ssize_t first = group * GROUP, count = min(GROUP, self.n_points - first), i, k
-        cdef Py_ssize_t width = self.width(group)
-        cdef SparseLines lines = SparseLines(self.starts, self.rows, self.values, False, False, self.picked)
-        cdef const double* coefs = job.points.values + first * job.points.stride
+    cdef void finish_group(self, Py_ssize_t first, Py_ssize_t count, bint from_target, double* out) noexcept nogil:
+        """Adds the target, and centres for real, which leaves a drift of only rounding error."""
+        cdef double[GROUP] shift, sums, squares
         cdef double* residuals = self.residual(first)
-        cdef double[GROUP] drift, shift, squares
-        cdef double value
-        memset(residuals, 0, width * self.n_rows * sizeof(double))
-        simd.sparse_combine(&lines, 0, job.points.count, coefs, job.points.stride, count, -1, residuals)
+        cdef double value, target, root
+        cdef Py_ssize_t i, k
         for k in range(GROUP):
-            drift[k] = simd.dot(self.picked_centres, coefs + k * job.points.stride, job.points.count) if k < count else 0
-            squares[k] = 0
-        for i in range(self.n_rows if job.from_target else 0):
-            for k in range(width):
-                residuals[i * width + k] += self.target[i]
-        if job.out != NULL:  # centre for real, which leaves a drift of only rounding error
+            shift[k], sums[k], squares[k] = self.drift[first + k] if k < count else 0, 0, 0
+        if count == 1:
+            simd.axpy(shift[0], self.roots, residuals, self.n_rows)
+            simd.axpy(from_target, self.target, residuals, self.n_rows)
+            sums[0], squares[0] = simd.dot(self.roots, residuals, self.n_rows), simd.dot(residuals, residuals, self.n_rows)
+        for i in range(self.n_rows if count > 1 else 0):
+            target, root = from_target * self.target[i], self.roots[i]
             for k in range(GROUP):
-                shift[k], drift[k] = drift[k], 0
-            for i in range(self.n_rows):
-                for k in range(width):
-                    residuals[i * width + k] = value = residuals[i * width + k] + self.roots[i] * shift[k]
-                    squares[k] += value * value
-                    drift[k] -= self.centred * self.roots[i] * value
-            memcpy(job.out + first, squares, count * sizeof(double))
-        memcpy(self.drift + first, drift, sizeof(drift))
+                residuals[i * GROUP + k] = value = residuals[i * GROUP + k] + target + root * shift[k]
+                sums[k] += root * value
+                squares[k] += value * value
+        for k in range(count):
+            self.drift[first + k], out[k] = -sums[k] * self.centred, squares[k]
 
     cdef int gradients(self, double* out, Py_ssize_t stride) except -1 nogil:
         cdef Py_ssize_t k, i, width
@@ -239,17 +241,14 @@ cdef class SparseDesign(RowDesign):
 
     cdef int slot_gradients(self, const Py_ssize_t* slots, Py_ssize_t count, double* out,
                             Py_ssize_t stride) except -1 nogil:
-        cdef Job job
-        job.points.slots, job.points.count, job.out, job.stride = slots, count, out, stride
-        return self.run_groups(gradients_task, job)
-
-    cdef void group_gradients(self, Py_ssize_t group, Job* job) noexcept nogil:
-        cdef Py_ssize_t first = group * GROUP, count = min(GROUP, self.n_points - first), k
-        cdef SparseLines lines = SparseLines(self.starts, self.rows, self.values, False, False, self.picked)
-        cdef double* out = job.out + first * job.stride
-        simd.sparse_dots(&lines, 0, job.points.count, self.residual(first), count, out, job.stride)
-        for k in range(count):
-            simd.axpy(self.drift[first + k], self.picked_centres, out + k * job.stride, job.points.count)
+        cdef SparseProduct columns = self.pick(slots, count)
+        cdef Py_ssize_t k
+        for k in range(ceil_divide(self.n_points, GROUP)):
+            group_dots(columns, self.residual(k * GROUP), min(GROUP, self.n_points - k * GROUP),
+                       out + k * GROUP * stride, stride, self.team)
+        for k in range(self.n_points):
+            simd.axpy(self.drift[k], self.picked_centres, out + k * stride, count)
+        return 0
 
     cdef double slot_gradient(self, Py_ssize_t slot, Py_ssize_t point) noexcept nogil:
         cdef Py_ssize_t column = self.column_of[slot], line = self.line_of[column], k
@@ -277,14 +276,4 @@ cdef int gram_task(void* argument, Py_ssize_t task, Py_ssize_t thread) except -1
     cdef Py_ssize_t start = job.first + task * GRAM_ROWS, slot
     for slot in range(start, min(start + GRAM_ROWS, job.count)):
         (<SparseDesign>job.design).gram_row(slot, job.out + slot * job.stride)
-    return 0
-
-
-cdef int residuals_task(void* job, Py_ssize_t group, Py_ssize_t thread) except -1 nogil:
-    (<SparseDesign>(<Job*>job).design).set_group(group, <Job*>job)
-    return 0
-
-
-cdef int gradients_task(void* job, Py_ssize_t group, Py_ssize_t thread) except -1 nogil:
-    (<SparseDesign>(<Job*>job).design).group_gradients(group, <Job*>job)
     return 0

@@ -11,6 +11,7 @@ typedef struct {
     int single;             /* float32, not float64 */
     const ptrdiff_t *picks; /* line i is stored at picks[i]; NULL for i itself */
     const double *shift;    /* subtracted from each number as it is read; may be NULL */
+    const char *upcoming;   /* `combine` prefetches one cache line from here for each line; may be NULL */
 } Lines;
 
 /* The lines of a CSR or CSC matrix. */

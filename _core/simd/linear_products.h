@@ -112,6 +112,7 @@ SF_INLINE void SF(combine_tile)(const Lines *lines, ptrdiff_t n_lines, ptrdiff_t
     for (ptrdiff_t i = 0; i < n_lines; i++, weights += step) {
         const char *line = SF(line)(lines, i, single);
         vec x[COMBINE_WIDTH];
+        if (!shifted && lines->upcoming) SF_PREFETCH_FAR(lines->upcoming + 64 * i);
         SF_UNROLL for (int w = 0; w < width; w++) {
             x[w] = SF(numbers)(line, k + w * LANES, single);
             if (shifted) x[w] -= shift[w];

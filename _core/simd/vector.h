@@ -17,12 +17,14 @@
 #define SF_INLINE static inline __attribute__((always_inline)) SF_TARGET
 #define SF_UNROLL _Pragma("GCC unroll 32")
 #define SF_PREFETCH(address) __builtin_prefetch(address)
+#define SF_PREFETCH_FAR(address) __builtin_prefetch(address, 0, 2)
 #define LANE(v, i) ((v)[i])
 #else
 #define LANES 1
 #define SF_INLINE static __forceinline
 #define SF_UNROLL
 #define SF_PREFETCH(address)
+#define SF_PREFETCH_FAR(address)
 #define LANE(v, i) (v)
 #endif
 

@@ -12,6 +12,7 @@ cdef extern from "simd/linear.h" nogil:
         bint single
         const size* picks
         const double* shift
+        const char* upcoming
 
     ctypedef struct SparseLines:
         const void* starts
@@ -48,7 +49,7 @@ cdef const Kernels* simd
 
 
 cdef inline Lines double_lines(const double* data, size stride, const Py_ssize_t* picks) noexcept nogil:
-    return Lines(data, stride, False, picks, NULL)
+    return Lines(data, stride, False, picks, NULL, NULL)
 
 
 cdef inline Lines lines_from(Lines lines, size line, size position) noexcept nogil:

@@ -36,7 +36,3 @@ cdef int dense_combine(Lines lines, Py_ssize_t n_lines, Py_ssize_t length, const
 cdef inline double product_work(double numbers, Py_ssize_t n_vectors) noexcept nogil:
     """Nanoseconds to read a dense matrix and multiply it by some vectors."""
     return numbers * (0.12 + 0.02 * n_vectors)
-
-
-cdef inline Py_ssize_t ceil_divide(Py_ssize_t a, Py_ssize_t b) noexcept nogil:
-    return (a + b - 1) // b

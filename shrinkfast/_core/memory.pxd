@@ -22,3 +22,7 @@ cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
 cdef inline Py_ssize_t row_stride(Py_ssize_t count) noexcept nogil:
     """An odd number of cache lines, so that the rows of a matrix do not compete for cache sets."""
     return padded(count) | 8
+
+
+cdef inline Py_ssize_t ceil_divide(Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+    return (a + b - 1) // b

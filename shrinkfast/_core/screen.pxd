@@ -1,7 +1,7 @@
 cimport cython
 from libc.float cimport DBL_EPSILON
 
-from .design cimport Design
+from .design cimport Design, Points
 from .memory cimport Arena
 from .working_set cimport WorkingSet
 
@@ -36,6 +36,9 @@ cdef class Screen:
     cdef double* gradients
     cdef double[MAX_POINTS] levels, losses, noises
     cdef Py_ssize_t n_valid, resumed
+    cdef Py_ssize_t[MAX_POINTS] anchors
+    cdef Py_ssize_t thinning_pause
+    cdef bint interpolated  # only the anchors have every column's gradient
     cdef double caution
     cdef bint cancels  # terms of the fit are far larger than y
 
@@ -46,6 +49,12 @@ cdef class Screen:
     cdef double cut(self, Py_ssize_t count) noexcept nogil
     cdef void record(self, double level) noexcept nogil
     cdef Py_ssize_t check(self) except -1 nogil
+    cdef void list_suspects(self, Py_ssize_t count, const double* levels, const double* margins) noexcept nogil
+    cdef bint evaluate_from_anchors(self, Points points) except -1 nogil
+    cdef void blend(self, Py_ssize_t k, const double* rows, Py_ssize_t stride, Py_ssize_t length, double sign,
+                    double* out) noexcept nogil
+    cdef void fill_in(self, Py_ssize_t k) noexcept nogil
+    cdef int exact_gradients(self, Points points, Py_ssize_t count, double* out, double* losses) except -1 nogil
     cdef void resume_from(self, Py_ssize_t point) noexcept nogil
 
     cdef inline double* point(self, Py_ssize_t k) noexcept nogil:

@@ -19,7 +19,7 @@ _Result = TypeVar("_Result")
 
 # The whole Gram matrix costs about as much as one pass over X for every 40 columns, and a fit takes five.
 _COLUMNS_PER_SOLVE = 200
-_TALL = 4  # rows for each column, from which the Gram matrix is under a quarter of X
+_TALL = int(__import__("os").environ.get("TA", 4))  # rows for each column, from which the Gram matrix is under a quarter of X
 _FEW_COLUMNS = 64
 _SPARSE_GRAM_COLUMNS = 1000
 

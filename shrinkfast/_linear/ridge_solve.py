@@ -4,6 +4,9 @@ import numpy as np
 
 from .._base.errors import ConvergenceWarning, warn
 from .._base.types import Floats, Indices
+from .._base.threads import interruptibly
+from .._core.cholesky import factor_in_place
+from .._core.team import Team
 from .._core.design import Design
 from .._core.path import PathSolver
 from .._core.penalty import ElasticNetPenalty
@@ -15,8 +18,10 @@ from .problem import Problem
 from .spectrum import MAX_CONDITION, MAX_SPARSE_SIDE, decompose, gram_block, is_wide, live_columns
 
 ITERATE_FROM = 1000  # rows and columns of sparse X from which iterating beats factoring
-_GOAL, _ACCEPTED = 1e-14, 1e-10  # duality gaps, as shares of the variance of y
+_GOAL, _ACCEPTED = 1e-13, 1e-10  # duality gaps, as shares of the variance of y
 _MAX_SWEEPS = 100_000
+# On smaller matrices LAPACK gains less than its threads, which spin afterwards, cost the next pass over X.
+_LAPACK_FROM = 1000
 
 
 def is_large_sparse(problem: Problem, side: int) -> bool:
@@ -46,18 +51,18 @@ def _by_cholesky(problem: Problem, columns: Indices, penalties: Floats, alpha: f
     if not is_wide(problem, columns):
         pulls = rows.correlations(problem)
         pulls = pulls if len(columns) == problem.n_columns else pulls[:, columns]
-        return _solve_if_safe(gram_block(problem, columns), alpha * penalties, pulls)
+        return _solve_if_safe(gram_block(problem, columns), alpha * penalties, pulls, problem.team)
     if not penalties.all():
         return None
     inverse, roots = expand(columns, 1 / penalties, problem.n_columns), np.sqrt(rows.shares(problem))
     kernel = rows.kernel(problem, inverse)
     if problem.fit_intercept:  # centring leaves this direction singular, and the targets have no part in it
         kernel += np.outer(roots * kernel.diagonal().mean(), roots)
-    duals = _solve_if_safe(kernel, alpha, roots * rows.centred_targets(problem).T)
+    duals = _solve_if_safe(kernel, alpha, roots * rows.centred_targets(problem).T, problem.team)
     return None if duals is None else (rows.correlate(problem, duals) * inverse)[:, columns]
 
 
-def _solve_if_safe(matrix: Floats, diagonal: Floats | float, vectors: Floats) -> Floats | None:
+def _solve_if_safe(matrix: Floats, diagonal: Floats | float, vectors: Floats, team: Team) -> Floats | None:
     """vectors (matrix + diagonal)^-1, or None if LAPACK's estimate of the condition number forbids it."""
     from scipy.linalg import lapack
 
@@ -69,10 +74,16 @@ def _solve_if_safe(matrix: Floats, diagonal: Floats | float, vectors: Floats) ->
     scaled *= units[:, None]
     scaled.ravel()[:: len(scaled) + 1] = 1
     norm = lapack.dlange("1", scaled.T)
-    factor, failed = lapack.dpotrf(scaled.T, overwrite_a=True, clean=False)
-    if failed or not lapack.dpocon(factor, norm)[0] * MAX_CONDITION >= 1:
+    if len(scaled) < _LAPACK_FROM:
+        factor = scaled.T if factor_in_place(scaled, team) else None
+    else:
+        try:
+            factor = interruptibly(lambda: np.linalg.cholesky(scaled), 0.005 * len(scaled) ** 3)
+        except np.linalg.LinAlgError:
+            factor = None
+    if factor is None or not lapack.dpocon(factor, norm, uplo="L")[0] * MAX_CONDITION >= 1:
         return None
-    solution: Floats = lapack.dpotrs(factor, (vectors * units).T)[0].T * units
+    solution: Floats = lapack.dpotrs(factor, (vectors * units).T, lower=True)[0].T * units
     return solution
 
 
