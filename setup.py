@@ -1,4 +1,4 @@
-"""Builds each `_core/NAME.pyx` as the extension `shrinkfast._core.NAME`."""
+"""Builds each `_core/NAME.pyx` as the extension `shrinkfast._core.NAME`, and `capi.pyx` as `shrinkfast.capi`."""
 
 import os
 import re
@@ -22,7 +22,7 @@ SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-O1", 
 
 def declarations(file: Path) -> set[Path]:
     """The .pxd files that a source depends on: its own, and those it cimports."""
-    names = {file.stem, *re.findall(r"^from \.(\w+) cimport", file.read_text(), re.MULTILINE)}
+    names = {file.stem, *re.findall(r"^from (?:\._core)?\.(\w+) cimport", file.read_text(), re.MULTILINE)}
     direct = {path for name in names if (path := Path("shrinkfast", "_core", f"{name}.pxd")).exists()} - {file}
     return direct.union(*map(declarations, direct))
 
@@ -33,7 +33,7 @@ def extension(source: Path) -> Extension:
     if generated.exists() and any(p.stat().st_mtime > generated.stat().st_mtime for p in declarations(source)):
         generated.unlink()
     return Extension(
-        f"shrinkfast._core.{source.stem}",
+        "shrinkfast.capi" if source.stem == "capi" else f"shrinkfast._core.{source.stem}",
         [source.as_posix()],
         include_dirs=["_core"],
         depends=[header.as_posix() for header in sorted(Path("_core").rglob("*.h"))],

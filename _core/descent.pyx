@@ -17,8 +17,8 @@ from .memory cimport padded
 from .penalty cimport Penalty, Piece, is_free
 from .screen cimport Screen
 
-# Factoring n columns costs about as much as n / 17 solves, and refining a stale factor about 12.
-cdef double COLUMNS_PER_SOLVE = float(__import__("os").environ.get("CS", 8))
+# Factoring n columns costs about as much as n / 8 solves, and refining a stale factor about 12.
+cdef double COLUMNS_PER_SOLVE = 8
 cdef double SOLVES_TO_REFINE = 12
 cdef Py_ssize_t FEWEST_ENTRIES = 16  # allowed in one sweep; or half the support, if that is more
 cdef Py_ssize_t MAX_NEWTON_STEPS = 30

@@ -123,7 +123,8 @@ cdef class CrossProducts:
         return Stream(<const char*>lines_from(self.source, start + count, 0).data,
                       <const char*>lines_from(self.source, start + 2 * count, 0).data)
 
-    cdef void multiply(self, double* panel, Py_ssize_t count, Py_ssize_t row, double* out, Stream* stream) noexcept nogil:
+    cdef void multiply(self, double* panel, Py_ssize_t count, Py_ssize_t row, double* out,
+                       Stream* stream) noexcept nogil:
         """Adds the products of the STRIP variables from `row` with the variables up to themselves."""
         cdef Py_ssize_t stop = min(row + STRIP, self.n_variables), i, j, width, block
         cdef Lines lines

@@ -9,22 +9,23 @@ from libc.math cimport INFINITY, copysign, fabs
 from libc.string cimport memcpy, memmove, memset
 
 from .active_set cimport ActiveSet
+from .batch cimport MAX_POINTS
 from .design cimport Design
 from .kernels cimport simd
 from .memory cimport padded
 from .penalty cimport Penalty
 from .record cimport Record
-from .screen cimport MAX_POINTS, Screen
+from .screen cimport Screen
 from .working_set cimport WorkingSet
 
-import os
-cdef bint TRACE = int(os.environ.get("TRACE", 0))
 cdef double SAME_KNOT = 1 - 1e-12  # events this close in alpha are one knot
 
-cpdef enum Method:
+cdef enum Method:
     LAR  # a member never leaves
     LASSO  # a member leaves when its coefficient reaches zero
     STAGEWISE  # a member rests rather than move against its gradient
+
+METHODS = {"lar": LAR, "lasso": LASSO, "stagewise": STAGEWISE}
 
 
 @cython.final
@@ -69,8 +70,8 @@ cdef class Homotopy:
         if size > self.capacity:
             self.capacity = size = 2 * size
             self.gradient = <double*>self.screen.arena.resize(self.gradient, 0, 9 * size * sizeof(double))
-            self.steps, self.rates, self.targets = self.gradient + size, self.gradient + 2 * size, self.gradient + 3 * size
-            self.forward = self.gradient + 4 * size
+            self.steps, self.rates = self.gradient + size, self.gradient + 2 * size
+            self.targets, self.forward = self.gradient + 3 * size, self.gradient + 4 * size
             self.direction, self.trial = self.gradient + 5 * size, self.gradient + 6 * size
             self.asked = <Py_ssize_t*>(self.gradient + 7 * size)
             self.asked_columns = <Py_ssize_t*>(self.gradient + 8 * size)
@@ -103,7 +104,7 @@ cdef class Homotopy:
         return self.active.admit(1) or (matters and self.active.admit_by_rows())
 
     cdef int enter(self, Py_ssize_t j, double overshoot) except -1 nogil:
-        cdef Py_ssize_t last = self.active.size, slot = self.working.slot_of[j], i
+        cdef Py_ssize_t last = self.active.size, slot = self.working.slot_of[j]
         cdef const double* column
         if not self.admit(j, fabs(overshoot) > 1e3 * self.noise * self.design.norms[j]):
             self.barred_in[j] = self.segment
@@ -135,7 +136,9 @@ cdef class Homotopy:
                 j = self.active.columns[i]
                 terms += self.design.norms[j] * (fabs(self.coef[j]) + self.alpha * fabs(self.trial[i]))
                 # A gradient within rounding of zero has no sign to move with.
-                if (self.method == STAGEWISE and self.alpha * self.screen.width[j] > self.noise) or (self.method == LASSO and self.coef[j] == 0):
+                if (self.method == LASSO and self.coef[j] == 0) or (
+                    self.method == STAGEWISE and self.alpha * self.screen.width[j] > self.noise
+                ):
                     old, new = self.signs[j] * self.direction[i], self.signs[j] * self.trial[i]
                     if self.alpha * new * self.design.norms[j] <= self.noise:
                         new = old / (old - new) if old > max(new, 0) else 0
@@ -155,7 +158,8 @@ cdef class Homotopy:
         for i in range(self.active.size):
             self.steps[self.active.slots[i]] = self.direction[i] = self.trial[i]
         for i in range(self.screen.n_watched):
-            self.asked[self.n_asked], self.asked_columns[self.n_asked] = self.screen.watched_slots[i], self.screen.watched[i]
+            self.asked[self.n_asked] = self.screen.watched_slots[i]
+            self.asked_columns[self.n_asked] = self.screen.watched[i]
             self.n_asked += not self.active.contains[self.screen.watched[i]]
         return self.working.subtract_products(self.active.slots, self.active.size, self.steps, self.asked,
                                               self.n_asked, self.trial, self.rates)
@@ -175,7 +179,8 @@ cdef class Homotopy:
                 overshoot = self.screen.excess(j, at_end, 0)
                 if overshoot <= self.noise:
                     continue
-                room = self.alpha * self.screen.width[j] - copysign(1, at_end) * self.gradient[slot] / self.design.norms[j]
+                room = self.alpha * self.screen.width[j]
+                room -= copysign(1, at_end) * self.gradient[slot] / self.design.norms[j]
                 if room > self.screen.noise(0) and overshoot < SAME_KNOT * (overshoot + room):
                     if overshoot > entry * (overshoot + room):
                         entry = overshoot / (overshoot + room)
@@ -191,7 +196,7 @@ cdef class Homotopy:
 
     cdef int advance(self, double last_alpha) except -1 nogil:
         """Moves to the next knot."""
-        cdef double alpha = max(self.next_entry(), last_alpha), length, b, d, at_end
+        cdef double alpha = max(self.next_entry(), last_alpha), length, b, d
         cdef Py_ssize_t blocker = -1, i, j
         if self.full:
             return 0
@@ -256,9 +261,6 @@ cdef class Homotopy:
                 continue
             self.screen.record(self.alpha)
         valid = max(1, self.screen.check())
-        if TRACE:
-            with gil:
-                print(self.screen.n_points, valid, self.screen.n_support, self.screen.n_watched, self.screen.n_caught, self.alpha)
         for k in range(1, valid):
             record.add(self.screen, k, self.screen.levels[k], 0, 0)
         self.rolled_back = valid < self.screen.n_points

@@ -4,6 +4,7 @@ cimport cython
 from libc.math cimport INFINITY, fabs, log2, pow
 from libc.string cimport memcpy, memset
 
+from .batch cimport MAX_POINTS
 from .certificate cimport certificate, penalty_total
 from .descent cimport GramDescent
 from .design cimport Design, RowDesign
@@ -11,13 +12,11 @@ from .kernels cimport GROUP
 from .penalty cimport Penalty, Piece
 from .record cimport Record
 from .row_descent cimport RowDescent
-from .screen cimport MAX_POINTS, Screen
+from .screen cimport Screen
 
 import numpy as np
 
-import os
-cdef Py_ssize_t BATCH = int(os.environ.get("BA", 16))
-cdef bint TRACE = int(os.environ.get("TRACE", 0))
+cdef Py_ssize_t BATCH = 16  # alphas checked at once; about where the product with X stops being bound by memory
 cdef Py_ssize_t ALWAYS_FACTORED = 1000  # nonzeros up to which a fit is finished exactly
 cdef Py_ssize_t NEVER_FACTORED = 10000  # where the Gram matrix and factor pass 2 GB
 cdef Py_ssize_t MAX_STALLS = 8
@@ -136,9 +135,6 @@ cdef class PathSolver:
                     count = k + 1
                     break
         valid = self.screen.check()
-        if TRACE:
-            with gil:
-                print("rows" if on_rows else "gram", "count", count, "valid", valid, "support", self.screen.n_support, "watched", self.screen.n_watched, "slots", self.screen.working.count, "caught", self.screen.n_caught, "sweeps", sum([sweeps[k] for k in range(count)]), "its", self.row_iterations)
         for k in range(count):
             self.sweeps += sweeps[k]
             if k >= valid and self.sweeps < self.max_sweeps:
@@ -160,7 +156,9 @@ cdef class PathSolver:
         """Whether rounding error has left a point worse than no fit, or than its own last try."""
         if not self.screen.cancels or self.sweeps >= self.max_sweeps:
             return False
-        return not self.objective(k, alpha) <= min(self.design.y_norm2, self.best_objective) + 1e-7 * self.design.y_norm2
+        return not self.objective(k, alpha) - 1e-7 * self.design.y_norm2 <= min(
+            self.design.y_norm2, self.best_objective
+        )
 
     cdef inline double objective(self, Py_ssize_t k, double alpha) noexcept nogil:
         """Twice the objective."""
@@ -193,7 +191,9 @@ cdef class PathSolver:
         elif self.screen.cancels or self.gram_descent.active.ill_conditioned:
             # The gap is blind to directions whose gradient is below rounding, so wait for the objective.
             objective = self.objective(k, alpha)
-            settled = fabs(self.best_objective - objective) <= max(1e-13 * self.design.y_norm2, self.screen.noises[k] * self.design.y_norm)
+            settled = fabs(self.best_objective - objective) <= self.design.y_norm * max(
+                1e-13 * self.design.y_norm, self.screen.noises[k]
+            )
             self.best_objective = objective
         if gap <= self.tol and settled:
             return True

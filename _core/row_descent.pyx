@@ -9,15 +9,16 @@ cimport cython
 from libc.math cimport fabs, sqrt
 from libc.string cimport memset
 
+from .batch cimport MAX_POINTS
 from .certificate cimport certificate, penalty_total
-from .design cimport Points, RowDesign
+from .design cimport Points
 from .kernels cimport simd
 from .penalty cimport Penalty, Piece, is_free
-from .screen cimport MAX_POINTS, Screen
+from .screen cimport Screen
 
-import os
-cdef double ROUGH = float(os.environ.get("RO", 0.25))  # residual reduction while the support still changes
-cdef double FINE = float(os.environ.get("FI", 0.02))
+# How far conjugate gradients reduce the residual while the support still changes, and once it has settled.
+cdef double ROUGH = 0.25
+cdef double FINE = 0.02
 cdef Py_ssize_t MAX_ITERATIONS = 1000  # of one Newton step
 cdef Py_ssize_t ITERATIONS_PER_CALL = 1000  # then the caller may prefer to factor
 cdef Py_ssize_t MAX_HALVINGS = 8

@@ -217,7 +217,8 @@ cdef class SparseDesign(RowDesign):
         if count == 1:
             simd.axpy(shift[0], self.roots, residuals, self.n_rows)
             simd.axpy(from_target, self.target, residuals, self.n_rows)
-            sums[0], squares[0] = simd.dot(self.roots, residuals, self.n_rows), simd.dot(residuals, residuals, self.n_rows)
+            sums[0] = simd.dot(self.roots, residuals, self.n_rows)
+            squares[0] = simd.dot(residuals, residuals, self.n_rows)
         for i in range(self.n_rows if count > 1 else 0):
             target, root = from_target * self.target[i], self.roots[i]
             for k in range(GROUP):

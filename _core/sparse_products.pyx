@@ -30,7 +30,8 @@ cdef inline double work_of(SparseProduct matrix) noexcept nogil:
 
 cdef Job job_for(SparseProduct matrix, const double* vectors, Py_ssize_t stride, Py_ssize_t count, double* out,
                  Py_ssize_t out_stride, Team team) noexcept nogil:
-    cdef Py_ssize_t chunk = 1 + <Py_ssize_t>(ENTRIES_PER_CHUNK * matrix.n_lines / (matrix.n_stored + matrix.n_lines + 1))
+    cdef double per_line = 1 + matrix.n_stored / (matrix.n_lines + 1.0)
+    cdef Py_ssize_t chunk = 1 + <Py_ssize_t>(ENTRIES_PER_CHUNK / per_line)
     return Job(matrix, vectors, out, NULL, stride, out_stride, count, chunk, 1, 1, True, False, <void*>team)
 
 

@@ -21,6 +21,7 @@ def forward_selection(Design design, Penalty thresholds, double last_alpha, Py_s
     cdef double* unexplained = screen.arena.doubles(p)  # share of each column's square outside the members' span
     cdef double* step = screen.arena.doubles(p)
     cdef double alpha = INFINITY, noise = screen.noise(0), largest, gain, pull, best_gain, shift
+    cdef bint matters
     for j in range(p):
         unexplained[j] = screen.width[j] > 0
     while True:
@@ -48,7 +49,8 @@ def forward_selection(Design design, Penalty thresholds, double last_alpha, Py_s
             screen.coef[best] = 0
             active.renumber()
             active.columns[active.size], active.diagonal[active.size] = best, 0
-            if not (active.admit(1) or (screen.excess(best, screen.gradient[best], 0) > 1e3 * noise and active.admit_by_rows())):
+            matters = screen.excess(best, screen.gradient[best], 0) > 1e3 * noise
+            if not (active.admit(1) or (matters and active.admit_by_rows())):
                 continue
             # Two points, one unit of the new orthonormal direction apart, give every column's part along it.
             for i in range(active.size):

@@ -36,8 +36,6 @@ def write(records: list[Record], file: Path) -> None:
     axes.grid(axis="x", alpha=0.3)
     axes.set_axisbelow(True)
     axes.spines[:].set_visible(False)
-    figure.legend(
-        [bar, dots], ["geometric mean", "one case"], loc="outside upper right", ncols=2, frameon=False
-    )
+    figure.legend([bar, dots], ["geometric mean", "one case"], loc="outside upper right", ncols=2, frameon=False)
     file.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(file)

@@ -38,9 +38,7 @@ def auto() -> None:
         times = dict.fromkeys(["auto", "kd_tree", "brute"], np.inf)
         for algorithm in list(times) * 2:
             model.set_params(algorithm=algorithm)
-            times[algorithm] = min(
-                times[algorithm], best(functools.partial(model.kneighbors, problem.queries))
-            )
+            times[algorithm] = min(times[algorithm], best(functools.partial(model.kneighbors, problem.queries)))
         shown = ", ".join(f"{algorithm} {1e3 * seconds:.1f} ms" for algorithm, seconds in times.items())
         print(f"{name}: {shown}: {times['auto'] / min(times['kd_tree'], times['brute']):.2f}x")
 
@@ -75,9 +73,7 @@ def choose_k() -> None:
     from sklearn.neighbors import KNeighborsRegressor
 
     X, y = data.gaussian(5_000, 5)
-    grid = GridSearchCV(
-        KNeighborsRegressor(), {"n_neighbors": range(1, 51)}, scoring="neg_mean_squared_error"
-    )
+    grid = GridSearchCV(KNeighborsRegressor(), {"n_neighbors": range(1, 51)}, scoring="neg_mean_squared_error")
     theirs = min(best(functools.partial(grid.set_params(n_jobs=n_jobs).fit, X, y)) for n_jobs in (1, -1, -1))
     model = sf.KNeighborsRegressorCV(cv=5)
     ours = best(lambda: model.fit(X, y))

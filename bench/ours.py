@@ -51,9 +51,7 @@ def job(problem: Problem, X: Any, tol: None = None, options: Options | None = No
             return Job(lambda: model.predict(X))
         case "knn":
             model = sf.KNeighborsRegressor(problem.k, **settings)
-            return Job(
-                lambda _: model.kneighbors(problem.queries), lambda found: found[1], lambda: model.fit(X, y)
-            )
+            return Job(lambda _: model.kneighbors(problem.queries), lambda found: found[1], lambda: model.fit(X, y))
 
 
 def _penalized(problem: Problem, settings: dict[str, Any]) -> Any:

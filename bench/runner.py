@@ -57,9 +57,7 @@ class Runner:
     def _time_peers(self, record: Record, names: list[str]) -> None:
         ranking = record.ranking()
         if self.mode == "quick":
-            ranking = [
-                entry for entry in ranking[:2] if entry[1].seconds < OUTCLASSED * ranking[0][1].seconds
-            ]
+            ranking = [entry for entry in ranking[:2] if entry[1].seconds < OUTCLASSED * ranking[0][1].seconds]
         approximate = record.timings.get(peers.APPROXIMATE)
         if approximate and approximate.scores and approximate.seconds < SLOW_CALL:
             ranking.append((peers.APPROXIMATE, approximate))

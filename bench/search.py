@@ -34,13 +34,9 @@ class Timer:
         again = self._measure(timing.options, timing.tol, self.record.task, LONGEST_CALL, **effort)
         return replace(again, scores=again.scores or timing.scores)
 
-    def _measure(
-        self, options: dict[str, Any], tol: float | None, task: Task, cap: float, **effort: float
-    ) -> Timing:
+    def _measure(self, options: dict[str, Any], tol: float | None, task: Task, cap: float, **effort: float) -> Timing:
         self.turn.give_way()
-        reply = self.library.ask(
-            "measure", task=task, options=options, tol=tol, cap=cap + COLD_START, **effort
-        )
+        reply = self.library.ask("measure", task=task, options=options, tol=tol, cap=cap + COLD_START, **effort)
         timing = Timing(cap, self.library.version, options, tol, self.library.blas)
         if "timeout" not in reply:
             timing = replace(timing, **reply)
@@ -93,9 +89,7 @@ class Search:
         previous = None
         for rung in range(len(self.tolerances) // 4 * 2, len(self.tolerances), 2):
             timing = self._try(0, rung)
-            if timing.scores is None or (
-                previous and self.record.error(previous) < accuracy.limit(self.task)
-            ):
+            if timing.scores is None or (previous and self.record.error(previous) < accuracy.limit(self.task)):
                 return
             previous = timing
 

@@ -28,9 +28,7 @@ class Truth:
         constant = spreads <= 4 * np.finfo(float).eps * np.abs(self.means)
         self.scales = np.where(standardize & ~constant, spreads, 1)[:-1].astype(float)
         # How many times its spread a column's values are, and so how many digits centring leaves it.
-        self.offsets = np.where(constant, 0, np.abs(self.means) / np.where(constant, 1, spreads)).astype(
-            float
-        )
+        self.offsets = np.where(constant, 0, np.abs(self.means) / np.where(constant, 1, spreads)).astype(float)
         both = np.sqrt(w)[:, None] * (centred * ~constant if fit_intercept else both)
         self.means = self.means * fit_intercept
         self.A, self.b = both[:, :-1], both[:, -1]
@@ -108,9 +106,7 @@ def mcp(alpha, gamma):
 def scad(alpha, gamma):
     def penalty(t):
         middle = (2 * gamma * alpha * t - t**2 - alpha**2) / (2 * (gamma - 1))
-        return np.where(
-            t <= alpha, alpha * t, np.where(t < gamma * alpha, middle, (gamma + 1) * alpha**2 / 2)
-        )
+        return np.where(t <= alpha, alpha * t, np.where(t < gamma * alpha, middle, (gamma + 1) * alpha**2 / 2))
 
     return penalty
 
@@ -136,7 +132,5 @@ def exact_leave_one_out(X, y, alpha, weights=None):
     for i in range(len(y)):
         rest = np.arange(len(y)) != i
         intercept, coef = exact_ridge(X[rest], y[rest], alpha, None if weights is None else weights[rest])
-        residuals.append(
-            float(Fraction(y[i]) - intercept - sum(map(lambda x, b: Fraction(x) * b, X[i], coef)))
-        )
+        residuals.append(float(Fraction(y[i]) - intercept - sum(map(lambda x, b: Fraction(x) * b, X[i], coef))))
     return np.array(residuals)

@@ -22,9 +22,7 @@ def variants(problem: Problem) -> list[Options]:
     if problem.y.ndim == 2:
         return []
     threads = common.thread_counts(problem)[::-1]
-    return common.combinations(
-        dtype=common.dtypes(problem), gram=common.gram_choices(problem), n_threads=threads
-    )
+    return common.combinations(dtype=common.dtypes(problem), gram=common.gram_choices(problem), n_threads=threads)
 
 
 def job(problem: Problem, X: Any, tol: float, options: Options) -> Job:

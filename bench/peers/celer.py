@@ -28,8 +28,6 @@ def job(problem: Problem, X: Any, tol: float, options: Options) -> Job:
     settings = {"l1_ratio": problem.l1_ratio, "tol": tol, "prune": options["prune"], "max_iter": 200}
 
     def solve(X: Any, y: np.ndarray, **centring: np.ndarray) -> np.ndarray:
-        return celer.celer_path(X, y, "lasso", alphas=problem.alphas.astype(X.dtype), **settings, **centring)[
-            1
-        ]
+        return celer.celer_path(X, y, "lasso", alphas=problem.alphas.astype(X.dtype), **settings, **centring)[1]
 
     return common.path_job(problem, X, common.with_intercept(solve, problem.standardize))

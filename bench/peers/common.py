@@ -119,9 +119,7 @@ def path_job(problem: Problem, X: Any, solver: PathSolver) -> Job:
     return Job(cross_validate if problem.task == "cv" else lambda: solver(X, y, weights))
 
 
-def neighbours_job(
-    problem: Problem, X: np.ndarray, build: Callable[[], Any], query: Callable[..., Any]
-) -> Job:
+def neighbours_job(problem: Problem, X: np.ndarray, build: Callable[[], Any], query: Callable[..., Any]) -> Job:
     """`query(index, queries, k)` returns distances and then indices."""
     queries = problem.queries.astype(X.dtype)
     return Job(lambda index: query(index, queries, problem.k), lambda found: found[1], build)

@@ -43,9 +43,7 @@ def job(problem: Problem, X: Any, tol: float, options: Options) -> Job:
         return r_session.RJob(problem, X, f"glmnet({arguments})", lambda r: _fit(r, "fit", p))
     r_session.session().evaluate(f"registerDoMC({options['processes']}); NULL")
     folds = f"foldid = sort(rep_len(1:{FOLDS}, {n})), parallel = {options['processes']} > 1"
-    return r_session.RJob(
-        problem, X, f"cv.glmnet({arguments}, {folds})", lambda r: _fit(r, "fit$glmnet.fit", p)
-    )
+    return r_session.RJob(problem, X, f"cv.glmnet({arguments}, {folds})", lambda r: _fit(r, "fit$glmnet.fit", p))
 
 
 def _fit(r: r_session.Session, name: str, columns: int) -> Fit:

@@ -32,10 +32,7 @@ def variants(problem: Problem) -> list[Options]:
         case "lars":
             return common.combinations(gram=[problem.is_tall], order=["F", "C"], blas_threads=threads)
         case "cv":  # threads go to the folds or to BLAS
-            return [
-                {"gram": problem.is_tall, "n_jobs": jobs, "blas_threads": threads[0] // jobs}
-                for jobs in threads
-            ]
+            return [{"gram": problem.is_tall, "n_jobs": jobs, "blas_threads": threads[0] // jobs} for jobs in threads]
     gram = common.gram_choices(problem)
     return common.combinations(dtype=common.dtypes(problem), gram=gram, blas_threads=threads)
 

@@ -4,6 +4,7 @@ import functools
 import os
 import sys
 import warnings
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 _Error = TypeVar("_Error", bound=Exception)
@@ -24,8 +25,9 @@ class DataConversionWarning(UserWarning):
 
 def compatible(ours: type[_Error]) -> type[_Error]:
     """`ours`, or a subclass that code written for scikit-learn's class of that name also catches."""
+    joined: Callable[[type, type], type[_Error]] = _joined
     theirs = getattr(sys.modules.get("sklearn.exceptions"), ours.__name__, None)
-    return ours if theirs is None else _joined(ours, theirs)
+    return ours if theirs is None else joined(ours, theirs)
 
 
 @functools.cache

@@ -20,10 +20,14 @@ _MAX_REPR = 60  # characters of one parameter
 
 
 @functools.cache
-def _defaults(cls: type) -> dict[str, Any]:
+def _defaults(cls: Any) -> dict[str, Any]:
     """Read from `__init__`, so that a subclass may write its own."""
     parameters = inspect.signature(cls).parameters.values()
     return {p.name: p.default for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+
+
+def _parameters(model: Any) -> dict[str, Any]:
+    return _defaults(model.__class__)
 
 
 def fitted_columns(n_columns: int, labels: list[Any] | None) -> Fitted:
@@ -44,9 +48,7 @@ def read_fitted_columns(
     if labels is not None and known is not None:
         check_same_columns(list(known), labels, named=isinstance(known, np.ndarray))
     if matrix.shape[1] != n_columns:
-        raise ValueError(
-            f"X has {matrix.shape[1]} features, but {owner} is expecting {n_columns} features as input."
-        )
+        raise ValueError(f"X has {matrix.shape[1]} features, but {owner} is expecting {n_columns} features as input.")
     return matrix, labels
 
 
@@ -59,7 +61,7 @@ class Regressor(Stored):
     """
 
     n_jobs: int | None = parameter(
-        None, "Threads. None uses the cores of this process, capped by OMP_NUM_THREADS.", N_JOBS
+        "Threads. None uses the cores of this process, capped by OMP_NUM_THREADS.", N_JOBS, default=None
     )
 
     _allowed: ClassVar[dict[str, tuple[Any, Allowed]]]
@@ -84,19 +86,17 @@ class Regressor(Stored):
         return r2_score(actual, predicted, as_weights(sample_weight, n_rows))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        params = {name: getattr(self, name) for name in _defaults(type(self))}
+        params = {name: getattr(self, name) for name in _parameters(self)}
         for name, value in list(params.items()):
             if deep and isinstance(value, Regressor):
                 params.update({f"{name}__{key}": inner for key, inner in value.get_params().items()})
         return params
 
     def set_params(self, **params: Any) -> Self:
-        valid = _defaults(type(self))
+        valid = _parameters(self)
         for key in params:
             if key.partition("__")[0] not in valid:
-                raise ValueError(
-                    f"Invalid parameter {key!r} for {type(self).__name__}. It has {sorted(valid)}."
-                )
+                raise ValueError(f"Invalid parameter {key!r} for {type(self).__name__}. It has {sorted(valid)}.")
         for key in sorted(params):  # "model" before "model__alpha"
             name, _, inner = key.partition("__")
             if inner:
@@ -118,7 +118,7 @@ class Regressor(Stored):
 
     def __repr__(self) -> str:
         shown = []
-        for name, default in sorted(_defaults(type(self)).items()):
+        for name, default in sorted(_parameters(self).items()):
             text = " ".join(repr(getattr(self, name)).split())
             if text != repr(default):
                 shown.append(f"{name}={text if len(text) <= _MAX_REPR else text[:_MAX_REPR] + '...'}")
@@ -146,9 +146,7 @@ class Regressor(Stored):
         self._check_fitted()
         fitted = vars(self)
         known = fitted.get("feature_names_in_", fitted.get("_labels_"))
-        return read_fitted_columns(
-            X, type(self).__name__, fitted["n_features_in_"], known, sparse=self._accepts_sparse
-        )
+        return read_fitted_columns(X, type(self).__name__, fitted["n_features_in_"], known, sparse=self._accepts_sparse)
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
@@ -203,9 +201,7 @@ class Regressor(Stored):
                 raise TypeError(f"{method} takes the metadata {sorted(current)}, not {name!r}.")
             _REQUEST.check(name, alias)
         # scikit-learn's clone copies the attribute of this name.
-        vars(self)["_metadata_request"] = vars(self).get("_metadata_request", {}) | {
-            method: current | requests
-        }
+        vars(self)["_metadata_request"] = vars(self).get("_metadata_request", {}) | {method: current | requests}
         return self
 
 

@@ -22,17 +22,13 @@ def is_sparse(data: object) -> bool:
 
 
 def is_dask(data: object) -> bool:
-    return is_instance(data, "dask.array", "Array") or is_instance(
-        data, "dask.dataframe", "DataFrame", "Series"
-    )
+    return is_instance(data, "dask.array", "Array") or is_instance(data, "dask.dataframe", "DataFrame", "Series")
 
 
 def storage_type(dtype: np.dtype[Any], name: str) -> np.dtype[Any]:
     """float32 where that holds every value of `dtype`, else float64."""
     if dtype.kind == "c":
-        raise ValueError(
-            f"Complex data not supported: {name} has dtype {dtype}. Pass its real part or modulus."
-        )
+        raise ValueError(f"Complex data not supported: {name} has dtype {dtype}. Pass its real part or modulus.")
     if dtype.kind not in "fiubO":
         raise not_numeric(name, dtype)
     return FLOAT32 if np.can_cast(dtype, FLOAT32) else FLOAT64
@@ -55,9 +51,7 @@ def _numeric_array(data: Data, name: str) -> Array:
         raise TypeError(f"{name} holds something that is not a number: {error}") from error
 
 
-def as_matrix(
-    X: Data, name: str = "X", *, sparse: bool = True, min_rows: int = 1
-) -> tuple[Matrix, list[Any] | None]:
+def as_matrix(X: Data, name: str = "X", *, sparse: bool = True, min_rows: int = 1) -> tuple[Matrix, list[Any] | None]:
     """X as a `Matrix`, copied only if it must be, and its column labels.
 
     Values are not read here. The first pass over X notices NaN, and then calls `check_finite` to place it.
@@ -77,9 +71,7 @@ def as_matrix(
     n_rows, n_columns = X.shape
     if n_rows < min_rows or n_columns == 0:
         what = "sample(s)" if n_rows < min_rows else "feature(s)"
-        raise ValueError(
-            f"{name} is empty: it has 0 {what} (shape={X.shape}) while a minimum of 1 is required."
-        )
+        raise ValueError(f"{name} is empty: it has 0 {what} (shape={X.shape}) while a minimum of 1 is required.")
     if type(X) is not np.ndarray:
         from .sparse import as_compressed
 
@@ -138,9 +130,7 @@ def as_targets(y: Data, n_rows: int, *, many: bool = True) -> Floats:
             raise ValueError(f"y must have shape (n,) or (n, targets), got {targets.shape}.")
         if not many:
             if targets.shape[1] > 1:
-                raise ValueError(
-                    f"y has {targets.shape[1]} columns, but this takes one target. Fit each apart."
-                )
+                raise ValueError(f"y has {targets.shape[1]} columns, but this takes one target. Fit each apart.")
             warn(
                 "A column-vector y was passed when a 1d array was expected. Pass y.ravel().",
                 DataConversionWarning,

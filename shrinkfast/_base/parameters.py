@@ -51,11 +51,7 @@ def each(allowed: Allowed) -> Allowed:
     """A flat, non-empty sequence of allowed values."""
 
     def contains(values: Any) -> bool:
-        if (
-            isinstance(values, (str, dict))
-            or not hasattr(values, "__len__")
-            or getattr(values, "ndim", 1) != 1
-        ):
+        if isinstance(values, (str, dict)) or not hasattr(values, "__len__") or getattr(values, "ndim", 1) != 1:
             return False
         values = values.tolist() if isinstance(values, np.ndarray) else values
         return len(values) > 0 and all(map(allowed.contains, values))
@@ -69,19 +65,20 @@ CALLABLE = Allowed("a callable", callable)
 ANYTHING = Allowed("anything", lambda v: True)
 
 
-def parameter(default: Any, doc: str, allowed: Allowed = ANYTHING, *, kw_only: bool = True) -> Any:
+def parameter(doc: str, allowed: Allowed = ANYTHING, *, default: Any, kw_only: bool = True) -> Any:
     return dataclasses.field(default=default, kw_only=kw_only, metadata={"doc": doc, "allowed": allowed})
 
 
-def ignored(default: Any) -> Any:
+def ignored(*, default: Any, kw_only: bool = True) -> Any:
     """A parameter that only steers scikit-learn's solver."""
-    return parameter(default, "Accepted for scikit-learn code; it never changes the answer.")
+    return parameter("Accepted for scikit-learn code; it never changes the answer.", default=default, kw_only=kw_only)
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(parameter, ignored))
 def parameter_group(cls: _Class) -> _Class:
     """Marks a base class whose parameters several estimators inherit."""
-    return dataclasses.dataclass(init=False, repr=False, eq=False, match_args=False)(cls)
+    dataclasses.dataclass(init=False, repr=False, eq=False, match_args=False)(cls)
+    return cls
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(parameter, ignored))

@@ -42,9 +42,7 @@ class Stored:
         try:
             self._restore(stored["state"])
         except (AttributeError, IndexError, KeyError, TypeError) as error:
-            raise ValueError(
-                f"The stored {type(self).__name__} is incomplete or inconsistent: {error!r}."
-            ) from error
+            raise ValueError(f"The stored {type(self).__name__} is incomplete or inconsistent: {error!r}.") from error
 
 
 def require(condition: object, what: str) -> None:
@@ -74,9 +72,7 @@ def _encode(value: Any, arrays: dict[str, Array], name: str) -> Any:
     if value is None or isinstance(value, (bool, int, float, str)):
         return value
     if isinstance(value, Stored) and Stored._classes.get(type(value).__name__) is type(value):
-        return {
-            "object": [type(value).__name__, {k: _encode(v, arrays, k) for k, v in value._state().items()}]
-        }
+        return {"object": [type(value).__name__, {k: _encode(v, arrays, k) for k, v in value._state().items()}]}
     if isinstance(value, range):
         return {"range": [value.start, value.stop, value.step]}
     if isinstance(value, dict):

@@ -5,9 +5,7 @@ from .team import Team
 
 @final
 class CompiledTree:
-    def __new__(
-        cls, X: Array, p: float, scale: Floats, leaf_size: int, limit: float, team: Team
-    ) -> CompiledTree: ...
+    def __new__(cls, X: Array, p: float, scale: Floats, leaf_size: int, limit: float, team: Team) -> CompiledTree: ...
     @property
     def shape(self) -> tuple[int, int]: ...
     @property

@@ -37,8 +37,8 @@ cdef extern from "simd/linear.h" nogil:
         void sums_across(const Lines*, size n_lines, size length, const double* w, const double* wy,
                          double* sums, size stride) nogil
         void worst_excess(const double* g, size stride, size n_points, const double* scales,
-                          const double* levels, const double* margins, const double* up, const double* down, const double* width,
-                          size length, double* worst) nogil
+                          const double* levels, const double* margins, const double* up, const double* down,
+                          const double* width, size length, double* worst) nogil
         size count_above(const double* values, size length, double cut) nogil
         void sparse_dots(const SparseLines*, size first, size last, const double* vectors, size n_vectors,
                          double* out, size out_stride) nogil

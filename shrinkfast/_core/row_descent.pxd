@@ -1,9 +1,10 @@
 cimport cython
 
+from .batch cimport MAX_POINTS
 from .design cimport RowDesign
 from .memory cimport Arena
 from .penalty cimport Penalty
-from .screen cimport MAX_POINTS, Screen
+from .screen cimport Screen
 
 
 @cython.final

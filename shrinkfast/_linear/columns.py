@@ -20,7 +20,7 @@ PENALTY_FACTOR_DOC = (
 class Positive:
     """The sign constraint."""
 
-    positive: bool = parameter(False, "Keep every coefficient at or above zero.", FLAG)
+    positive: bool = parameter("Keep every coefficient at or above zero.", FLAG, default=False)
 
 
 @parameter_group
@@ -28,8 +28,8 @@ class Bounds(Positive):
     """Limits on the coefficients."""
 
     bounds: Any = parameter(
-        None,
         "(lower, upper), each a scalar, an array or a dict by column name, in X's units, with lower <= 0 <= upper.",
+        default=None,
     )
 
 
@@ -50,9 +50,9 @@ class Columns(NamedTuple):
 def per_column(values: Any, name: str, problem: Problem, default: float | None) -> Floats:
     """A scalar, one value for each column, or a mapping from some columns' names, as an array."""
     p = problem.n_columns
-    if problem.labels is not None and is_instance(values, "pandas", "Series"):
-        if values.index.tolist() != list(range(len(values))):
-            values = values.to_dict()
+    named = problem.labels is not None and is_instance(values, "pandas", "Series")
+    if named and values.index.tolist() != list(range(len(values))):
+        values = values.to_dict()
     if isinstance(values, dict):
         labels = range(p) if problem.labels is None else problem.labels
         unknown = set(values) - set(labels)
@@ -71,9 +71,7 @@ def per_column(values: Any, name: str, problem: Problem, default: float | None) 
 def require_each(fine: Any, name: str, wanted: str, values: Floats, problem: Problem) -> None:
     if not fine.all():
         j = int(np.argmin(fine))
-        raise ValueError(
-            f"{name} must be {wanted}, got {values[j]:g} for {describe_column(j, problem.labels)}."
-        )
+        raise ValueError(f"{name} must be {wanted}, got {values[j]:g} for {describe_column(j, problem.labels)}.")
 
 
 def read_factors(penalty_factor: Any, problem: Problem) -> Floats | None:

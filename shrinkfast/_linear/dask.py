@@ -6,9 +6,9 @@ import functools
 import operator
 from typing import Any
 
-import dask
 import dask.array as da
 import numpy as np
+from dask.delayed import delayed
 
 from .._base.frames import is_instance
 from .._base.inputs import is_dask
@@ -22,9 +22,7 @@ _NAMES = "y", "sample_weight", "folds"
 
 def reduce_partitions(X: Data, y: Data, sample_weight: Data, folds: Data, verbose: bool | int) -> Moments:
     if not is_dask(X) or X.ndim != 2:
-        raise TypeError(
-            "X must be a two-dimensional Dask array or a Dask frame. For other data use Moments.from_data."
-        )
+        raise TypeError("X must be a two-dimensional Dask array or a Dask frame. For other data use Moments.from_data.")
     if y is None:
         raise ValueError("This model requires y to be passed, but the target y is None.")
     count = int(folds) if isinstance(folds, (int, np.integer)) else None
@@ -41,21 +39,19 @@ def reduce_partitions(X: Data, y: Data, sample_weight: Data, folds: Data, verbos
         for name, v in zip(_NAMES, (y, sample_weight, None if count else folds), strict=True)
     ]
     starts = None if sizes is None else np.cumsum([0, *sizes])
-    task = functools.partial(
-        _partition_moments, n_columns, list(X.columns) if frame else None, count, starts, n_parts
-    )
+    task = functools.partial(_partition_moments, n_columns, list(X.columns) if frame else None, count, starts, n_parts)
     if frame and not any(isinstance(other, da.Array) for other in others):
         # As one expression, so that Dask reads the columns of X and y together, and no others.
         boxed = X.map_partitions(
             _boxed, *others, task=task, meta=(None, object), align_dataframes=False, enforce_metadata=False
         )
-        level = [dask.delayed(_unboxed)(part) for part in boxed.to_delayed()]
+        level = [delayed(_unboxed)(part) for part in boxed.to_delayed()]
     else:
         # Left unoptimized, inputs that come from one source share its tasks.
         pieces = [_partitions(data, n_parts) for data in (X, *others)]
-        level = [dask.delayed(task)(index, *chunk) for index, chunk in enumerate(zip(*pieces, strict=True))]
+        level = [delayed(task)(index, *chunk) for index, chunk in enumerate(zip(*pieces, strict=True))]
     while len(level) > 1:
-        level = [dask.delayed(_merged)(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
+        level = [delayed(_merged)(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
     with _progress(verbose):
         moments: Moments = level[0].compute()
     return moments
@@ -101,15 +97,10 @@ def _aligned(data: Data, name: str, sizes: tuple[int, ...] | None, n_parts: int)
 
 
 def _partitions(data: Data, n_parts: int) -> list[Any]:
-    return (
-        list(
-            np.ravel(data.to_delayed(optimize_graph=False))
-            if isinstance(data, da.Array)
-            else data.to_delayed(optimize_graph=False)
-        )
-        if is_dask(data)
-        else [data] * n_parts
-    )
+    if not is_dask(data):
+        return [data] * n_parts
+    parts = data.to_delayed(optimize_graph=False)
+    return list(parts if _is_frame(data) else parts.ravel())
 
 
 def _partition_moments(

@@ -27,13 +27,9 @@ def lazy_degrees(
         where = columns
     else:
         X, centres = (
-            problem.centred_sparse()
-            if problem.is_sparse
-            else (problem.X, summary.means[:p] * problem.fit_intercept)
+            problem.centred_sparse() if problem.is_sparse else (problem.X, summary.means[:p] * problem.fit_intercept)
         )
-        roots = np.sqrt(
-            (np.ones(X.shape[0]) if problem.weights is None else problem.weights) / summary.weight
-        )
+        roots = np.sqrt((np.ones(X.shape[0]) if problem.weights is None else problem.weights) / summary.weight)
         trace = functools.partial(_trace_from_rows, X[:, columns], centres[columns], roots)
         where = np.arange(len(columns))
 

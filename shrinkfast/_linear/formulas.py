@@ -47,9 +47,7 @@ def from_glmnet(
     target = as_targets(values, len(np.atleast_1d(values)), many=False)
     weights = as_weights(sample_weight, len(target))
     if len(target) == 0 or (np.ptp(target) == 0 and (fit_intercept or target[0] == 0)):
-        raise ValueError(
-            "y is empty or constant, so glmnet's penalty, which divides by its spread, is undefined."
-        )
+        raise ValueError("y is empty or constant, so glmnet's penalty, which divides by its spread, is undefined.")
     centred = target - fit_intercept * np.average(target, weights=weights)
     return _elastic_net(lam, alpha, (1 - alpha) / np.sqrt(np.average(centred**2, weights=weights)))
 

@@ -40,9 +40,7 @@ def enet_path(
     weights = params.pop("sample_weight", None)
     if "fit_intercept" in params:
         raise ValueError("The path functions fit no intercept. Use ElasticNet().path or Lasso().path.")
-    model = ElasticNet(l1_ratio=l1_ratio, positive=positive, verbose=verbose, fit_intercept=False).set_params(
-        **params
-    )
+    model = ElasticNet(l1_ratio=l1_ratio, positive=positive, verbose=verbose, fit_intercept=False).set_params(**params)
     model._check_parameters()
     EPS.check("eps", eps)
     grid = read_grid(alphas if alphas is not None else 100 if n_alphas is None else n_alphas)
@@ -80,9 +78,18 @@ def lasso_path(
 ) -> tuple[Any, ...]:
     """`enet_path` with `l1_ratio=1`."""
     return enet_path(
-        X, y, l1_ratio=1.0, eps=eps, n_alphas=n_alphas, alphas=alphas, coef_init=coef_init, verbose=verbose,
-        return_n_iter=return_n_iter, positive=positive, **params,
-    )  # fmt: skip
+        X,
+        y,
+        l1_ratio=1.0,
+        eps=eps,
+        n_alphas=n_alphas,
+        alphas=alphas,
+        coef_init=coef_init,
+        verbose=verbose,
+        return_n_iter=return_n_iter,
+        positive=positive,
+        **params,
+    )
 
 
 def lars_path(
@@ -120,9 +127,7 @@ def lars_path(
     number(0).check("alpha_min", alpha_min)
     problem = model._read(X, y, sample_weight, many_targets=False)
     with progress_bar(verbose, "knot", None) as advance:
-        path = trace_knots(
-            problem, method, positive, last_alpha=alpha_min, max_steps=max_iter, advance=advance
-        )
+        path = trace_knots(problem, method, positive, last_alpha=alpha_min, max_steps=max_iter, advance=advance)
     result: tuple[Floats, list[int], Floats]
     if return_path:
         result = path.alphas, path._active(), path.coefs.T

@@ -69,4 +69,4 @@ def _distinct_rows(problem: Problem) -> Problem:
         return problem
     order = np.argsort(first)
     kept = used[first[order]]
-    return problem.with_data(X[kept], Y[kept], np.bincount(copy_of.ravel(), weights[used])[order])
+    return problem.with_data(X[kept], Y[kept], np.bincount(copy_of.ravel(), weights[used])[order].astype(float))

@@ -21,7 +21,7 @@ from .._base.parameters import (
 )
 from .._base.types import Data, Fitted, Floats
 from .._core.design import Design
-from .._core.lars import Homotopy, Method
+from .._core.lars import METHODS, Homotopy
 from .._core.penalty import ElasticNetPenalty
 from .._core.stepwise import forward_selection
 from .columns import Columns, Positive, read_bounds
@@ -32,8 +32,7 @@ from .problem import Problem
 from .solution_path import SolutionPath
 from .trace import Trace
 
-METHOD = one_of("lar", "lasso", "stagewise", "stepwise")
-_METHODS = {"lar": Method.LAR, "lasso": Method.LASSO, "stagewise": Method.STAGEWISE}
+METHOD = one_of(*METHODS, "stepwise")
 _NO_CAP = NONE | Allowed("inf", lambda v: isinstance(v, float) and v == math.inf)
 _EPSILON = float(np.finfo(float).eps)
 
@@ -53,9 +52,7 @@ def trace_knots(
     advance: Advance = None,
 ) -> LarsPath:
     if positive and method == "stepwise":
-        raise ValueError(
-            "positive=True does not apply to method='stepwise', whose steps are least-squares fits."
-        )
+        raise ValueError("positive=True does not apply to method='stepwise', whose steps are least-squares fits.")
     problem.prepare(problem.PATH)
     columns = Columns(None, problem.scales(), *read_bounds(None, positive, problem))
     thresholds = ElasticNetPenalty(1, 0, *columns)
@@ -66,7 +63,7 @@ def trace_knots(
         if method == "stepwise":
             steps = min(_cap(max_steps), _cap(max_active))
             return Trace(*forward_selection(design, thresholds, last_alpha, steps, advance))
-        homotopy = Homotopy(design, thresholds, _METHODS[method], _cap(max_active))
+        homotopy = Homotopy(design, thresholds, METHODS[method], _cap(max_active))
         return Trace(*homotopy.trace(last_alpha, _cap(max_steps), advance))
 
     return LarsPath(problem, columns, problem.solve(solve), method)
@@ -76,15 +73,15 @@ def trace_knots(
 class LarsCompatibility:
     """scikit-learn's settings of its own LARS."""
 
-    precompute: Any = ignored("auto")
-    eps: float = ignored(_EPSILON)
+    precompute: Any = ignored(default="auto")
+    eps: float = ignored(default=_EPSILON)
 
 
 @parameter_group
 class LassoLarsSettings(Positive, LarsCompatibility):
     """The settings of the lasso's path."""
 
-    max_iter: int | None = parameter(None, "The most steps to take. None is no cap.", integer(0) | _NO_CAP)
+    max_iter: float | None = parameter("The most steps to take. None is no cap.", integer(0) | _NO_CAP, default=None)
 
     method: ClassVar[str] = "lasso"
 
@@ -109,9 +106,9 @@ class LarsModel(LinearModel):
 class StoppedLars(LarsModel):
     """A model whose fit is the last point of a path."""
 
-    fit_path: bool = parameter(True, "Keep the path, for `coef_path_` and `active_`.", FLAG)
-    jitter: float | None = ignored(None)
-    random_state: Any = ignored(None)
+    fit_path: bool = parameter("Keep the path, for `coef_path_` and `active_`.", FLAG, default=True)
+    jitter: float | None = ignored(default=None)
+    random_state: Any = ignored(default=None)
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None, Xy: Data = None) -> Self:
         """Fits the model. `Xy` is accepted for scikit-learn code, and not read."""
@@ -145,11 +142,9 @@ class Lars(LarsCompatibility, StoppedLars):
     """
 
     n_nonzero_coefs: int | None = parameter(
-        None, "Stop before more columns than this enter. None goes on to least squares.", integer(1) | _NO_CAP
+        "Stop before more columns than this enter. None goes on to least squares.", integer(1) | _NO_CAP, default=None
     )
-    method: str = parameter(
-        "lar", "'lar', 'lasso', 'stagewise', or 'stepwise' for forward selection.", METHOD
-    )
+    method: str = parameter("'lar', 'lasso', 'stagewise', or 'stepwise' for forward selection.", METHOD, default="lar")
 
     positive: ClassVar[bool] = False
     penalty: ClassVar[str] = "l1"
@@ -165,7 +160,7 @@ class LassoLars(LassoLarsSettings, StoppedLars):
     Fitted: `coef_`, `intercept_`, `alphas_`, `active_`, `coef_path_`, `n_iter_`.
     """
 
-    alpha: float = parameter(1.0, ALPHA_DOC, number(0), kw_only=False)
+    alpha: float = parameter(ALPHA_DOC, number(0), default=1.0, kw_only=False)
 
     def _knots(self, problem: Problem, whole: bool, advance: Advance = None) -> LarsPath:
         last_alpha = 0.0 if whole else self.alpha
@@ -192,11 +187,11 @@ class LassoLarsIC(LassoLarsSettings, LarsModel):
     Fitted: `coef_`, `intercept_`, `alpha_`, `alphas_`, `criterion_`, `noise_variance_`, `path_`, `n_iter_`.
     """
 
-    criterion: str = parameter("aic", "'aic', 'bic' or 'cp'.", one_of("aic", "bic", "cp"), kw_only=False)
+    criterion: str = parameter("'aic', 'bic' or 'cp'.", one_of("aic", "bic", "cp"), default="aic", kw_only=False)
     noise_variance: float | None = parameter(
-        None,
         "None estimates it from least squares, which needs more rows than columns.",
         NONE | number(0, above=True),
+        default=None,
     )
 
     @property
@@ -216,12 +211,8 @@ class LassoLarsIC(LassoLarsSettings, LarsModel):
         noise = self._estimate_noise(problem, path) if self.noise_variance is None else self.noise_variance
         # An exact fit has no noise: then take the first knot that is exact to rounding.
         floor = max(noise, _EPSILON * path._losses[0] * 1e3, np.finfo(float).tiny)
-        criterion: Floats = (
-            n * path._losses / floor + (math.log(n) if self.criterion == "bic" else 2) * path.df
-        )
-        criterion += (
-            2 * self.fit_intercept - n if self.criterion == "cp" else n * math.log(2 * math.pi * floor)
-        )
+        criterion: Floats = n * path._losses / floor + (math.log(n) if self.criterion == "bic" else 2) * path.df
+        criterion += 2 * self.fit_intercept - n if self.criterion == "cp" else n * math.log(2 * math.pi * floor)
         best = int(np.argmin(criterion))
         intercept, coef = path._point(best)
         return {

@@ -1,6 +1,5 @@
 """A path that is linear between its knots, and so exact everywhere."""
 
-import copy
 from typing import Any
 
 import numpy as np
@@ -34,19 +33,10 @@ class LarsPath(SolutionPath):
         knots, places = np.nonzero(changes)
         return list(zip(self._columns[places].tolist(), changes[knots, places].tolist(), strict=True))
 
-    def _active(self) -> list[int]:
-        """The nonzero columns at the end, in the order in which they last entered."""
-        nonzero = self._values != 0
-        last = np.flatnonzero(nonzero[-1])
-        since = np.argmin(nonzero[::-1, last], axis=0)
-        active: list[int] = self._columns[last[np.argsort(-since, kind="stable")]].tolist()
-        return active
-
     def _resampled(self, alphas: Floats) -> SolutionPath:
         """The path at other alphas. Beyond its ends it stays as it is there."""
-        path = copy.copy(self)
-        path.__class__ = SolutionPath
-        del path._losses, path.method
+        path = object.__new__(SolutionPath)
+        vars(path).update({name: value for name, value in vars(self).items() if name not in ("_losses", "method")})
         before, after, share = self._bracket(alphas)
         path.alphas, path.dual_gaps, path.n_iter = alphas, np.zeros(len(alphas)), np.maximum(after, 1)
         path.intercepts = _between(self.intercepts, before, after, share)
@@ -60,11 +50,6 @@ class LarsPath(SolutionPath):
         weight = np.divide(high + middle, high + self.alphas[after], out=np.ones(len(alphas)), where=high > 0)
         path.r2 = _between(self.r2, before, after, share * (1 if self.method == "stepwise" else weight))
         return path
-
-    def __copy__(self) -> "LarsPath":
-        other = object.__new__(type(self))
-        vars(other).update(vars(self))
-        return other
 
     def _bracket(self, alphas: Floats) -> tuple[Any, Any, Floats]:
         """The knots on either side of each alpha, and the share of the way from the first to the second."""

@@ -51,9 +51,7 @@ class LassoFamily(Bounds, DescentCompatibility, Budgeted):
     def _alpha_range(
         self, problem: Problem, design: Design, columns: Columns, gradient: Floats | None, eps: float
     ) -> tuple[float, float]:
-        top = entry_alpha(
-            design, ElasticNetPenalty(self.l1_ratio or _RIDGE_GRID_RATIO, 0, *columns), gradient
-        )
+        top = entry_alpha(design, ElasticNetPenalty(self.l1_ratio or _RIDGE_GRID_RATIO, 0, *columns), gradient)
         return top, eps * top
 
 
@@ -77,6 +75,6 @@ class ElasticNet(LassoFamily):
     Fitted: `coef_`, `intercept_`, `dual_gap_`, `n_iter_`, and with a budget `alpha_`.
     """
 
-    l1_ratio: float = parameter(0.5, "The L1 share of the penalty: 1 is the lasso, 0 is ridge.", number(0, 1))  # type: ignore[misc]
+    l1_ratio: float = parameter("The L1 share of the penalty: 1 is the lasso, 0 is ridge.", number(0, 1), default=0.5)  # type: ignore[misc]
 
     penalty: ClassVar[str] = "elasticnet"

@@ -38,7 +38,7 @@ class LinearRegression(Positive, DirectModel):
     decompose; in the last two cases `rank_` and `singular_` are None.
     """
 
-    tol: float = ignored(1e-6)
+    tol: float = ignored(default=1e-6)
 
     def _fit(self, problem: Problem) -> Fitted:
         settings, p, t = _scaling(problem), problem.n_columns, problem.n_targets
@@ -46,9 +46,7 @@ class LinearRegression(Positive, DirectModel):
         noise, spreads = np.full(t, np.nan), np.full(p + 1, np.nan)
         if self.positive or is_large_sparse(problem, MAX_SPARSE_SIDE):
             bounded = Columns(None, settings.scales, *read_bounds(None, self.positive, problem))
-            fitted = fitted_coefficients(
-                problem, solve_ridge(problem, bounded, np.zeros(1))[0], keep_axis=True
-            )
+            fitted = fitted_coefficients(problem, solve_ridge(problem, bounded, np.zeros(1))[0], keep_axis=True)
         else:
             cheap = problem.X is not None and problem.X.shape[0] * p * p <= _CHEAP
             spectrum, summary = decompose(problem, settings, by_qr=cheap), problem.summary()
@@ -61,17 +59,14 @@ class LinearRegression(Positive, DirectModel):
                 noise = losses * summary.weight / left
             at_means = ((basis @ rows.centres(problem)[spectrum.columns]) ** 2).sum() + problem.fit_intercept
             spreads = (
-                np.append(expand(spectrum.columns, np.einsum("kj,kj->j", basis, basis), p), at_means)
-                / summary.weight
+                np.append(expand(spectrum.columns, np.einsum("kj,kj->j", basis, basis), p), at_means) / summary.weight
             )
             singular = np.zeros(max(spectrum.rank, min(problem.n_rows, p)))
             singular[: spectrum.rank] = np.sqrt(spectrum.squares)
             facts = {"rank_": spectrum.rank, "singular_": singular}
         errors = np.outer(np.sqrt(noise), np.sqrt(spreads))
         by_target = {"stderr_": errors[:, :p], "intercept_stderr_": errors[:, p], "noise_variance_": noise}
-        return (
-            fitted | facts | {name: value[0] if problem.flat else value for name, value in by_target.items()}
-        )
+        return fitted | facts | {name: value[0] if problem.flat else value for name, value in by_target.items()}
 
     def _path(self, problem: Problem, grid: Grid, eps: float, advance: Advance = None) -> SolutionPath:
         """Nothing is tuned, so this is the ridge path's point at alpha = 0."""
@@ -84,9 +79,7 @@ class LinearRegression(Positive, DirectModel):
         return None
 
 
-def _least_squares(
-    problem: Problem, spectrum: Spectrum, basis: Floats, cheap: bool
-) -> tuple[Floats, Floats, Floats]:
+def _least_squares(problem: Problem, spectrum: Spectrum, basis: Floats, cheap: bool) -> tuple[Floats, Floats, Floats]:
     """The coefficients, intercepts and losses, refined on the rows where that gains digits."""
     columns, values, losses = spectrum.columns, spectrum.coordinates @ basis, unexplained(problem, spectrum)
     intercepts = rows.intercepts(problem, columns, values)
@@ -127,7 +120,7 @@ class PCR(DirectModel):
     """
 
     n_components: int | None = parameter(
-        None, "How many to keep. None keeps all, which is least squares.", NONE | integer(0), kw_only=False
+        "How many to keep. None keeps all, which is least squares.", NONE | integer(0), default=None, kw_only=False
     )
 
     def _fit(self, problem: Problem) -> Fitted:
@@ -153,9 +146,7 @@ class PCR(DirectModel):
         settings = _scaling(problem)
         spectrum = decompose(problem, settings)
         if isinstance(grid, int):
-            return ComponentPath(
-                problem, settings, spectrum, np.arange(min(1, spectrum.rank), spectrum.rank + 1)
-            )
+            return ComponentPath(problem, settings, spectrum, np.arange(min(1, spectrum.rank), spectrum.rank + 1))
         if (grid != np.round(grid)).any():
             raise ValueError("For PCR, alphas lists numbers of components, which must be whole.")
         _check_count(int(grid[0]), spectrum, problem)

@@ -1,7 +1,7 @@
 """What every linear model shares: reading the data, `path`, `predict` and `summary`."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias, cast
 
 import numpy as np
 
@@ -37,7 +37,7 @@ def read_grid(alphas: Any) -> Grid:
 class LinearPredictor(Regressor):
     """A fitted `coef_` and `intercept_`."""
 
-    verbose: bool | int = parameter(False, VERBOSE_DOC, VERBOSE)
+    verbose: bool | int = parameter(VERBOSE_DOC, VERBOSE, default=False)
 
     if TYPE_CHECKING:
 
@@ -49,16 +49,12 @@ class LinearPredictor(Regressor):
         if type(X) is not np.ndarray and is_dask(X):
             from .dask import predict_lazily
 
-            return predict_lazily(self, X)
+            return cast(Floats, predict_lazily(self, X))
         matrix, labels = self._read_new_rows(X)
-        coef = as_floats(self.coef_, "coef_")
+        coef, team = as_floats(self.coef_, "coef_"), make_team(self.n_jobs)
         if coef.ndim == 1:
-            return predict(
-                matrix, labels, coef[None], np.array(self.intercept_, float, ndmin=1), make_team(self.n_jobs)
-            )[0]
-        return predict(
-            matrix, labels, coef, np.full(len(coef), self.intercept_, float), make_team(self.n_jobs)
-        ).T
+            return predict(matrix, labels, coef[None], np.array(self.intercept_, float, ndmin=1), team).ravel()
+        return predict(matrix, labels, coef, np.full(len(coef), self.intercept_, float), team).T
 
     def summary(self) -> str:
         """The fit as text: the settings, and a table of the nonzero coefficients by name."""
@@ -76,22 +72,20 @@ class LinearPredictor(Regressor):
                 "coef_ does not fit the columns",
             )
             require(intercept.size in (1, len(np.atleast_2d(coef))), "intercept_ does not fit the targets")
-            require(
-                coef.dtype.kind in "fi" and intercept.dtype.kind in "fi", "the coefficients are not numbers"
-            )
+            require(coef.dtype.kind in "fi" and intercept.dtype.kind in "fi", "the coefficients are not numbers")
 
 
 @parameter_group
 class Centring:
     """How a linear model reads its data."""
 
-    fit_intercept: bool = parameter(True, "Fit an unpenalized intercept.", FLAG)
+    fit_intercept: bool = parameter("Fit an unpenalized intercept.", FLAG, default=True)
     standardize: bool = parameter(
-        False,
         "Penalize as if each column had a weighted standard deviation of 1. `coef_` keeps X's units.",
         FLAG,
+        default=False,
     )
-    copy_X: bool = ignored(True)
+    copy_X: bool = ignored(default=True)
 
 
 @parameter_group
@@ -148,9 +142,7 @@ class LinearModel(Centring, LinearPredictor):
         if type(X) is not np.ndarray and is_dask(X):
             from .moments import Moments
 
-            return self._read_moments(
-                Moments.from_dask(X, y, sample_weight, verbose=self.verbose), many_targets
-            )
+            return self._read_moments(Moments.from_dask(X, y, sample_weight, verbose=self.verbose), many_targets)
         matrix, labels = as_matrix(X)
         n_rows = matrix.shape[0]
         targets = as_targets(y, n_rows, many=many_targets)
@@ -162,9 +154,7 @@ class LinearModel(Centring, LinearPredictor):
         from .moments import Moments
 
         if not isinstance(moments, Moments):
-            raise TypeError(
-                f"fit_moments takes a Moments, got {type(moments).__name__}. See Moments.from_data."
-            )
+            raise TypeError(f"fit_moments takes a Moments, got {type(moments).__name__}. See Moments.from_data.")
         total = moments._total()
         if len(total.xy) > 1 and not many_targets:
             raise ValueError(f"The moments hold {len(total.xy)} targets, but this takes one. Fit each apart.")

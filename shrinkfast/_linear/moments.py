@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 from typing import Any
 
 import numpy as np
@@ -80,17 +80,15 @@ class Moments(Stored):
     ) -> "Moments":
         """From tuples of the arguments of `from_data`, holding one chunk at a time."""
         total, index = None, 0
-        with progress_bar(verbose, "chunk", len(chunks) if hasattr(chunks, "__len__") else None) as advance:
+        with progress_bar(verbose, "chunk", len(chunks) if isinstance(chunks, Sized) else None) as advance:
             for chunk in chunks:
                 with naming_chunk(index):
                     if not isinstance(chunk, (tuple, list)) or not 2 <= len(chunk) <= 4:
-                        raise TypeError(
-                            "a chunk must be a tuple (X, y), with sample_weight and folds if wanted."
-                        )
+                        raise TypeError("a chunk must be a tuple (X, y), with sample_weight and folds if wanted.")
                     part = cls.from_data(*chunk, n_jobs=n_jobs)
                     total = part if total is None else total + part
                 del chunk  # before the next is made; enumerate would hold on to it
-                index += 1  # noqa: SIM113
+                index += 1
                 if advance is not None:
                     advance(1)
         if total is None:
@@ -159,9 +157,7 @@ class Moments(Stored):
 
     def _total(self) -> Summary:
         if not self._parts:
-            raise ValueError(
-                "The moments are empty: they hold no rows, or sample_weight is zero in every row."
-            )
+            raise ValueError("The moments are empty: they hold no rows, or sample_weight is zero in every row.")
         return functools.reduce(Summary.merged, self._fold_summaries())
 
     def _state(self) -> dict[str, Any]:
@@ -171,9 +167,7 @@ class Moments(Stored):
         super()._restore(state)
         p, t = self.n_features, self.n_targets
         shapes = {"origin": (p + t,), "offset": (p + t,), "variances": (p + t,), "xy": (t, p), "xx": (p, p)}
-        require(
-            p > 0 and t > 0 and (self._labels is None or len(self._labels) == p), "the columns do not add up"
-        )
+        require(p > 0 and t > 0 and (self._labels is None or len(self._labels) == p), "the columns do not add up")
         self._parts = {}
         for label, part in state["_parts"].items():
             arrays: dict[str, Floats] = {}

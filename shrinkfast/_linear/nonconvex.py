@@ -28,7 +28,7 @@ class Bridge(PenalizedModel):
     Fitted: `coef_`, `intercept_`, `n_iter_`, and `dual_gap_` for q >= 1 or else `stationarity_`.
     """
 
-    q: float = parameter(0.5, "The exponent.", number(0), kw_only=False)
+    q: float = parameter("The exponent.", number(0), default=0.5, kw_only=False)
 
     @property
     def penalty(self) -> str:  # type: ignore[override]
@@ -73,7 +73,7 @@ class MCPRegression(PenalizedModel):
     Fitted: `coef_`, `intercept_`, `stationarity_`, `n_iter_`.
     """
 
-    gamma: float = parameter(3.0, "Larger is closer to the lasso.", number(0, above=True), kw_only=False)
+    gamma: float = parameter("Larger is closer to the lasso.", number(0, above=True), default=3.0, kw_only=False)
 
     def _penalty(self, columns: Columns) -> Penalty:
         return FoldedConcavePenalty(0, self.gamma, columns.factors, columns.scales)
@@ -89,7 +89,7 @@ class SCADRegression(PenalizedModel):
     Fitted: `coef_`, `intercept_`, `stationarity_`, `n_iter_`.
     """
 
-    gamma: float = parameter(3.7, "Larger is closer to the lasso.", number(1, above=True), kw_only=False)
+    gamma: float = parameter("Larger is closer to the lasso.", number(1, above=True), default=3.7, kw_only=False)
 
     def _penalty(self, columns: Columns) -> Penalty:
         return FoldedConcavePenalty(1, self.gamma, columns.factors, columns.scales)

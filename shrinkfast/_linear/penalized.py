@@ -29,31 +29,31 @@ _MAX_CONTINUATION = 200
 class DescentSettings:
     """When coordinate descent stops."""
 
-    penalty_factor: Any = parameter(None, PENALTY_FACTOR_DOC)
+    penalty_factor: Any = parameter(PENALTY_FACTOR_DOC, default=None)
     tol: float = parameter(
-        1e-6,
         "A ceiling on the duality gap, as a share of the variance of y; for a non-convex penalty, on the "
         "stationarity measure. Fits of up to 1,000 nonzeros are finished well beyond it.",
         number(0),
+        default=1e-6,
     )
-    max_iter: int = parameter(100_000, "The most sweeps at one alpha.", integer(1))
+    max_iter: int = parameter("The most sweeps at one alpha.", integer(1), default=100_000)
 
 
 @parameter_group
 class DescentCompatibility:
     """scikit-learn's settings of its own coordinate descent."""
 
-    precompute: Any = ignored(False)
-    selection: str = ignored("cyclic")
-    random_state: Any = ignored(None)
+    precompute: Any = ignored(default=False)
+    selection: str = ignored(default="cyclic")
+    random_state: Any = ignored(default=None)
 
 
 @parameter_group
 class PenalizedModel(DescentSettings, LinearModel):
     """A subclass implements `_penalty`, and may extend `_columns`."""
 
-    alpha: float = parameter(1.0, ALPHA_DOC, number(0), kw_only=False)
-    warm_start: bool = parameter(False, "Start from the last fit's coefficients.", FLAG)
+    alpha: float = parameter(ALPHA_DOC, number(0), default=1.0, kw_only=False)
+    warm_start: bool = parameter("Start from the last fit's coefficients.", FLAG, default=False)
 
     penalty: ClassVar[str] = "l1"  # makes scikit-learn's SelectFromModel keep the nonzeros
 
@@ -87,9 +87,7 @@ class PenalizedModel(DescentSettings, LinearModel):
         if not (self.warm_start and "coef_" in vars(self)):
             return None
         previous = np.array(self.coef_, dtype=float, ndmin=2)
-        fits = (
-            previous.shape[1] == problem.n_columns and target < len(previous) and np.isfinite(previous).all()
-        )
+        fits = previous.shape[1] == problem.n_columns and target < len(previous) and np.isfinite(previous).all()
         return previous[target] if fits else None
 
     def _fit_columns(self, problem: Problem, columns: Columns, start: Floats | None) -> Fitted:
@@ -142,9 +140,7 @@ class PenalizedModel(DescentSettings, LinearModel):
         gaps *= unit
         return trace
 
-    def _default_range(
-        self, problem: Problem, design: Design, columns: Columns, eps: float
-    ) -> tuple[float, float]:
+    def _default_range(self, problem: Problem, design: Design, columns: Columns, eps: float) -> tuple[float, float]:
         gradient = None
         if columns.factors is not None and not columns.factors.all():
             only_free = columns._replace(factors=np.where(columns.factors == 0, 0, np.inf))
@@ -175,9 +171,7 @@ class PenalizedModel(DescentSettings, LinearModel):
 
         return columns, problem.solve(solve)
 
-    def _as_path(
-        self, problem: Problem, columns: Columns, trace: Trace, with_df: bool = True
-    ) -> "SolutionPath":
+    def _as_path(self, problem: Problem, columns: Columns, trace: Trace, with_df: bool = True) -> "SolutionPath":
         from .degrees import lazy_degrees
         from .solution_path import SolutionPath
 
@@ -189,9 +183,18 @@ class PenalizedModel(DescentSettings, LinearModel):
         else:
             df = lambda: np.isfinite(penalty.curvatures(alphas, used, values)).sum(axis=1, dtype=float)  # noqa: E731
         return SolutionPath(
-            problem, columns, alphas, used, values, intercepts, losses, df,
-            dual_gaps=gaps, n_iter=sweeps, budget_weights=self._budget_weights(),
-        )  # fmt: skip
+            problem,
+            columns,
+            alphas,
+            used,
+            values,
+            intercepts,
+            losses,
+            df,
+            dual_gaps=gaps,
+            n_iter=sweeps,
+            budget_weights=self._budget_weights(),
+        )
 
 
 @parameter_group
@@ -199,9 +202,10 @@ class Budgeted(PenalizedModel):
     """A convex model that also takes the constraint form."""
 
     budget: float | None = parameter(
-        None, "Minimize the loss subject to penalty <= budget, in place of `alpha`; `alpha_` is the multiplier.",
+        "Minimize the loss subject to penalty <= budget, in place of `alpha`; `alpha_` is the multiplier.",
         NONE | number(0),
-    )  # fmt: skip
+        default=None,
+    )
 
     def _fit_columns(self, problem: Problem, columns: Columns, start: Floats | None) -> Fitted:
         if self.budget is None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.inputs import check_finite
+from .._base.inputs import as_matrix, check_finite
 from .._base.types import Floats, Indices, Matrix
 from .._core.team import Team
 from .summary import view
@@ -28,7 +28,7 @@ def predict_from_columns(
     p = X.shape[1]
     if 0 < len(columns) * _GATHER_SHARE < p:
         predict(X, labels, np.zeros((1, p)), np.zeros(1), team)
-        return predict(X[:, columns], None, values, intercepts, team)
+        return predict(as_matrix(X[:, columns], min_rows=0)[0], None, values, intercepts, team)
     return predict(X, labels, expand(columns, values, p), intercepts, team)
 
 

@@ -19,7 +19,7 @@ _Result = TypeVar("_Result")
 
 # The whole Gram matrix costs about as much as one pass over X for every 40 columns, and a fit takes five.
 _COLUMNS_PER_SOLVE = 200
-_TALL = int(__import__("os").environ.get("TA", 4))  # rows for each column, from which the Gram matrix is under a quarter of X
+_TALL = 4  # rows for each column, from which the Gram matrix is under a quarter of X
 _FEW_COLUMNS = 64
 _SPARSE_GRAM_COLUMNS = 1000
 
@@ -41,7 +41,10 @@ class Problem:
         standardize: bool,
         team: Team,
     ) -> None:
-        self.X, self._Y, self._summary = X, Y, summary
+        self.X: Matrix = X  # None for moments
+        self._Y, self._summary = Y, summary
+        self.n_rows: int
+        self.n_columns: int
         self._weights: Floats | Callable[[], Floats] | None = weights
         self.labels, self.fit_intercept, self.standardize, self.team = (
             labels,
@@ -117,9 +120,7 @@ class Problem:
             column >= self.n_columns or self.standardize or not summary.variances[: self.n_columns].any()
         ):
             what = "y" if column >= self.n_columns else f"{describe_column(column, self.labels)} of X"
-            raise ValueError(
-                f"The values of {what} differ by less than 1e-140, too little to square. Rescale them."
-            )
+            raise ValueError(f"The values of {what} differ by less than 1e-140, too little to square. Rescale them.")
         return summary
 
     def scales(self) -> Floats | None:
@@ -151,11 +152,11 @@ class Problem:
 
     def gram_work(self) -> float:
         """Rough nanoseconds for the whole Gram matrix."""
-        return self.X.size * (0.5 + 0.01 * self.n_columns)
+        return float(self.X.size) * (0.5 + 0.01 * self.n_columns)
 
     def solve_work(self, solves: int) -> float:
         """Rough nanoseconds for that many single fits, after the first pass."""
-        stored = self.n_columns**2 if self.summary().xx is not None else self.X.size
+        stored = self.n_columns**2 if self.summary().xx is not None else int(self.X.size)
         return solves * (0.3 * stored + 40.0 * self.n_columns)
 
     def prepare(self, solves: int) -> None:
@@ -172,9 +173,7 @@ class Problem:
                 pass
         try:
             gram, s = self.gram(), self.summary()
-            return task(
-                GramDesign(gram, s.n_rows, s.means, s.variances, s.xy[0], self.fit_intercept, self.team)
-            )
+            return task(GramDesign(gram, s.n_rows, s.means, s.variances, s.xy[0], self.fit_intercept, self.team))
         except NeedsRows:
             pass
         return task(self.row_design(self.n_columns))

@@ -27,9 +27,7 @@ def describe(model: Any) -> str:
             lines.append(f"{name[:-1]}: {', '.join(f'{value:.6g}' for value in np.ravel(fitted[name]))}")
     if hasattr(curve := fitted.get("cv_curve_"), "mean"):
         index = curve.index(model.rule)
-        lines.append(
-            f"held-out {curve.error_name}: {curve.mean[index]:.6g} (standard error {curve.se[index]:.3g})"
-        )
+        lines.append(f"held-out {curve.error_name}: {curve.mean[index]:.6g} (standard error {curve.se[index]:.3g})")
     used = np.flatnonzero(coefs.any(axis=0))
     lines.append(f"nonzero coefficients: {len(used)} of {p}")
     shown = np.sort(used[np.argsort(-np.abs(coefs[:, used]).max(axis=0), kind="stable")[:_ROWS]])

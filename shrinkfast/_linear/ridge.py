@@ -24,7 +24,7 @@ _ITERATE_PATH_FROM = 3000  # rows and columns of sparse X from which iterating b
 class RidgeSettings:
     """What `Ridge` and `RidgeCV` share."""
 
-    penalty_factor: Any = parameter(None, PENALTY_FACTOR_DOC)
+    penalty_factor: Any = parameter(PENALTY_FACTOR_DOC, default=None)
 
 
 @parameter_group
@@ -60,24 +60,19 @@ class Ridge(Positive, RidgeSettings, DirectModel):
     """
 
     alpha: Any = parameter(
-        1.0,
-        "The strength of the penalty, or one for each target.",
-        number(0) | each(number(0)),
-        kw_only=False,
+        "The strength of the penalty, or one for each target.", number(0) | each(number(0)), default=1.0, kw_only=False
     )
     df: float | None = parameter(
-        None, "The effective degrees of freedom, in place of `alpha`.", NONE | number(0)
+        "The effective degrees of freedom, in place of `alpha`.", NONE | number(0), default=None
     )
-    budget: float | None = parameter(None, "A bound on sum f_j b_j^2, in place of `alpha`.", NONE | number(0))
-    solver: str = ignored("auto")
-    tol: float = ignored(1e-4)
-    max_iter: int | None = ignored(None)
-    random_state: Any = ignored(None)
+    budget: float | None = parameter("A bound on sum f_j b_j^2, in place of `alpha`.", NONE | number(0), default=None)
+    solver: str = ignored(default="auto")
+    tol: float = ignored(default=1e-4)
+    max_iter: int | None = ignored(default=None)
+    random_state: Any = ignored(default=None)
 
     def _columns(self, problem: Problem) -> Columns:
-        columns = Columns(
-            read_factors(self.penalty_factor, problem), None, *read_bounds(None, self.positive, problem)
-        )
+        columns = Columns(read_factors(self.penalty_factor, problem), None, *read_bounds(None, self.positive, problem))
         if not self.standardize:
             return columns
         live_columns(problem, columns)  # so that the first pass takes in the Gram matrix
@@ -105,8 +100,7 @@ class Ridge(Positive, RidgeSettings, DirectModel):
             alpha = shrinkage.alpha_for_df(spectrum.squares, self.df or 0)
         else:
             alpha = [
-                shrinkage.alpha_for_budget(spectrum.squares, row, weight, self.budget)
-                for row in spectrum.coordinates
+                shrinkage.alpha_for_budget(spectrum.squares, row, weight, self.budget) for row in spectrum.coordinates
             ]
             alpha = alpha[0] if len(alpha) == 1 else np.array(alpha)
         values = spectrum.combine(shrinkage.kept(spectrum.squares, alpha) * spectrum.coordinates)
@@ -151,6 +145,4 @@ def _iterated_path(problem: Problem, settings: Columns, grid: Grid, eps: float) 
         np.ascontiguousarray(values[:, 0]),
     )
     arguments = path_arguments(problem, columns, values, losses)
-    return SolutionPath(
-        problem, settings, grid, *arguments, df, dual_gaps=gaps.max(axis=1), budget_weights=(0.0, 1.0)
-    )
+    return SolutionPath(problem, settings, grid, *arguments, df, dual_gaps=gaps.max(axis=1), budget_weights=(0.0, 1.0))

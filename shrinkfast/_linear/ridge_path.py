@@ -17,24 +17,24 @@ _SAMPLES_PER_DECADE = 8  # shrinkage is analytic in log(alpha); this interpolate
 _SPAN_SIZE = 60  # about as many vectors as span the whole path of one target
 
 
-def path_arguments(problem: Problem, columns: Indices, values: Floats, losses: Floats) -> tuple[Any, ...]:
+def path_arguments(
+    problem: Problem, columns: Indices, values: Floats, losses: Floats
+) -> tuple[Indices, Floats, Floats, Floats]:
     """`columns` to `losses` for a `SolutionPath`, from arrays that have an axis of targets second."""
-    parts = values, rows.intercepts(problem, columns, values), losses
-    return columns, *(part[:, 0] if problem.flat else part for part in parts)
+    targets = np.s_[:, 0] if problem.flat else np.s_[:, :]
+    return columns, values[targets], rows.intercepts(problem, columns, values)[targets], losses[targets]
 
 
 def unexplained(problem: Problem, spectrum: Spectrum) -> Floats:
     """Each target's least-squares loss."""
     if spectrum.rank >= problem.summary().n_rows - problem.fit_intercept:
         return np.zeros(problem.n_targets)
-    return np.maximum(rows.squares(problem)[problem.n_columns :] - (spectrum.coordinates**2).sum(axis=1), 0)
+    losses: Floats = rows.squares(problem)[problem.n_columns :] - (spectrum.coordinates**2).sum(axis=1)
+    return losses.clip(0)
 
 
 def ridge_losses(problem: Problem, spectrum: Spectrum, alphas: Floats) -> Floats:
-    return (
-        unexplained(problem, spectrum)
-        + shrinkage.lost(spectrum.squares, alphas) ** 2 @ (spectrum.coordinates**2).T
-    )
+    return unexplained(problem, spectrum) + shrinkage.lost(spectrum.squares, alphas) ** 2 @ (spectrum.coordinates**2).T
 
 
 class RidgePath(SolutionPath):
@@ -75,9 +75,7 @@ class RidgePath(SolutionPath):
         return (intercepts, values) if self.intercepts.ndim > 1 else (intercepts[0], values[0])
 
     def _at_budget(self, budget: float) -> tuple[Any, Floats]:
-        return self._at_alpha(
-            shrinkage.alpha_for_budget(self._squares, self._coordinates[0], self._weight, budget)
-        )
+        return self._at_alpha(shrinkage.alpha_for_budget(self._squares, self._coordinates[0], self._weight, budget))
 
     def _full_budget(self) -> float:
         return shrinkage.spent(self._squares, self._coordinates[0], self._weight, 0.0)
@@ -101,9 +99,7 @@ def _span_of_path(spectrum: Spectrum) -> tuple[Floats, Floats]:
         np.geomspace(100 * squares[0], squares[-1] / 100, count), [0, 1e4 * squares[0], 1e8 * squares[0]]
     )
     lengths = np.sqrt(squares[0] / squares)  # of the basis vectors, in proportion
-    samples = (shrinkage.kept(squares, alphas)[:, None] * spectrum.coordinates * lengths).reshape(
-        -1, spectrum.rank
-    )
+    samples = (shrinkage.kept(squares, alphas)[:, None] * spectrum.coordinates * lengths).reshape(-1, spectrum.rank)
     sizes = np.abs(samples).max(axis=1, keepdims=True)
     _, values, span = np.linalg.svd(samples / np.where(sizes > 0, sizes, 1), full_matrices=False)
     span = span[values >= 4 * EPSILON * values[0]]
@@ -117,9 +113,7 @@ class ComponentPath(SolutionPath):
         """A count above the rank, as can happen in a fold, keeps every component."""
         used = np.minimum(counts, spectrum.rank)
         chosen = (np.arange(spectrum.rank) < used[:, None]).astype(float)
-        weights = (chosen[:, None] * spectrum.coordinates).reshape(
-            len(counts) * problem.n_targets, spectrum.rank
-        )
+        weights = (chosen[:, None] * spectrum.coordinates).reshape(len(counts) * problem.n_targets, spectrum.rank)
         values = spectrum.combine(weights).reshape(len(counts), problem.n_targets, len(spectrum.columns))
         losses = unexplained(problem, spectrum) + (1 - chosen) @ (spectrum.coordinates**2).T
         alphas = np.append(np.inf, spectrum.squares)[used]

@@ -3,13 +3,13 @@
 import numpy as np
 
 from .._base.errors import ConvergenceWarning, warn
-from .._base.types import Floats, Indices
 from .._base.threads import interruptibly
+from .._base.types import Array, Floats, Indices
 from .._core.cholesky import factor_in_place
-from .._core.team import Team
 from .._core.design import Design
 from .._core.path import PathSolver
 from .._core.penalty import ElasticNetPenalty
+from .._core.team import Team
 from . import shrinkage
 from . import weighted_rows as rows
 from .columns import Columns
@@ -36,15 +36,11 @@ def solve_ridge(problem: Problem, settings: Columns, alphas: Floats) -> tuple[Fl
     if is_large_sparse(problem, MAX_SPARSE_SIDE) and not alphas.any():
         return _least_norm(problem, settings, columns), "iterative"
     if len(alphas) == 1 and len(columns):
-        values = _by_cholesky(
-            problem, columns, settings.weights(columns, 2), alphas[0] / problem.summary().weight
-        )
+        values = _by_cholesky(problem, columns, settings.weights(columns, 2), alphas[0] / problem.summary().weight)
         if values is not None:
             return expand(columns, values, p), "cholesky"
     spectrum = decompose(problem, settings)
-    return expand(
-        columns, spectrum.combine(shrinkage.kept(spectrum.squares, alphas) * spectrum.coordinates), p
-    ), "svd"
+    return expand(columns, spectrum.combine(shrinkage.kept(spectrum.squares, alphas) * spectrum.coordinates), p), "svd"
 
 
 def _by_cholesky(problem: Problem, columns: Indices, penalties: Floats, alpha: float) -> Floats | None:
@@ -73,7 +69,8 @@ def _solve_if_safe(matrix: Floats, diagonal: Floats | float, vectors: Floats, te
     scaled = matrix * units
     scaled *= units[:, None]
     scaled.ravel()[:: len(scaled) + 1] = 1
-    norm = lapack.dlange("1", scaled.T)
+    norm = np.abs(scaled).sum(axis=1).max()
+    factor: Array | None
     if len(scaled) < _LAPACK_FROM:
         factor = scaled.T if factor_in_place(scaled, team) else None
     else:
@@ -106,9 +103,7 @@ def iterate(problem: Problem, settings: Columns, alphas: Floats) -> tuple[Floats
         return single.solve(solve)
 
     work = problem.n_targets * problem.solve_work(10)
-    results = problem.team.map(
-        lambda k, team: solve_target(k, problem.target(k, team)), range(problem.n_targets), work
-    )
+    results = problem.team.map(lambda k, team: solve_target(k, problem.target(k, team)), range(problem.n_targets), work)
     coefs, losses, gaps = (np.stack(part, axis=1) for part in zip(*results, strict=True))
     return coefs, losses, gaps
 
@@ -132,14 +127,10 @@ def _least_norm(problem: Problem, settings: Columns, columns: Indices) -> Floats
         solution = lsmr(operator, target, atol=1e-14, btol=1e-14, conlim=0, maxiter=10 * min(X.shape))[0]
         cosines = np.abs(operator.rmatvec(target - operator.matvec(solution)))[columns] / norms[columns]
         if cosines.max(initial=0) > 1e-8 * np.linalg.norm(target):
-            _warn(
-                f"a residual that still correlates {cosines.max() / np.linalg.norm(target):.3g} with a column"
-            )
+            _warn(f"a residual that still correlates {cosines.max() / np.linalg.norm(target):.3g} with a column")
         coefs.append(units * solution)
     return np.array(coefs)
 
 
 def _warn(reached: str) -> None:
-    warn(
-        f"The iterative solve stopped at {reached}. Raise alpha, or try standardize=True.", ConvergenceWarning
-    )
+    warn(f"The iterative solve stopped at {reached}. Raise alpha, or try standardize=True.", ConvergenceWarning)

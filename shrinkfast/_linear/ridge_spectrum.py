@@ -78,7 +78,7 @@ class RidgeSpectrum(Stored):
         """noise_variance W (X'X)^-1 W': the covariance of the estimate."""
         number(0).check("noise_variance", noise_variance)
         root = self.shrinkage(float(alpha))[:, None] * self._basis
-        return noise_variance * (root.T @ root)
+        return np.asarray(noise_variance * (root.T @ root))
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)

@@ -32,11 +32,7 @@ def alpha_for_df(squares: Floats, df: float) -> float:
     fewest, rank = np.count_nonzero(squares == np.inf), len(squares)
     if not fewest <= df <= rank:
         raise ValueError(f"df must be from {fewest} to {rank}, the rank of X, got {df!r}.")
-    return (
-        np.inf
-        if df == fewest < rank
-        else _solve(squares, lambda alpha: float(kept(squares, alpha).sum()), df)
-    )
+    return np.inf if df == fewest < rank else _solve(squares, lambda alpha: float(kept(squares, alpha).sum()), df)
 
 
 def spent(squares: Floats, coordinates: Floats, weight: float, alpha: float) -> float:

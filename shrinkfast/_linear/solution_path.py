@@ -112,9 +112,7 @@ class SolutionPath(Stored):
 
         LARS and ridge paths are exact anywhere. Other paths know only their grid, and raise off it.
         """
-        given = {
-            k: v for k, v in (("alpha", alpha), ("budget", budget), ("fraction", fraction)) if v is not None
-        }
+        given = {k: v for k, v in (("alpha", alpha), ("budget", budget), ("fraction", fraction)) if v is not None}
         if len(given) != 1:
             raise ValueError("at() takes exactly one of alpha, budget and fraction.")
         ((name, value),) = given.items()
@@ -139,6 +137,14 @@ class SolutionPath(Stored):
 
     def _point(self, index: int) -> tuple[Any, Floats]:
         return self.intercepts[index], np.array(expand(self._columns, self._values[index], self.n_features))
+
+    def _active(self) -> list[int]:
+        """The nonzero columns at the end, in the order in which they last entered."""
+        nonzero = self._values != 0
+        last = np.flatnonzero(nonzero[-1])
+        since = np.argmin(nonzero[::-1, last], axis=0)
+        active: list[int] = self._columns[last[np.argsort(-since, kind="stable")]].tolist()
+        return active
 
     def _budgets(self, values: Floats) -> Floats:
         budgets: Floats = (np.abs(values) * self._linear + values**2 * self._squared).sum(axis=-1)

@@ -54,9 +54,7 @@ def decompose(problem: Problem, settings: Columns, *, by_qr: bool = False) -> Sp
         )
     norms, penalties = np.sqrt(rows.squares(problem)[columns]), settings.weights(columns, 2)
     if len(columns) == 0:
-        return _with_basis(
-            problem, columns, np.empty(0), np.empty((problem.n_targets, 0)), np.empty((0, 0)), EPSILON
-        )
+        return _with_basis(problem, columns, np.empty(0), np.empty((problem.n_targets, 0)), np.empty((0, 0)), EPSILON)
     if not by_qr and penalties.all():
         lengths = norms / np.sqrt(penalties)
         if wide and (spectrum := _from_kernel(problem, columns, penalties, lengths)):
@@ -77,9 +75,7 @@ def decompose(problem: Problem, settings: Columns, *, by_qr: bool = False) -> Sp
 
 def live_columns(problem: Problem, settings: Columns) -> Indices:
     """The columns that vary and are not excluded. Makes the first pass over X."""
-    problem.summary(
-        gram=problem.n_columns < problem.n_rows and (not problem.is_sparse or problem.n_columns <= 1000)
-    )
+    problem.summary(gram=problem.n_columns < problem.n_rows and (not problem.is_sparse or problem.n_columns <= 1000))
     live = rows.squares(problem)[: problem.n_columns] > 0
     return np.nonzero(live if settings.factors is None else live & (settings.factors < np.inf))[0]
 
@@ -99,9 +95,7 @@ def gram_block(problem: Problem, columns: Indices) -> Floats:
 def _with_basis(
     problem: Problem, columns: Indices, values: Floats, coordinates: Floats, basis: Floats, error: float
 ) -> Spectrum:
-    return Spectrum(
-        columns, values * problem.summary().weight, coordinates, basis, None, lambda w: w @ basis, error
-    )
+    return Spectrum(columns, values * problem.summary().weight, coordinates, basis, None, lambda w: w @ basis, error)
 
 
 def _eigenvectors(matrix: Floats, max_condition: float) -> tuple[Floats, Floats, Floats] | None:
@@ -117,7 +111,7 @@ def _eigenvectors(matrix: Floats, max_condition: float) -> tuple[Floats, Floats,
 
 def _mixtures(null: Floats) -> Floats:
     """Two combinations of some vectors that stand for all of them in a test."""
-    return np.random.RandomState(0).standard_normal((2, len(null))) @ null / np.sqrt(len(null))
+    return np.random.RandomState(0).normal(0, len(null) ** -0.5, (2, len(null))) @ null
 
 
 def _gram_eigenvectors(
@@ -140,8 +134,7 @@ def _gram_eigenvectors(
             probes, weights = (_mixtures(null) / units).T, rows.shares(problem)
             blocks = rows.row_blocks(problem, len(columns))
             left = sum(
-                float((weights[b] @ (rows.centred_rows(problem, b, columns) @ probes) ** 2).sum())
-                for b in blocks
+                float((weights[b] @ (rows.centred_rows(problem, b, columns) @ probes) ** 2).sum()) for b in blocks
             )
             exact = left <= 1e3 * EPSILON * error * values[0]
         if not exact:
@@ -162,11 +155,7 @@ def _from_kernel(problem: Problem, columns: Indices, penalties: Floats, lengths:
         left = rows.correlate(problem, _mixtures(null))[:, columns] ** 2 / penalties
         # Each column must lie in the span on its own scale, or a small one has been lost.
         if (
-            left
-            > 1e3
-            * EPSILON
-            * error
-            * np.maximum(lengths**2, min(values[0], MAX_CONDITION * (lengths**2).min()))
+            left > 1e3 * EPSILON * error * np.maximum(lengths**2, min(values[0], MAX_CONDITION * (lengths**2).min()))
         ).any():
             return None
 
@@ -179,9 +168,7 @@ def _from_kernel(problem: Problem, columns: Indices, penalties: Floats, lengths:
     return Spectrum(columns, values * problem.summary().weight, targets @ fits.T, None, fits, combine, error)
 
 
-def _root_from_rows(
-    problem: Problem, columns: Indices, norms: Floats, wide: bool
-) -> tuple[Floats, Floats, float]:
+def _root_from_rows(problem: Problem, columns: Indices, norms: Floats, wide: bool) -> tuple[Floats, Floats, float]:
     """R of full row rank with R'R = A'A, the targets in its rows' coordinates, and the error."""
     roots, p = np.sqrt(rows.shares(problem)), len(columns)
     if wide and problem.is_sparse and len(roots) * p > _MAX_DENSIFIED:
@@ -203,9 +190,7 @@ def _root_from_rows(
         stack = np.empty((0, lead + p + problem.n_targets))
         for part in rows.row_blocks(problem, p, fewest=4 * p):
             stack = np.vstack([stack, np.hstack([roots[part, None]] * lead + [block(part)])])
-            stack = interruptibly(lambda tall=stack: np.linalg.qr(tall, mode="r"), 0.1 * stack.size * p)[
-                : lead + p
-            ]  # type: ignore[misc]
+            stack = _triangle(stack)[: lead + p]
         stack = stack[lead:, lead:]
     # Rank is judged on unit-length columns, so that it does not depend on their units.
     left, values, _ = _svd(stack[:, :p] / norms)
@@ -215,15 +200,15 @@ def _root_from_rows(
     return stack[:, :p], stack[:, p:].T, EPSILON * values[0] / values[rank - 1]
 
 
+def _triangle(matrix: Floats) -> Floats:
+    return interruptibly(lambda: np.asarray(np.linalg.qr(matrix, mode="r")), 0.1 * matrix.size * matrix.shape[1])
+
+
 def _svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
-    return interruptibly(
-        lambda: np.linalg.svd(matrix, full_matrices=False), 0.3 * matrix.size * min(matrix.shape)
-    )
+    return interruptibly(lambda: np.linalg.svd(matrix, full_matrices=False), 0.3 * matrix.size * min(matrix.shape))
 
 
-def _separate(
-    root: Floats, targets: Floats, norms: Floats, penalties: Floats
-) -> tuple[Floats, Floats, Floats]:
+def _separate(root: Floats, targets: Floats, norms: Floats, penalties: Floats) -> tuple[Floats, Floats, Floats]:
     """From a square root of A'A to a spectrum's values, coordinates and basis, unpenalized directions first."""
     free = penalties == 0
     span, n_free = np.eye(len(root)), 0

@@ -41,9 +41,7 @@ class Summary(NamedTuple):
 
     def target(self, k: int) -> "Summary":
         p = self.xy.shape[1]
-        origin, offset, variances = (
-            np.append(v[:p], v[p + k]) for v in (self.origin, self.offset, self.variances)
-        )
+        origin, offset, variances = (np.append(v[:p], v[p + k]) for v in (self.origin, self.offset, self.variances))
         return self._replace(origin=origin, offset=offset, variances=variances, xy=self.xy[k : k + 1])
 
     def merged(self, other: "Summary", sign: int = 1) -> "Summary":
@@ -129,9 +127,7 @@ def summarize(
         from .._core.sparse_design import SparseDesign
 
         means = origin + offset
-        xx = SparseDesign(
-            matrix, offset, Y[:, 0], weights, weight, means, variances, xy[0], True, team
-        ).gram()
+        xx = SparseDesign(matrix, offset, Y[:, 0], weights, weight, means, variances, xy[0], True, team).gram()
     return Summary(weight, n_rows, origin, offset, variances, xy, xx, column if verdict == _TOO_SMALL else -1)
 
 

@@ -38,10 +38,10 @@ class Reweighted(L1Model, Budgeted):
     """A lasso whose columns are weighted by an initial fit. A subclass implements `_reweight`."""
 
     initial: Any = parameter(
-        "auto",
         "'ols', 'ridge' (RidgeCV), 'lasso' (LassoCV) or an array. 'auto' is least squares where that is unique, "
         "else 'ridge'.",
         _INITIAL,
+        default="auto",
         kw_only=False,
     )
 
@@ -92,7 +92,7 @@ class _Exponent(PenalizedModel):
     """Declared apart so that it comes before `initial` in the signature."""
 
     gamma: float = parameter(
-        1.0, "How much more a small initial coefficient is penalized.", number(0), kw_only=False
+        "How much more a small initial coefficient is penalized.", number(0), default=1.0, kw_only=False
     )
 
 
@@ -116,7 +116,7 @@ class RelaxedLasso(L1Model):
     """
 
     gamma: float = parameter(
-        0.5, "1 is the lasso, and 0 removes all its shrinkage.", number(0, 1), kw_only=False
+        "1 is the lasso, and 0 removes all its shrinkage.", number(0, 1), default=0.5, kw_only=False
     )
 
     def _fitted(self, problem: Problem, trace: Trace, penalty: Penalty) -> Fitted:

@@ -46,9 +46,7 @@ def shares(problem: Problem) -> Floats:
 
 def centred_targets(problem: Problem, rows: slice | Indices = slice(None)) -> Floats:
     p = problem.n_columns
-    return _centred(problem, problem.rows_for_precision()[1][rows], slice(p, None)) * (
-        squares(problem)[p:] > 0
-    )
+    return _centred(problem, problem.rows_for_precision()[1][rows], slice(p, None)) * (squares(problem)[p:] > 0)
 
 
 def centred_rows(problem: Problem, rows: slice | Indices, columns: Indices) -> Floats:
@@ -78,7 +76,9 @@ def correlate(problem: Problem, vectors: Floats) -> Floats:
     if not problem.is_sparse:
         return view(problem.X).correlate(weighted, centres(problem), problem.team)
     X, offsets = problem.centred_sparse()
-    return view(X).correlate(weighted, offsets, problem.team) - np.outer(weighted.sum(axis=1), offsets)
+    products = view(X).correlate(weighted, offsets, problem.team)
+    products -= np.outer(weighted.sum(axis=1), offsets)
+    return products
 
 
 def kernel(problem: Problem, column_weights: Floats) -> Floats:

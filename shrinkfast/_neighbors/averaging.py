@@ -39,9 +39,7 @@ def predict_each_count(
 def _weighted_by(function: Any, distances: Floats, values: Floats) -> Floats:
     weights = as_floats(function(distances.copy()), "The result of weights")
     if weights.shape != distances.shape:
-        raise ValueError(
-            f"weights must return the shape of its input, {distances.shape}, got {weights.shape}."
-        )
+        raise ValueError(f"weights must return the shape of its input, {distances.shape}, got {weights.shape}.")
     if not (np.isfinite(weights).all() and (totals := weights.sum(axis=1, keepdims=True)).all()):
         raise ValueError(
             "weights returned NaN, infinity, or a row that sums to zero. It must handle a distance of 0, and "
@@ -73,9 +71,7 @@ def _shared_targets(index: NeighborIndex, queries: Queries, targets: Floats, k: 
     return distances[:, :k], np.repeat(means, sizes, axis=0).reshape(*distances.shape, -1)[:, :k]
 
 
-def _totals_at(
-    index: NeighborIndex, queries: Queries, targets: Floats, radii: Floats
-) -> tuple[Floats, Floats]:
+def _totals_at(index: NeighborIndex, queries: Queries, targets: Floats, radii: Floats) -> tuple[Floats, Floats]:
     """The sum of the targets, and the count, of the points exactly one radius from each query."""
     # Large ties come from repeated rows, and then the queries repeat too.
     _, distinct, copy_of = np.unique(queries.X, axis=0, return_index=True, return_inverse=True)

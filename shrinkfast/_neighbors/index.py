@@ -101,9 +101,7 @@ class NeighborIndex(Stored):
         """The (m, k) rows of the neighbours. It also fills `distances`, if there are any."""
         rows = np.empty((len(queries.X), k), np.intp)
         algorithm, team = _ALGORITHMS[queries.algorithm], make_team(queries.n_jobs)
-        core.find_nearest(
-            self.compiled, queries.X, distances, rows, algorithm, team, queries.first_own, queries.scales
-        )
+        core.find_nearest(self.compiled, queries.X, distances, rows, algorithm, team, queries.first_own, queries.scales)
         return rows
 
     def neighbours(self, queries: Queries, k: int) -> tuple[Floats, Indices]:

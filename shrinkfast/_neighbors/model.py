@@ -20,36 +20,34 @@ _GRAPH_MODE = one_of("connectivity", "distance")
 @parameter_group
 class NeighborsModel(Regressor):
     weights: Any = parameter(
-        "uniform",
         "'uniform'; 'distance' for 1 / distance, where exact matches share all the weight; or a function "
         "from an array of distances to weights.",
         one_of("uniform", "distance") | CALLABLE | NONE,
+        default="uniform",
     )
     algorithm: str = parameter(
-        "auto",
         "'kd_tree' (also run for 'ball_tree'), 'brute', or 'auto' for the faster on each call. It never "
         "changes the answer.",
         ALGORITHM,
+        default="auto",
     )
     leaf_size: int = parameter(
-        30, "A leaf holds up to twice this many points. It never changes the answer.", COUNT
+        "A leaf holds up to twice this many points. It never changes the answer.", COUNT, default=30
     )
-    p: float | None = parameter(2, "The power of 'minkowski': any number from 1 to infinity.", POWER | NONE)
-    metric: str = parameter(
-        "minkowski", "Or 'euclidean', 'manhattan', 'chebyshev' and their aliases.", METRIC
-    )
+    p: float | None = parameter("The power of 'minkowski': any number from 1 to infinity.", POWER | NONE, default=2)
+    metric: str = parameter("Or 'euclidean', 'manhattan', 'chebyshev' and their aliases.", METRIC, default="minkowski")
     metric_params: dict[str, Any] | None = parameter(
-        None,
         "May hold 'p', and the column weights 'w' of sum w_j |x_j - q_j|^p.",
         NONE | Allowed("a dict", lambda v: isinstance(v, dict)),
+        default=None,
     )
     standardize: bool = parameter(
-        False, "Measures each column in its standard deviations on the training rows.", FLAG
+        "Measures each column in its standard deviations on the training rows.", FLAG, default=False
     )
     ties: str = parameter(
-        "first",
         "'first' gives a tie for the last place to the lowest row; 'average' shares it among all tied rows.",
         one_of("first", "average"),
+        default="first",
     )
 
     _accepts_sparse: ClassVar[bool] = False
@@ -107,9 +105,7 @@ class NeighborsModel(Regressor):
             else:
                 predictions = np.empty((len(queries.X), targets.shape[1]))
                 for rows, chunk in queries.in_chunks(k * targets.shape[1]):
-                    predictions[rows] = predict_each_count(
-                        index, chunk, targets, [k], self.weights, self.ties
-                    )[:, 0]
+                    predictions[rows] = predict_each_count(index, chunk, targets, [k], self.weights, self.ties)[:, 0]
         return predictions if y.ndim == 2 else predictions.ravel()
 
     def kneighbors(self, X: Data = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
@@ -121,9 +117,7 @@ class NeighborsModel(Regressor):
         with queries:
             return index.neighbours(queries, k) if return_distance else index.nearest(queries, k, None)
 
-    def kneighbors_graph(
-        self, X: Data = None, n_neighbors: int | None = None, mode: str = "connectivity"
-    ) -> Any:
+    def kneighbors_graph(self, X: Data = None, n_neighbors: int | None = None, mode: str = "connectivity") -> Any:
         """The result of `kneighbors` as an (m, n) CSR matrix of ones, or of distances."""
         from scipy.sparse import csr_matrix
 
@@ -132,9 +126,7 @@ class NeighborsModel(Regressor):
         if mode == "connectivity":
             distances.fill(1)
         starts = np.arange(0, rows.size + 1, rows.shape[1])
-        return csr_matrix(
-            (distances.ravel(), rows.ravel(), starts), (len(rows), vars(self)["n_samples_fit_"])
-        )
+        return csr_matrix((distances.ravel(), rows.ravel(), starts), (len(rows), vars(self)["n_samples_fit_"]))
 
     def summary(self) -> str:
         """The data, distance and averaging of the fit, as text."""

@@ -19,7 +19,7 @@ class KNeighborsRegressor(NeighborsModel):
     `effective_metric_params_`.
     """
 
-    n_neighbors: int = parameter(5, "k.", COUNT | NONE, kw_only=False)
+    n_neighbors: int = parameter("k.", COUNT | NONE, default=5, kw_only=False)
 
     @property
     def _count(self) -> int:

@@ -93,11 +93,7 @@ class KDTree(Stored):
         queries = self._read_queries(X)
         self._index.check_count("k", k, queries)
         with queries:
-            return (
-                self._index.neighbours(queries, k)
-                if return_distance
-                else self._index.nearest(queries, k, None)
-            )
+            return self._index.neighbours(queries, k) if return_distance else self._index.nearest(queries, k, None)
 
     def query_radius(
         self,
@@ -124,9 +120,7 @@ class KDTree(Stored):
             if count_only:
                 return counts
             distances, rows, starts = self._index.within(queries, radii, counts)
-        return (
-            (_ragged(rows, starts), _ragged(distances, starts)) if return_distance else _ragged(rows, starts)
-        )
+        return (_ragged(rows, starts), _ragged(distances, starts)) if return_distance else _ragged(rows, starts)
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)

@@ -28,14 +28,14 @@ class KNeighborsRegressorCV(NeighborsModel, SelectionRule):
     """
 
     n_neighbors: Sequence[int] = parameter(
-        tuple(range(1, 51)),  # scikit-learn does not allow a range as a default
         "The values of k to try. Those above the size of a training set are left out.",
         each(COUNT),
+        default=tuple(range(1, 51)),
         kw_only=False,
     )
-    cv: Any = parameter("loo", f"'loo' leaves out each row, or each of fit's groups. Otherwise: {CV_DOC}")
-    shuffle: bool = parameter(False, "Shuffles the rows before a fold count divides them.", FLAG)
-    random_state: Any = parameter(None, "The seed of `shuffle`.")
+    cv: Any = parameter(f"'loo' leaves out each row, or each of fit's groups. Otherwise: {CV_DOC}", default="loo")
+    shuffle: bool = parameter("Shuffles the rows before a fold count divides them.", FLAG, default=False)
+    random_state: Any = parameter("The seed of `shuffle`.", default=None)
 
     @property
     def _count(self) -> int:
@@ -80,9 +80,7 @@ class KNeighborsRegressorCV(NeighborsModel, SelectionRule):
         errors: Floats = np.einsum("mkt,mkt->mk", misses, misses).T / targets.shape[1]
         return errors
 
-    def _leave_one_out(
-        self, index: NeighborIndex, X: Array, labels: list[Any] | None, targets: Floats
-    ) -> CVCurve:
+    def _leave_one_out(self, index: NeighborIndex, X: Array, labels: list[Any] | None, targets: Floats) -> CVCurve:
         counts = self._counts_up_to(len(X) - 1, len(X))
         curves, sizes = [], []
         spread = Spread(X, labels) if self.standardize else None
@@ -111,9 +109,7 @@ class KNeighborsRegressorCV(NeighborsModel, SelectionRule):
             index, known = self._build(X.take(train, axis=0), labels), targets[train]
             queries = Queries(X.take(test, axis=0), labels, self.algorithm, self.n_jobs)
             for rows, chunk in queries.in_chunks(counts[-1] * targets.shape[1]):
-                errors[:, fold] += self._squared_errors(index, chunk, known, counts, targets[test[rows]]).sum(
-                    axis=1
-                )
+                errors[:, fold] += self._squared_errors(index, chunk, known, counts, targets[test[rows]]).sum(axis=1)
         sizes = folds.test_weights(None)
         return CVCurve("n_neighbors", np.array(counts), errors / sizes, sizes)
 
@@ -122,13 +118,10 @@ class KNeighborsRegressorCV(NeighborsModel, SelectionRule):
         facts = super()._facts()
         n_folds = vars(self)["n_samples_fit_"] if curve.fold_weights is None else len(curve.fold_weights)
         facts["tried"] = (
-            f"{len(curve.values)} values of k from {curve.values[0]} to {curve.values[-1]}, "
-            f"on {n_folds:,} folds"
+            f"{len(curve.values)} values of k from {curve.values[0]} to {curve.values[-1]}, on {n_folds:,} folds"
         )
         for name, at in (("minimum", curve.index_min), ("1-SE rule", curve.index_1se)):
-            facts[name] = (
-                f"k = {curve.values[at]}, mean squared error {curve.mean[at]:.4g} (SE {curve.se[at]:.2g})"
-            )
+            facts[name] = f"k = {curve.values[at]}, mean squared error {curve.mean[at]:.4g} (SE {curve.se[at]:.2g})"
         return facts
 
     def _restore(self, state: dict[str, Any]) -> None:

@@ -21,9 +21,9 @@ class SelectionRule:
     """The choice between the best point of a curve and the simplest that is nearly as good."""
 
     rule: str = parameter(
-        "min",
         "'min' takes the lowest error; '1se' the simplest model within one standard error of it.",
         one_of("min", "1se"),
+        default="min",
     )
 
 
@@ -63,7 +63,7 @@ class CVCurve(Stored):
         for block in (slice(start, start + step) for start in range(0, len(values), step)):
             deviations = (fold_errors[block] - self.mean[block, None]) / unit[block, None]
             spread[block] = np.einsum("mk,mk,k->m", deviations, deviations, shares)
-        self.se: Floats = unit * np.sqrt(spread / max(1, np.count_nonzero(shares) - 1))
+        self.se: Floats = unit * np.sqrt(spread / max(1, int(np.count_nonzero(shares)) - 1))
         self._choose(larger_is_simpler)
 
     @classmethod

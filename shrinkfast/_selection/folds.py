@@ -83,9 +83,7 @@ def label_codes(labels: Data, name: str, n_rows: int) -> Indices:
     """0, 1, ... in place of labels of any kind, in their sorted order."""
     values = np.asarray(labels)
     if values.shape != (n_rows,):
-        raise ValueError(
-            f"{name} must hold one label for each of the {n_rows} rows, got shape {values.shape}."
-        )
+        raise ValueError(f"{name} must hold one label for each of the {n_rows} rows, got shape {values.shape}.")
     try:
         if (values != values).any():
             raise TypeError("NaN")
@@ -98,9 +96,7 @@ def rows_by_label(codes: Indices) -> list[Indices]:
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
 
 
-def _count_folds(
-    count: int, n_rows: int, group_of: Indices | None, shuffle: bool, random_state: Any
-) -> Folds:
+def _count_folds(count: int, n_rows: int, group_of: Indices | None, shuffle: bool, random_state: Any) -> Folds:
     n_units = n_rows if group_of is None else int(group_of.max()) + 1
     if count > n_units:
         units = f"n_samples={n_rows}" if group_of is None else f"the {n_units} groups"
@@ -141,13 +137,6 @@ def _row_indices(rows: Data, n_rows: int, what: str) -> Indices:
         indices = np.flatnonzero(indices)
     if indices.size == 0:
         raise ValueError(f"{what} in cv is empty.")
-    if (
-        indices.ndim != 1
-        or indices.dtype.kind not in "iu"
-        or indices.min() < -n_rows
-        or indices.max() >= n_rows
-    ):
-        raise ValueError(
-            f"{what} in cv must be integer row indices below {n_rows}, or a mask of that length."
-        )
+    if indices.ndim != 1 or indices.dtype.kind not in "iu" or indices.min() < -n_rows or indices.max() >= n_rows:
+        raise ValueError(f"{what} in cv must be integer row indices below {n_rows}, or a mask of that length.")
     return indices.astype(np.intp) % n_rows

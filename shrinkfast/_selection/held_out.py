@@ -5,11 +5,12 @@ less its own, and its error is a quadratic form in its own.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import numpy as np
 
+from .._base.inputs import as_matrix
 from .._base.types import Floats, Indices
 from .._core.matrix import DenseMatrix
 from .._core.team import Team
@@ -18,6 +19,7 @@ from .._linear.problem import Problem
 from .._linear.solution_path import SolutionPath
 from .._linear.summary import Summary, summarize
 from .folds import Folds
+from .scoring import Error, as_predictor
 
 _Result = TypeVar("_Result")
 
@@ -28,30 +30,22 @@ _KEPT_SHARE = 1e-3  # a subtraction that leaves less of a column's spread has lo
 class HeldOut:
     """The folds of a problem that have test weight. `parts` are their summaries, if the rows are not at hand."""
 
-    def __init__(
-        self, problem: Problem, folds: Folds | None, parts: list[Summary] | None, share_grams: bool
-    ) -> None:
+    def __init__(self, problem: Problem, folds: Folds | None, parts: list[Summary] | None, share_grams: bool) -> None:
         self.problem, self._folds = problem, folds
         self._parts: dict[int, Summary] = dict(enumerate(parts or []))
         self._from_grams = parts is not None or (share_grams and folds is not None and folds.is_partition)
         weights = (
-            np.array([part.weight for part in parts or []])
-            if folds is None
-            else folds.test_weights(problem.weights)
+            np.array([part.weight for part in parts or []]) if folds is None else folds.test_weights(problem.weights)
         )
         self.indices: list[int] = np.flatnonzero(weights).tolist()
         self.weights: Floats = weights[self.indices]
         if len(self.indices) < (2 if folds is None or folds.is_partition else 1):
-            raise ValueError(
-                "sample_weight is zero in too many folds: each must leave weight to train and to test on."
-            )
+            raise ValueError("sample_weight is zero in too many folds: each must leave weight to train and to test on.")
         if folds is not None and self._from_grams:
             size = 8 * len(folds) * problem.n_columns**2
             if size <= max(_SMALL_GRAMS, problem.X.data.nbytes // 5):
                 work = problem.gram_work()
-                self._parts = dict(
-                    zip(self.indices, problem.team.map(self._part, self.indices, work), strict=True)
-                )
+                self._parts = dict(zip(self.indices, problem.team.map(self._part, self.indices, work), strict=True))
                 self.problem = problem.summarized(functools.reduce(Summary.merged, self._parts.values()))
                 if sum(map(len, (folds.tests[k] for k in self.indices))) < folds.n_rows:
                     problem.summary()  # rows of no weight were skipped, but must still be finite
@@ -72,26 +66,33 @@ class HeldOut:
 
         return self.problem.team.map(run, self.indices, work)
 
-    def test_rows(self, fold: int, purpose: str) -> Indices:
-        self.problem.rows(purpose)
-        assert self._folds is not None
-        return self._folds.tests[fold]
-
-    def predictions(self, fold: int, path: SolutionPath, team: Team, purpose: str) -> Floats:
+    def predictions(self, fold: int, path: SolutionPath, team: Team) -> Floats:
         """(points, targets, test rows)"""
-        rows, X = self.test_rows(fold, purpose), self.problem.X
-        if type(X) is np.ndarray and len(path._columns):
+        rows, X, columns = self._test_rows(fold), self.problem.X, path._columns
+        if type(X) is np.ndarray and len(columns):
             consecutive = (np.diff(rows) == 1).all()
-            X = (
-                X[rows[0] : rows[-1] + 1].take(path._columns, axis=1)
-                if consecutive
-                else X[np.ix_(rows, path._columns)]
-            )
-            columns = np.arange(X.shape[1])
+            X = X[rows[0] : rows[-1] + 1].take(columns, axis=1) if consecutive else X[np.ix_(rows, columns)]
+            columns = np.arange(len(columns))
         else:
-            X, columns = X[rows], path._columns
+            X = as_matrix(X[rows])[0]
         flat = predict_from_columns(X, None, columns, path._stacked(), path.intercepts.ravel(), team)
         return flat.reshape(len(path), -1, len(rows))
+
+    def assemble(self, predictions: Sequence[Floats]) -> Floats:
+        """The folds' predictions as (rows, points, targets): the mean for a row tested twice, NaN if never."""
+        n_rows = self.problem.X.shape[0]
+        sums, counts = np.zeros((n_rows, *predictions[0].shape[:2])), np.zeros(n_rows)
+        for fold, part in zip(self.indices, predictions, strict=True):
+            np.add.at(sums, self._test_rows(fold), part.transpose(2, 0, 1))
+            np.add.at(counts, self._test_rows(fold), 1)
+        sums /= np.where(counts > 0, counts, np.nan)[:, None, None]
+        return sums
+
+    def errors(self, fold: int, path: SolutionPath, error: Error) -> Floats:
+        """(points,) by the user's measure."""
+        rows, (X, Y), weights = self._test_rows(fold), self.problem.rows("scoring"), self.problem.weights
+        test = X[rows], Y[rows, 0] if self.problem.flat else Y[rows], None if weights is None else weights[rows]
+        return np.array([error(as_predictor(*path._point(k)), *test) for k in range(len(path))])
 
     def squared_errors(self, fold: int, train: Problem, path: SolutionPath) -> Floats:
         """(points, targets): the weighted mean over the test rows."""
@@ -99,15 +100,19 @@ class HeldOut:
             errors, rounding = _errors_from_summary(self._parts[fold], train, path)
             if self.problem.X is None or (rounding <= 1e-7 * errors).all():
                 return errors.clip(0)
-        rows, weights = self.test_rows(fold, "The error"), self.problem.weights
-        residuals = self.predictions(fold, path, train.team, "The error")
+        rows, weights = self._test_rows(fold), self.problem.weights
+        residuals = self.predictions(fold, path, train.team)
         residuals -= self.problem.rows("The error")[1][rows].T
         residuals *= residuals
         return np.asarray(np.average(residuals, axis=2, weights=None if weights is None else weights[rows]))
 
+    def _test_rows(self, fold: int) -> Indices:
+        assert self._folds is not None
+        return self._folds.tests[fold]
+
     def _part(self, fold: int, team: Team) -> Summary:
         X, Y = self.problem.rows("A fold")
-        rows = self.test_rows(fold, "A fold")
+        rows = self._test_rows(fold)
         return summarize(X, Y, self.problem.weights, self.problem.labels, team, gram=True, rows=rows)
 
     def _training_problem(self, fold: int, team: Team) -> Problem:
@@ -142,9 +147,7 @@ def _errors_from_summary(test: Summary, train: Problem, path: SolutionPath) -> t
     errors = test.variances[p:] + (means[p:] - np.einsum("mtj,j->mt", values, means[columns])) ** 2
     if len(columns):
         block = np.ascontiguousarray(test.xx) if len(columns) == p else test.xx[np.ix_(columns, columns)]
-        products = (
-            DenseMatrix(block).predict(stacked, np.zeros(len(stacked)), train.team)[0].reshape(values.shape)
-        )
+        products = DenseMatrix(block).predict(stacked, np.zeros(len(stacked)), train.team)[0].reshape(values.shape)
         products -= 2 * test.xy[:, columns]
         errors += np.einsum("mtj,mtj->mt", values, products)
     spreads = np.sqrt(test.variances)

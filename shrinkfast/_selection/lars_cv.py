@@ -23,7 +23,7 @@ class LassoLarsCV(LassoLarsSettings, Front):
     """
 
     max_n_alphas: int = parameter(
-        1000, "About the most alphas to try; the knots are thinned to it.", integer(1)
+        "About the most alphas to try; the knots are thinned to it.", integer(1), default=1000
     )
 
     _tuned = LassoLars
@@ -57,14 +57,12 @@ class LassoLarsCV(LassoLarsSettings, Front):
             None,
         )
         fitted = self._choose(held_out, [{}], scores)
-        reached = np.append(
-            whole.alphas[whole.alphas > fitted["alpha_"]], min(fitted["alpha_"], whole.alphas[0])
-        )
+        reached = np.append(whole.alphas[whole.alphas > fitted["alpha_"]], min(fitted["alpha_"], whole.alphas[0]))
         return fitted | {
             "path_": whole,
             "alphas_": reached,
             "cv_alphas_": alphas[::-1],
             "mse_path_": fitted["mse_path_"][::-1],
-            "active_": LarsPath._active(whole._resampled(reached)),
+            "active_": whole._resampled(reached)._active(),
             "n_iter_": max(1, len(reached) - 1),
         }

@@ -12,13 +12,50 @@ from .._base.types import Floats, Indices
 from .._linear import shrinkage
 from .._linear import weighted_rows as rows
 from .._linear.problem import Problem
+from .._linear.solution_path import SolutionPath
 from .._linear.spectrum import Spectrum
+from .curve import CVCurve
 
 _HIGH_LEVERAGE = 1e-3  # a complement below this is recomputed as a sum of squares
 _LIMIT = 1e12  # a leverage of 1 gives 0 / 0 at alpha = 0 or in an unpenalized direction: go this near instead
 
 
-def residual_blocks(
+def error_curves(
+    problem: Problem, spectrum: Spectrum, path: SolutionPath, generalized: bool, per_target: bool, keep: bool
+) -> tuple[list[CVCurve], Floats | None]:
+    """The curve of squared errors, or one for each target; and if `keep`, the residuals (rows, targets, alphas)."""
+    (X, Y), weights, summary = problem.rows("Leave-one-out"), rows.shares(problem), problem.summary()
+    residuals = np.zeros((len(Y) * keep, problem.n_targets, len(path)))
+    # Errors are summed in units of y's variance, so that their squares cannot overflow.
+    unit = float(rows.squares(problem)[problem.n_columns :].max()) or 1.0
+    first, second = np.zeros((2, problem.n_targets if per_target else 1, len(path)))
+
+    def squared(block: Floats) -> Floats:
+        return block**2 if len(first) == problem.n_targets else (block**2).mean(axis=1, keepdims=True)
+
+    for used, block in _residual_blocks(problem, spectrum, path.alphas, generalized):
+        if keep:
+            residuals[used] = block
+        errors = squared(block).reshape(len(used), first.size)
+        errors *= 1 / unit
+        first += (weights[used] @ errors).reshape(first.shape)
+        errors *= errors
+        second += (weights[used] @ errors).reshape(first.shape)
+    spreads = np.sqrt((second - first**2).clip(0) / (summary.n_rows - 1))
+    curves = [
+        CVCurve.from_means("alpha", path.alphas, unit * m, unit * se) for m, se in zip(first, spreads, strict=True)
+    ]
+    if not keep:
+        return curves, None
+    unseen = np.flatnonzero(weights == 0)
+    predictions = path.predict(X[unseen]).reshape(len(unseen), len(path), problem.n_targets)
+    residuals[unseen] = Y[unseen, :, None] - predictions.swapaxes(1, 2)
+    for curve, errors in zip(curves, squared(residuals).swapaxes(0, 1), strict=True):
+        curve.fold_errors, curve.fold_weights = errors.T, weights * summary.weight
+    return curves, residuals
+
+
+def _residual_blocks(
     problem: Problem, spectrum: Spectrum, alphas: Floats, generalized: bool
 ) -> Iterator[tuple[Indices, Floats]]:
     """Yields rows of positive weight, and their residuals (rows, targets, alphas).
@@ -32,9 +69,7 @@ def residual_blocks(
 
     def parts() -> Iterator[tuple[Indices, Floats, Floats]]:
         """Rows, their positions along the spectrum's directions, and their least-squares residuals."""
-        for block in rows.row_blocks(
-            problem, max(len(spectrum.columns) * (spectrum.fits is None), t * len(alphas))
-        ):
+        for block in rows.row_blocks(problem, max(len(spectrum.columns) * (spectrum.fits is None), t * len(alphas))):
             used = block.start + np.flatnonzero(weights[block])
             part = block if len(used) == block.stop - block.start else used
             if spectrum.fits is None:
@@ -43,9 +78,7 @@ def residual_blocks(
                 along = spectrum.fits[:, part].T / np.sqrt(weights[part, None])
             yield used, along, rows.centred_targets(problem, part) - along @ spectrum.coordinates.T
 
-    def finish(
-        used: Indices, along: Floats, residuals: Floats, complements: Floats
-    ) -> tuple[Indices, Floats]:
+    def finish(used: Indices, along: Floats, residuals: Floats, complements: Floats) -> tuple[Indices, Floats]:
         top = (along @ added).reshape(len(used), t, len(alphas))
         top += residuals[:, :, None]
         if generalized:
@@ -63,9 +96,7 @@ def residual_blocks(
             residuals[:], complements[:] = 0, 0
         elif not generalized and (deferred := complements < _HIGH_LEVERAGE).any():
             high.append((used[deferred], along[deferred]))
-            used, along, residuals, complements = (
-                part[~deferred] for part in (used, along, residuals, complements)
-            )
+            used, along, residuals, complements = (part[~deferred] for part in (used, along, residuals, complements))
         yield finish(used, along, residuals, complements)
     if not high:
         return

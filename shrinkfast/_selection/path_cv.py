@@ -19,8 +19,7 @@ _MODEL = Allowed("a shrinkfast linear model with a path", lambda v: isinstance(v
 _AXES = Allowed(
     "a dict from parameter names to non-empty sequences",
     lambda v: (
-        isinstance(v, dict)
-        and all(not isinstance(x, str) and hasattr(x, "__len__") and len(x) for x in v.values())
+        isinstance(v, dict) and all(not isinstance(x, str) and hasattr(x, "__len__") and len(x) for x in v.values())
     ),
 )
 
@@ -30,9 +29,9 @@ class GridOfAlphas(PathSearch):
     """A search over a given or geometric grid."""
 
     alphas: Any = parameter(
-        100, "The alphas to try, or how many to take from the largest useful one down.", NONE | GRID
+        "The alphas to try, or how many to take from the largest useful one down.", NONE | GRID, default=100
     )
-    eps: float = parameter(1e-3, "The smallest alpha over the largest, when `alphas` is a count.", EPS)
+    eps: float = parameter("The smallest alpha over the largest, when `alphas` is a count.", EPS, default=1e-3)
 
     def _grid(self) -> tuple[Grid, float]:
         return read_grid(100 if self.alphas is None else self.alphas), self.eps
@@ -49,10 +48,10 @@ class PathCV(GridOfAlphas):
     """
 
     model: LinearModel | None = parameter(
-        None, "The model to tune. None is `Lasso()`.", NONE | _MODEL, kw_only=False
+        "The model to tune. None is `Lasso()`.", NONE | _MODEL, default=None, kw_only=False
     )
-    grid: dict[str, Any] | None = parameter(None, "More axes, such as {'l1_ratio': [0.5, 1]}.", NONE | _AXES)
-    scoring: Any = parameter(None, SCORING_DOC, SCORING)
+    grid: dict[str, Any] | None = parameter("More axes, such as {'l1_ratio': [0.5, 1]}.", NONE | _AXES, default=None)
+    scoring: Any = parameter(SCORING_DOC, SCORING, default=None)
 
     @property
     def penalty(self) -> str | None:
@@ -68,9 +67,7 @@ class PathCV(GridOfAlphas):
         return model if self.n_jobs is None else model._with(n_jobs=self.n_jobs)
 
     def _axes(self) -> dict[str, list[Any]]:
-        fixed = {"alpha", "budget", "df", "n_components", "fit_intercept", "standardize"} & set(
-            self.grid or {}
-        )
+        fixed = {"alpha", "budget", "df", "n_components", "fit_intercept", "standardize"} & set(self.grid or {})
         if fixed:
             raise ValueError(
                 f"grid cannot tune {sorted(fixed)}. The path covers the strength of the penalty (pass alphas=), and "
@@ -105,8 +102,8 @@ class Front(Centring, PathSearch):
 class DescentFront(Bounds, DescentSettings, GridOfAlphas, Front):
     """What `LassoCV` and `ElasticNetCV` share."""
 
-    precompute: Any = ignored("auto")
-    selection: str = ignored("cyclic")
+    precompute: Any = ignored(default="auto")
+    selection: str = ignored(default="cyclic")
 
 
 @estimator
@@ -121,7 +118,7 @@ class ElasticNetCV(DescentFront):
     """The elastic net, with alpha and `l1_ratio_` chosen by cross-validation. See `PathCV` for the rest."""
 
     l1_ratio: Any = parameter(
-        0.5, "The L1 share of the penalty, or several to try.", number(0, 1) | each(number(0, 1))
+        "The L1 share of the penalty, or several to try.", number(0, 1) | each(number(0, 1)), default=0.5
     )
 
     _tuned = ElasticNet

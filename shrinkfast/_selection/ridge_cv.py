@@ -7,7 +7,6 @@ import numpy as np
 from .._base.parameters import FLAG, NONE, each, estimator, ignored, number, parameter
 from .._base.types import Data, Fitted, Floats
 from .._linear import shrinkage
-from .._linear import weighted_rows as rows
 from .._linear.model import Grid, LinearModel, LinearPredictor, read_grid
 from .._linear.problem import Problem
 from .._linear.ridge import Ridge, RidgeSettings
@@ -16,7 +15,7 @@ from .._linear.solution_path import SolutionPath
 from .._linear.spectrum import Spectrum, decompose
 from .curve import CVCurve
 from .held_out import HeldOut
-from .leave_one_out import residual_blocks, shrinkage_lost
+from .leave_one_out import error_curves, shrinkage_lost
 from .path_cv import Front
 from .scoring import SCORING, SCORING_DOC, error_name, read_scoring
 from .search import Scores, choose_on_curve
@@ -47,18 +46,20 @@ class RidgeCV(RidgeSettings, Front):
     """
 
     alphas: Any = parameter(
-        None, "The alphas to try, or a single one. None takes 100 that span the spectrum of X.",
-        NONE | number(0) | each(number(0)), kw_only=False,
-    )  # fmt: skip
-    cv: Any = parameter(None, "None or 'loo' for leave-one-out, 'gcv', or folds as for `PathCV`.")
-    scoring: Any = parameter(None, SCORING_DOC, SCORING)
-    alpha_per_target: bool = parameter(False, "Choose an alpha for each target.", FLAG)
+        "The alphas to try, or a single one. None takes 100 that span the spectrum of X.",
+        NONE | number(0) | each(number(0)),
+        default=None,
+        kw_only=False,
+    )
+    cv: Any = parameter("None or 'loo' for leave-one-out, 'gcv', or folds as for `PathCV`.", default=None)
+    scoring: Any = parameter(SCORING_DOC, SCORING, default=None)
+    alpha_per_target: bool = parameter("Choose an alpha for each target.", FLAG, default=False)
     store_cv_results: bool = parameter(
-        False,
         "Keep in `cv_results_` each row's weighted squared error, or with `scoring` its prediction.",
         FLAG,
+        default=False,
     )
-    gcv_mode: str | None = ignored(None)
+    gcv_mode: str | None = ignored(default=None)
 
     _tuned = Ridge
 
@@ -89,9 +90,8 @@ class RidgeCV(RidgeSettings, Front):
 
     def _dask_moments(self, X: Data, y: Data, sample_weight: Data, groups: Data) -> "Moments":
         self._require_rows()
-        return (self._with(cv=2, alphas=self.alphas) if self._generalized else super())._dask_moments(
-            X, y, sample_weight, groups
-        )
+        # GCV needs no folds, but the reduction takes a count.
+        return Front._dask_moments(self._with(cv=2) if self._generalized else self, X, y, sample_weight, groups)
 
     def _search_rows(self, model: LinearModel, problem: Problem, groups: Data) -> Fitted:
         if not self._without_folds:
@@ -112,15 +112,11 @@ class RidgeCV(RidgeSettings, Front):
 
     def _choose(self, held_out: HeldOut, settings: list[dict[str, Any]], scores: list[Scores]) -> Fitted:
         if self.store_cv_results or (self.alpha_per_target and read_scoring(self.scoring)):
-            raise ValueError(
-                "store_cv_results, and alpha_per_target with scoring, need leave-one-out: leave cv=None."
-            )
+            raise ValueError("store_cv_results, and alpha_per_target with scoring, need leave-one-out: leave cv=None.")
         fitted, (path, squared, _, _) = super()._choose(held_out, settings, scores), scores[0]
         curves = [fitted["cv_curve_"]]
         if self.alpha_per_target:
-            curves = [
-                CVCurve("alpha", path.alphas, errors, held_out.weights) for errors in squared.swapaxes(0, 1)
-            ]
+            curves = [CVCurve("alpha", path.alphas, errors, held_out.weights) for errors in squared.swapaxes(0, 1)]
         return fitted | self._chosen(path, curves, 1.0)
 
     def _choose_without_folds(self, problem: Problem) -> Fitted:
@@ -132,101 +128,36 @@ class RidgeCV(RidgeSettings, Front):
             raise ValueError("Leave-one-out needs at least two rows of positive weight, got n_samples=1.")
         alphas = shrinkage.default_alphas(spectrum.squares, grid, eps) if isinstance(grid, int) else grid
         path = RidgePath(problem, settings, spectrum, alphas)
-        if problem.X is None and not (
-            self.store_predictions or self.store_cv_results or read_scoring(self.scoring)
-        ):
-            left = (
-                summary.n_rows
-                - spectrum.rank
-                - problem.fit_intercept
-                + shrinkage_lost(spectrum, alphas).sum(axis=1)
-            )
+        stored: Fitted = {}
+        if problem.X is None and not (self.store_predictions or self.store_cv_results or read_scoring(self.scoring)):
+            left = summary.n_rows - spectrum.rank - problem.fit_intercept + shrinkage_lost(spectrum, alphas).sum(axis=1)
             errors = ridge_losses(problem, spectrum, alphas).T * (summary.n_rows / left) ** 2
             means = errors if self.alpha_per_target else errors.mean(axis=0, keepdims=True)
-            curves, stored = [CVCurve.from_means("alpha", alphas, mean, 0 * mean) for mean in means], {}
+            curves = [CVCurve.from_means("alpha", alphas, mean, 0 * mean) for mean in means]
         else:
             curves, stored = self._score_rows(problem, spectrum, path)
         # scikit-learn divides the weighted errors by the number of rows.
-        fitted = self._chosen(
-            path, curves, 1.0 if read_scoring(self.scoring) else summary.weight / problem.n_rows
-        )
+        fitted = self._chosen(path, curves, 1.0 if read_scoring(self.scoring) else summary.weight / problem.n_rows)
         kept = curves[0].fold_errors if len(curves) == 1 else None
-        return (
-            fitted
-            | stored
-            | {"alphas_": alphas, "mse_path_": curves[0].mean[:, None] if kept is None else kept}
-        )
+        return fitted | stored | {"alphas_": alphas, "mse_path_": curves[0].mean[:, None] if kept is None else kept}
 
-    def _score_rows(
-        self, problem: Problem, spectrum: Spectrum, path: SolutionPath
-    ) -> tuple[list[CVCurve], Fitted]:
-        X, Y = problem.rows("store_predictions, store_cv_results or scoring")
-        weights, alphas, error = rows.shares(problem), path.alphas, read_scoring(self.scoring)
-        shape = len(Y), problem.n_targets, len(alphas)
-        keep = (
-            self.store_cv_results
-            or self.store_predictions
-            or error
-            or np.prod(shape, dtype=float) <= _KEPT_ERRORS
-        )
-        residuals = np.zeros(shape if keep else (0, *shape[1:]))
-        # Errors are summed in units of y's variance, so that their squares cannot overflow.
-        unit = float(rows.squares(problem)[problem.n_columns :].max()) or 1.0
-        sums = np.zeros((2, shape[1] if self.alpha_per_target else 1, len(alphas)))
-        for used, block in residual_blocks(problem, spectrum, alphas, self._generalized):
-            if keep:
-                residuals[used] = block
-            block *= block
-            block = block if block.shape[1] == sums.shape[1] else block.mean(axis=1, keepdims=True)
-            flat = block.reshape(len(used), sums[0].size)
-            flat *= 1 / unit
-            sums[0] += (weights[used] @ flat).reshape(sums.shape[1:])
-            flat *= flat
-            sums[1] += (weights[used] @ flat).reshape(sums.shape[1:])
-        spreads = unit * np.sqrt((sums[1] - sums[0] ** 2).clip(0) / (problem.summary().n_rows - 1))
-        curves = [
-            CVCurve.from_means("alpha", alphas, unit * mean, se)
-            for mean, se in zip(sums[0], spreads, strict=True)
-        ]
-        if not keep:
+    def _score_rows(self, problem: Problem, spectrum: Spectrum, path: SolutionPath) -> tuple[list[CVCurve], Fitted]:
+        Y, error = problem.rows("store_predictions, store_cv_results or scoring")[1], read_scoring(self.scoring)
+        if error and self.rule == "1se":
+            raise ValueError("rule='1se' with scoring needs folds, as single rows have no score. Pass cv=10.")
+        keep = bool(self.store_cv_results or self.store_predictions or error or Y.size * len(path) <= _KEPT_ERRORS)
+        curves, residuals = error_curves(problem, spectrum, path, self._generalized, self.alpha_per_target, keep)
+        if residuals is None:
             return curves, {}
-        unused = np.flatnonzero(weights == 0)
-        if len(unused):  # the fit never saw them
-            residuals[unused] = Y[unused, :, None] - path.predict(X[unused]).reshape(
-                len(unused), len(alphas), -1
-            ).swapaxes(1, 2)
-        squared = residuals**2
-        for curve, errors in zip(
-            curves,
-            (squared if self.alpha_per_target else squared.mean(axis=1, keepdims=True)).swapaxes(0, 1),
-            strict=True,
-        ):
-            curve.fold_errors, curve.fold_weights = errors.T, weights * problem.summary().weight
         predictions = Y[:, :, None] - residuals
-        if error is not None:
-            if self.rule == "1se":
-                raise ValueError(
-                    "rule='1se' with scoring needs folds, as single rows have no score. Pass cv=10."
-                )
-            apart = range(shape[1]) if self.alpha_per_target or problem.flat else [slice(None)]
-            means = np.array(
-                [
-                    [
-                        error(_Given(), guess[:, k], Y[:, k], problem.weights)
-                        for guess in predictions.transpose(2, 0, 1)
-                    ]
-                    for k in apart
-                ]
-            )
-            curves = [
-                CVCurve.from_means("alpha", alphas, mean, 0 * mean, error_name(self.scoring))
-                for mean in means
-            ]
-        return curves, self._stored(
-            problem,
-            predictions,
-            predictions if error else squared * (weights * problem.summary().weight)[:, None, None],
-        )
+        if error is None:
+            weights = 1.0 if problem.weights is None else problem.weights[:, None, None]
+            return curves, self._stored(problem, predictions, weights * residuals**2)
+        curves = []
+        for k in range(problem.n_targets) if self.alpha_per_target or problem.flat else [slice(None)]:
+            mean = np.array([error(_Given(), predictions[:, k, i], Y[:, k], problem.weights) for i in range(len(path))])
+            curves.append(CVCurve.from_means("alpha", path.alphas, mean, 0 * mean, error_name(self.scoring)))
+        return curves, self._stored(problem, predictions, predictions)
 
     def _stored(self, problem: Problem, predictions: Floats, results: Floats) -> Fitted:
         stored = {}
@@ -240,7 +171,7 @@ class RidgeCV(RidgeSettings, Front):
 
     def _chosen(self, path: SolutionPath, curves: list[CVCurve], score_scale: float) -> Fitted:
         """From one curve, or one for each target."""
-        choices = [
+        choices: list[Fitted] = [
             choose_on_curve(path, curve, self.rule)
             | {"best_score_": -score_scale * float(curve.mean[curve.index(self.rule)])}
             for curve in curves

@@ -24,13 +24,9 @@ def read_scoring(scoring: Any) -> Error | None:
     if scoring is None or scoring == "neg_mean_squared_error":
         return None
     if scoring == "neg_mean_absolute_error":
-        return lambda model, X, y, w: float(
-            np.average(np.abs(y - model.predict(X)), axis=0, weights=w).mean()
-        )
+        return lambda model, X, y, w: float(np.average(np.abs(y - model.predict(X)), axis=0, weights=w).mean())
     if scoring == "r2":
-        return lambda model, X, y, w: (
-            -r2_score(y.reshape(len(y), -1), model.predict(X).reshape(len(y), -1), w)
-        )
+        return lambda model, X, y, w: -r2_score(y.reshape(len(y), -1), model.predict(X).reshape(len(y), -1), w)
     if isinstance(scoring, str):
         from sklearn.metrics import get_scorer
 
@@ -47,6 +43,4 @@ def error_name(scoring: Any) -> str:
 
 def as_predictor(intercept: Any, coef: Floats) -> LinearPredictor:
     """A fitted model for a scorer to call."""
-    return LinearPredictor()._commit(
-        {"coef_": coef, "intercept_": intercept} | fitted_columns(coef.shape[-1], None)
-    )
+    return LinearPredictor()._commit({"coef_": coef, "intercept_": intercept} | fitted_columns(coef.shape[-1], None))

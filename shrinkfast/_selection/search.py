@@ -1,6 +1,7 @@
 """Cross-validation over any model that has a path."""
 
 import itertools
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -10,13 +11,13 @@ from .._base.inputs import is_dask
 from .._base.parameters import FLAG, parameter, parameter_group
 from .._base.progress import progress_bar
 from .._base.types import Data, Fitted, Floats
-from .._linear.model import Grid, LinearModel, LinearPredictor
+from .._linear.model import Advance, Grid, LinearModel, LinearPredictor
 from .._linear.problem import Problem
 from .._linear.solution_path import SolutionPath
 from .curve import CVCurve, SelectionRule
 from .folds import CV_DOC, DEFAULT_FOLDS, make_folds
 from .held_out import HeldOut
-from .scoring import as_predictor, error_name, read_scoring
+from .scoring import error_name, read_scoring
 
 if TYPE_CHECKING:
     from .._linear.moments import Moments
@@ -35,14 +36,10 @@ class Scores(NamedTuple):
 class PathSearch(SelectionRule, LinearPredictor):
     """A subclass names the model to tune and its grid, and may extend `_choose`."""
 
-    cv: Any = parameter(None, CV_DOC)
-    shuffle: bool = parameter(
-        False, "Shuffle the rows, or the groups, before cutting a count of folds.", FLAG
-    )
-    random_state: Any = parameter(None, "The seed or generator for `shuffle`.")
-    store_predictions: bool = parameter(
-        False, "Keep the out-of-fold predictions in `oof_predictions_`.", FLAG
-    )
+    cv: Any = parameter(CV_DOC, default=None)
+    shuffle: bool = parameter("Shuffle the rows, or the groups, before cutting a count of folds.", FLAG, default=False)
+    random_state: Any = parameter("The seed or generator for `shuffle`.", default=None)
+    store_predictions: bool = parameter("Keep the out-of-fold predictions in `oof_predictions_`.", FLAG, default=False)
 
     def _model(self) -> LinearModel:
         raise NotImplementedError
@@ -89,12 +86,7 @@ class PathSearch(SelectionRule, LinearPredictor):
     def _dask_moments(self, X: Data, y: Data, sample_weight: Data, groups: Data) -> "Moments":
         from .._linear.moments import Moments
 
-        if (
-            groups is not None
-            or self.shuffle
-            or hasattr(self.cv, "split")
-            or isinstance(self.cv, (list, tuple))
-        ):
+        if groups is not None or self.shuffle or hasattr(self.cv, "split") or isinstance(self.cv, (list, tuple)):
             raise ValueError(
                 "With Dask input, cv must be a fold count or an array of fold labels; groups, shuffle and splitters "
                 "need the rows. Compute a label for each row, such as its group modulo the fold count, and pass those."
@@ -117,20 +109,14 @@ class PathSearch(SelectionRule, LinearPredictor):
             shuffle=self.shuffle,
             random_state=self.random_state,
         )
-        return self._search(
-            model, HeldOut(problem, folds, None, model._prefers_gram(problem, len(folds) + 1))
-        )
+        return self._search(model, HeldOut(problem, folds, None, model._prefers_gram(problem, len(folds) + 1)))
 
     def _search_moments(self, model: LinearModel, problem: Problem, moments: "Moments") -> Fitted:
         parts = moments._fold_summaries()
         if len(parts) < 2:
-            raise ValueError(
-                "Cross-validation needs moments with at least two folds. Build them with folds=."
-            )
+            raise ValueError("Cross-validation needs moments with at least two folds. Build them with folds=.")
         if isinstance(self.cv, (int, np.integer)) and self.cv != len(parts):
-            raise ValueError(
-                f"cv={self.cv}, but the moments hold {len(parts)} folds. Leave cv=None to use those."
-            )
+            raise ValueError(f"cv={self.cv}, but the moments hold {len(parts)} folds. Leave cv=None to use those.")
         return self._search(model, HeldOut(problem, None, parts, True))
 
     def _search(self, model: LinearModel, held_out: HeldOut) -> Fitted:
@@ -142,63 +128,39 @@ class PathSearch(SelectionRule, LinearPredictor):
         with progress_bar(self.verbose, "fold", len(held_out.indices)) as advance:
             return self._choose(held_out, settings, self._score(models, held_out, advance))
 
-    def _score(self, models: list[LinearModel], held_out: HeldOut, advance: Any) -> list[Scores]:
+    def _score(self, models: list[LinearModel], held_out: HeldOut, advance: Advance) -> list[Scores]:
         paths = [model._path(held_out.problem, *self._grid()) for model in models]
-        return self._score_paths(
-            held_out, paths, lambda k, fold, train: models[k]._path_like(train, paths[k]), advance
-        )
+        return self._score_paths(held_out, paths, lambda k, fold, train: models[k]._path_like(train, paths[k]), advance)
 
     def _score_paths(
-        self, held_out: HeldOut, paths: list[SolutionPath], fold_path: Any, advance: Any
+        self,
+        held_out: HeldOut,
+        paths: list[SolutionPath],
+        fold_path: Callable[[int, int, Problem], SolutionPath],
+        advance: Advance,
     ) -> list[Scores]:
         """Scores `fold_path(k, fold, training problem)`, the counterpart of paths[k], on each fold."""
-        problem, error = held_out.problem, read_scoring(self._scoring())
-        sums: list[Floats] = []
-        if self.store_predictions:
-            n_rows = len(problem.rows("store_predictions=True")[1])
-            sums = [np.zeros((n_rows, len(path), problem.n_targets)) for path in paths]
+        error = read_scoring(self._scoring())
+        if error or self.store_predictions:
+            held_out.problem.rows("store_predictions=True" if self.store_predictions else "scoring")
 
-        def score_fold(fold: int, train: Problem) -> list[tuple[Floats, Floats, Floats | None]]:
-            results = []
-            for k in range(len(paths)):
-                path = fold_path(k, fold, train)
-                squared = held_out.squared_errors(fold, train, path)
-                errors = squared.mean(axis=1)
-                if error is not None:
-                    rows, (X, Y) = held_out.test_rows(fold, "scoring"), problem.rows("scoring")
-                    test = (
-                        X[rows],
-                        Y[rows, 0] if problem.flat else Y[rows],
-                        None if problem.weights is None else problem.weights[rows],
-                    )
-                    errors = np.array([error(as_predictor(*path._point(i)), *test) for i in range(len(path))])
-                results.append(
-                    (squared, errors, held_out.predictions(fold, path, train.team, "") if sums else None)
-                )
+        def score(fold: int, train: Problem, path: SolutionPath) -> tuple[Floats, Floats, Any]:
+            squared = held_out.squared_errors(fold, train, path)
+            errors = squared.mean(axis=1) if error is None else held_out.errors(fold, path, error)
+            return squared, errors, held_out.predictions(fold, path, train.team) if self.store_predictions else None
+
+        def score_fold(fold: int, train: Problem) -> list[tuple[Floats, Floats, Any]]:
+            results = [score(fold, train, fold_path(k, fold, train)) for k in range(len(paths))]
             if advance is not None:
                 advance(1)
             return results
 
-        by_fold = held_out.map(score_fold, len(paths))
-        if sums:  # a row that is tested twice gets the mean, and one that is never tested gets NaN
-            counts = np.zeros(n_rows)
-            for fold, results in zip(held_out.indices, by_fold, strict=True):
-                rows = held_out.test_rows(fold, "")
-                np.add.at(counts, rows, 1)
-                for total, (_, _, predictions) in zip(sums, results, strict=True):
-                    assert predictions is not None
-                    np.add.at(total, rows, predictions.transpose(2, 0, 1))
-            for total in sums:
-                total /= np.where(counts > 0, counts, np.nan)[:, None, None]
-        return [
-            Scores(
-                path,
-                np.stack([results[k][0] for results in by_fold], axis=-1),
-                np.stack([results[k][1] for results in by_fold], axis=-1),
-                sums[k] if sums else None,
-            )
-            for k, path in enumerate(paths)
-        ]
+        scores = []
+        for path, *by_fold in zip(paths, *held_out.map(score_fold, len(paths)), strict=True):
+            squared, errors, predictions = zip(*by_fold, strict=True)
+            assembled = held_out.assemble(predictions) if self.store_predictions else None
+            scores.append(Scores(path, np.stack(squared, axis=-1), np.stack(errors, axis=-1), assembled))
+        return scores
 
     def _curve(self, path: SolutionPath, errors: Floats, weights: Floats) -> CVCurve:
         counts = getattr(path, "n_components", None)
@@ -219,9 +181,7 @@ class PathSearch(SelectionRule, LinearPredictor):
         fitted = choose_on_curve(path, curves[best], self.rule)
         fitted["best_params_"] = settings[best] | fitted["best_params_"]
         # Other axes come first, as l1_ratio does in scikit-learn. Paths of unequal length show only the best.
-        shown = (
-            scores if len(scores) > 1 and len({len(score.path) for score in scores}) == 1 else [scores[best]]
-        )
+        shown = scores if len(scores) > 1 and len({len(score.path) for score in scores}) == 1 else [scores[best]]
         shape = tuple(len(values) for values in self._axes().values()) if len(shown) > 1 else ()
         fitted["alphas_"] = np.reshape([score.path.alphas for score in shown], (*shape, len(path)))
         fitted["mse_path_"] = np.reshape(

@@ -116,9 +116,7 @@ def test_bad_parameters(options, message):
         sf.KNeighborsRegressor(**options).fit(X, y).predict(Q)
 
 
-@pytest.mark.parametrize(
-    ("value", "message"), [(np.nan, "NaN"), (-np.inf, "infinity"), (1e200, "the limit is")]
-)
+@pytest.mark.parametrize(("value", "message"), [(np.nan, "NaN"), (-np.inf, "infinity"), (1e200, "the limit is")])
 @pytest.mark.parametrize("options", [{}, {"algorithm": "brute"}, {"ties": "average"}, {"standardize": True}])
 def test_bad_values_are_placed(value, message, options):
     X, y, _ = data(n=500, d=20)

@@ -22,9 +22,8 @@ for check in (check for check in CHECKS if check.__name__ in (sys.argv[3:] or [c
             place = traceback.extract_tb(error.__traceback__)[-1]
             failures.append(f"  seed {seed}: {error!r} at {place.name}:{place.lineno}")
         slowest = max(slowest, (time.perf_counter() - start, seed))
-    print(
-        f"{check.__name__}: {len(failures)} failed, {len(warned)} warned {warned[:8]}, slowest {slowest[0]:.2f} s (seed {slowest[1]})"
-    )
+    print(f"{check.__name__}: {len(failures)} failed, {len(warned)} warned {warned[:8]}")
+    print(f"  slowest: {slowest[0]:.2f} s at seed {slowest[1]}")
     print(*failures[:10], sep="\n", end="\n" * bool(failures), flush=True)
     failed |= bool(failures)
 sys.exit(failed)

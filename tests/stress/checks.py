@@ -27,16 +27,12 @@ def elastic_net(rng, X, y, weights, settings, truth):
     lower, upper = -np.inf, np.inf
     if rng.random() < 0.3:
         lower, upper = -rng.choice([0, 0.1, 1e3], p) * reach, rng.choice([0, 0.1, 1e3, 1e3], p) * reach
-    model = sf.ElasticNet(
-        _alpha(rng, truth), l1_ratio=ratio, penalty_factor=factors, bounds=(lower, upper), **settings
-    )
+    model = sf.ElasticNet(_alpha(rng, truth), l1_ratio=ratio, penalty_factor=factors, bounds=(lower, upper), **settings)
     if rng.random() < 0.5:
         model.fit(X, y, weights)
         points = [(model.alpha, model.intercept_, model.coef_)]
     else:
-        path = model.path(
-            X, y, alphas=int(rng.choice([5, 20])), eps=rng.choice([1e-2, 1e-6]), sample_weight=weights
-        )
+        path = model.path(X, y, alphas=int(rng.choice([5, 20])), eps=rng.choice([1e-2, 1e-6]), sample_weight=weights)
         points = zip(path.alphas, path.intercepts, path.coefs, strict=True)
     for alpha, intercept, coef in points:
         assert truth.violation(coef, alpha, ratio, factors, lower, upper) < _limit(truth)

@@ -28,17 +28,13 @@ def _base(rng, n, p):
 def generate(seed):
     """X, y, sample_weight, and the settings that every linear model takes."""
     rng = np.random.default_rng(seed)
-    n = int(
-        rng.choice([1, 2, 3, 5, 8, 16, 30, 64, 120], p=[0.01, 0.03, 0.04, 0.07, 0.15, 0.3, 0.25, 0.1, 0.05])
-    )
+    n = int(rng.choice([1, 2, 3, 5, 8, 16, 30, 64, 120], p=[0.01, 0.03, 0.04, 0.07, 0.15, 0.3, 0.25, 0.1, 0.05]))
     p = int(rng.choice([1, 2, 4, 7, 12, 25, 70, 260], p=[0.04, 0.06, 0.15, 0.2, 0.2, 0.15, 0.12, 0.08]))
     X = _base(rng, n, p)
     for _ in range(rng.choice([0, 0, 1, 3])):
         j, k = rng.integers(p, size=2)
         near = X[:, k] + 10.0 ** -rng.integers(3, 7) * rng.normal(size=n)
-        X[:, j] = [X[:, k], -X[:, k], X[:, k] + X[:, k - 1], np.full(n, 0.1), np.zeros(n), near][
-            rng.integers(6)
-        ]
+        X[:, j] = [X[:, k], -X[:, k], X[:, k] + X[:, k - 1], np.full(n, 0.1), np.zeros(n), near][rng.integers(6)]
     if rng.random() < 0.15:
         X = X[rng.integers(n, size=n)]
     signal = X @ (rng.integers(-2, 3, p) * (rng.random(p) < 0.4))
@@ -53,12 +49,8 @@ def generate(seed):
     if rng.random() < 0.15 and settings["fit_intercept"]:
         j = rng.integers(p)
         X[:, j] += 2.0 ** rng.integers(5, 31) * 2.0 ** np.ceil(np.log2(np.abs(X[:, j]).max() or 1))
-    weights = [None, None, rng.integers(0, 3, n) * 1.0, rng.random(n), 10 ** rng.uniform(-4, 4, n)][
-        rng.integers(5)
-    ]
+    weights = [None, None, rng.integers(0, 3, n) * 1.0, rng.random(n), 10 ** rng.uniform(-4, 4, n)][rng.integers(5)]
     if weights is not None and not weights.any():
         weights[0] = 1
-    store = [np.asarray, np.asfortranarray, sp.csr_array, sp.csc_array][
-        rng.choice(4, p=[0.45, 0.25, 0.15, 0.15])
-    ]
+    store = [np.asarray, np.asfortranarray, sp.csr_array, sp.csc_array][rng.choice(4, p=[0.45, 0.25, 0.15, 0.15])]
     return store(X.astype(np.float32) if rng.random() < 0.1 else X), y, weights, settings

@@ -1,0 +1,64 @@
+from ._base.errors import ConvergenceWarning, NotFittedError
+from ._base.storage import load, save
+from ._linear.formulas import from_glmnet, from_textbook, hard_threshold, soft_threshold
+from ._linear.functions import enet_path, lars_path, lasso_path
+from ._linear.lars import Lars, LassoLars, LassoLarsIC
+from ._linear.lasso import ElasticNet, Lasso
+from ._linear.least_squares import PCR, LinearRegression
+from ._linear.moments import Moments
+from ._linear.nonconvex import Bridge, MCPRegression, SCADRegression
+from ._linear.ridge import Ridge
+from ._linear.ridge_spectrum import RidgeSpectrum
+from ._linear.solution_path import SolutionPath
+from ._linear.two_stage import AdaptiveLasso, NonNegativeGarrote, RelaxedLasso
+from ._neighbors.regressor import KNeighborsRegressor
+from ._neighbors.tree import KDTree
+from ._neighbors.tuning import KNeighborsRegressorCV
+from ._selection.curve import CVCurve
+from ._selection.lars_cv import LassoLarsCV
+from ._selection.path_cv import ElasticNetCV, LassoCV, PathCV
+from ._selection.ridge_cv import RidgeCV
+
+__version__: str
+__all__ = [
+    "PCR",
+    "AdaptiveLasso",
+    "Bridge",
+    "CVCurve",
+    "ConvergenceWarning",
+    "ElasticNet",
+    "ElasticNetCV",
+    "KDTree",
+    "KNeighborsRegressor",
+    "KNeighborsRegressorCV",
+    "Lars",
+    "Lasso",
+    "LassoCV",
+    "LassoLars",
+    "LassoLarsCV",
+    "LassoLarsIC",
+    "LinearRegression",
+    "MCPRegression",
+    "Moments",
+    "NonNegativeGarrote",
+    "NotFittedError",
+    "PathCV",
+    "RelaxedLasso",
+    "Ridge",
+    "RidgeCV",
+    "RidgeSpectrum",
+    "SCADRegression",
+    "SolutionPath",
+    "enet_path",
+    "from_glmnet",
+    "from_textbook",
+    "get_include",
+    "hard_threshold",
+    "lars_path",
+    "lasso_path",
+    "load",
+    "save",
+    "soft_threshold",
+]
+
+def get_include() -> str: ...

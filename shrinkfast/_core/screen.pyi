@@ -1,0 +1,6 @@
+from typing import final
+
+from .batch import Batch
+
+@final
+class Screen(Batch): ...

@@ -1,0 +1,23 @@
+from typing import final
+
+from .._base.types import Floats
+from .design import RowDesign
+from .matrix import SparseMatrix
+from .team import Team
+
+@final
+class SparseDesign(RowDesign):
+    def __init__(
+        self,
+        X: SparseMatrix,
+        centres: Floats,
+        y: Floats,
+        weights: Floats | None,
+        total_weight: float,
+        means: Floats,
+        variances: Floats,
+        covariances: Floats,
+        intercept: bool,
+        team: Team,
+    ) -> None: ...
+    def gram(self) -> Floats: ...
