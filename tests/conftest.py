@@ -37,3 +37,13 @@ def dataset():
             return sp.csr_array(parts, shape=tuple(data["shape"])), data["y"].astype(float)
 
     return load
+
+
+@pytest.fixture(scope="session")
+def prostate(dataset):
+    """Training X and y, then test X and y, scaled over all rows as in The Elements of Statistical Learning."""
+    X, y = dataset("prostate")
+    with np.load(Path(os.environ["SHRINKFAST_DATA"], "prostate.npz")) as data:
+        train = data["train"].astype(bool)
+    Z = (X - X.mean(axis=0)) / X.std(axis=0, ddof=1)
+    return Z[train], y[train], Z[~train], y[~train]

@@ -1,0 +1,203 @@
+import decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.sparse as sp
+
+import shrinkfast as sf
+from tests.samples import ESTIMATORS, LINEAR, STORAGES, close, make, regression
+
+NAMES = list("abcdefgh")
+
+
+def with_value(array, where, value):
+    array = np.array(array, dtype=object if isinstance(value, str) else float)
+    array[where] = value
+    return array
+
+
+@pytest.mark.parametrize("name", LINEAR)
+def test_bad_data_is_named_and_leaves_the_fit_as_it_was(name):
+    X, y = regression()
+    model, ones = make(name).fit(X, y), np.ones(60)
+    before = dict(vars(model))
+    for data, message in [
+        ((with_value(X, (41, 5), np.nan), y), "X contains NaN .* row 41, column 5"),
+        ((with_value(X, (41, 5), np.nan), y, np.arange(60) < 30), "X contains NaN .* row 41, column 5"),
+        ((sp.csc_array(with_value(X, (7, 2), np.inf)), y), "X contains infinity at row 7, column 2"),
+        ((with_value(X, (0, 1), 1e200), y), "X contains 1e.200 at row 0, column 1"),
+        ((X * 1e-200, y), "differ by less than 1e-140"),
+        ((X, y * 1e-200), "values of y differ by less than 1e-140"),
+        ((X, with_value(y, 3, np.nan)), "y contains NaN .* row 3"),
+        ((X, y[:59]), "X has 60 rows but y has 59"),
+        ((X, y, with_value(ones, 9, -1)), "sample_weight is negative at row 9"),
+        ((X, y, 0 * ones), "sample_weight is zero in every row"),
+        ((X, y, ones[:5]), "sample_weight has 5"),
+        ((X[:0], y[:0]), "X is empty"),
+        ((X[:, 0], y), "Reshape your data"),
+        ((with_value(X, (1, 4), "2.5"), y), "Column 4 of X is not numeric"),
+        ((X.astype(str), y), "X is not numeric"),
+        ((np.ma.masked_less(X, 0), y), "masked values"),
+        (([[1, 2], [3]], [1, 2]), "not rectangular"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            model.fit(*data)
+    assert vars(model).keys() == before.keys() and all(vars(model)[key] is before[key] for key in before)
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+def test_predict_places_nan_even_under_a_zero_coefficient(storage):
+    X, y = regression()
+    with pytest.raises(ValueError, match="row 11, column 7"):
+        sf.Lasso(100).fit(X, y).predict(STORAGES[storage](with_value(X, (11, 7), np.nan)))
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (sf.Lasso(-1), "alpha must be a finite number >= 0"),
+        (sf.Lasso(np.nan), "alpha must be"),
+        (sf.Lasso("1"), "alpha must be"),
+        (sf.ElasticNet(l1_ratio=1.5), "l1_ratio must be .* <= 1"),
+        (sf.Lasso(max_iter=0), "max_iter must be an integer >= 1"),
+        (sf.Lasso(standardize="yes"), "standardize must be True or False"),
+        (sf.Lasso(n_jobs=0), "n_jobs must be"),
+        (sf.Lasso(penalty_factor=[1, 2]), "one value for each of the 8 columns"),
+        (sf.Lasso(penalty_factor=-1), "penalty_factor must be >= 0"),
+        (sf.Lasso(penalty_factor={"a": 1}), "Pass X as a frame"),
+        (sf.Lasso(bounds=(1, 2)), "lower of bounds must be <= 0"),
+        (sf.Lasso(bounds=3), "bounds must be a pair"),
+        (sf.LassoCV(alphas=[1, -1]), "alphas must be"),
+        (sf.LassoCV(rule="best"), "rule must be one of 'min', '1se'"),
+        (sf.PathCV(sf.KNeighborsRegressor()), "linear model with a path"),
+        (sf.PathCV(sf.ElasticNet(), grid={"l1_ratio": [2]}), "l1_ratio must be"),
+        (sf.PathCV(grid={"q": [2]}), "Invalid parameter 'q'"),
+        (sf.SCADRegression(gamma=1), "gamma must be a finite number > 1"),
+    ],
+)
+def test_bad_parameters(model, message):
+    with pytest.raises(ValueError, match=message):
+        model.fit(*regression())
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u1", "i4", "u8", "f2", ">f8", "g", "O"])
+def test_any_dtype_gives_the_float64_answer(dtype):
+    X, y = regression()
+    X = (X > 0) * 1.0
+    for store in (np.asarray, sp.coo_array) if dtype not in ("f2", ">f8", "O") else (np.asarray,):
+        close(sf.Lasso(0.02).fit(store(X.astype(dtype)), y + 1e8).coef_, sf.Lasso(0.02).fit(X, y + 1e8).coef_)
+
+
+def test_strided_unaligned_and_read_only_arrays():
+    X, y = regression()
+    unaligned = np.zeros(X.nbytes + 1, np.uint8)[1:].view(float).reshape(X.shape)
+    unaligned[:] = X
+    for given in (np.repeat(X, 2, axis=1)[:, ::2], X[::-1].copy()[::-1], unaligned, X.copy(), X.tolist()):
+        if isinstance(given, np.ndarray):
+            given.flags.writeable = False
+        close(sf.Lasso(0.02).fit(given, y[::-1].copy()[::-1]).predict(given), sf.Lasso(0.02).fit(X, y).predict(X))
+
+
+def test_every_sparse_format_and_duplicate_entries():
+    X, y = regression(density=0.4)
+    halves = sp.csr_array(X / 2)
+    order = np.concatenate(
+        [np.tile(np.arange(a, b)[::-1], 2) for a, b in zip(halves.indptr, halves.indptr[1:], strict=False)]
+    )
+    doubled = sp.csr_array((halves.data[order], halves.indices[order], 2 * halves.indptr), shape=X.shape)
+    for given in [doubled, *(sp.coo_matrix(X).asformat(form) for form in ("coo", "lil", "dok", "bsr", "dia"))]:
+        close(sf.Lasso(0.02).fit(given, y).coef_, sf.Lasso(0.02).fit(X, y).coef_)
+    assert doubled.nnz == 2 * halves.nnz
+
+
+@pytest.mark.parametrize("form", ["csr", "csc"])
+@pytest.mark.parametrize(
+    ("array", "where", "value"),
+    [("indices", 3, 10**6), ("indices", 3, -1), ("indptr", 2, 10**6), ("indptr", -1, 10**6), ("indptr", 0, -5)],
+)
+def test_malformed_sparse_indices(form, array, where, value):
+    X, y = regression(density=0.5)
+    model, broken = sf.Ridge().fit(X, y), sp.coo_array(X).asformat(form)
+    getattr(broken, array)[where] = value
+    for call in (lambda: sf.Lasso().fit(broken, y), lambda: model.predict(broken)):
+        with pytest.raises(ValueError, match="malformed sparse matrix"):
+            call()
+
+
+def frames(X):
+    columns = dict(zip(NAMES, X.T, strict=True))
+    mixed = {"a": "Float64", "b": "float64[pyarrow]", "c": "Int64", "d": "boolean", "e": "bool[pyarrow]", "f": "uint8"}
+    yield pd.DataFrame(columns).astype(mixed).assign(g=[decimal.Decimal(value) for value in X[:, 6]])
+    yield pd.DataFrame(columns).astype(pd.SparseDtype(float, 0))
+    yield pl.DataFrame(columns).cast({"a": pl.Float32, "c": pl.Int8, "d": pl.Boolean, "g": pl.Decimal(9, 0)})
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_frames_carry_their_names(name):
+    X, y = regression()
+    X = (X > 0) * 1.0
+    expected = make(name).fit(X, y).predict(X)
+    for frame in frames(X):
+        if name not in LINEAR and hasattr(frame, "sparse"):
+            continue
+        model = make(name).fit(frame, pl.Series(y) if isinstance(frame, pl.DataFrame) else pd.Series(y))
+        close(model.predict(frame), expected, 1e-7)
+        assert model.feature_names_in_.tolist() == NAMES and repr(model) in model.summary()
+        with pytest.raises(ValueError, match=r"same order.*\n- h is where a was"):
+            model.predict(frame[NAMES[::-1]])
+        with pytest.raises(ValueError, match="now missing:\n- c"):
+            model.predict(frame[[name for name in NAMES if name != "c"]])
+    assert not hasattr(model.fit(X, y), "feature_names_in_")
+
+
+def test_reordered_numbered_columns_are_caught_too():
+    X, y = regression()
+    with pytest.raises(ValueError, match="same order"):
+        sf.Lasso().fit(pd.DataFrame(X), y).predict(pd.DataFrame(X)[[1, 0, 2, 3, 4, 5, 6, 7]])
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pd.DataFrame({"zip": ["1", "2", "3"]}),
+        pd.DataFrame({"zip": ["1", 2, 3]}),
+        pd.DataFrame({"zip": pd.Categorical([1, 2, 3])}),
+        pd.DataFrame({"zip": pd.to_datetime([1, 2, 3])}),
+        pl.DataFrame({"zip": ["1", "2", "3"]}),
+        pl.DataFrame({"zip": pl.Series(["1", "2", "3"], dtype=pl.Categorical)}),
+    ],
+)
+def test_text_and_categories_are_never_read_as_numbers(frame):
+    with pytest.raises(ValueError, match=r"Column 'zip' of X is not numeric.*get_dummies"):
+        sf.Lasso().fit(frame, [1, 2, 3])
+
+
+def test_missing_values_are_placed_by_name():
+    for frame in (
+        pd.DataFrame({"a": [1, 2, 3], "b": pd.array([1, None, 3])}),
+        pl.DataFrame({"a": [1, 2, 3], "b": [True, None, False]}),
+    ):
+        with pytest.raises(ValueError, match="missing value at row 1, column 'b'"):
+            sf.Ridge().fit(frame, [1, 2, 3])
+
+
+def test_settings_by_column_name():
+    X, y = regression()
+    frame = pd.DataFrame(X, columns=NAMES)
+    expected = sf.Lasso(
+        penalty_factor=[np.inf, 1, 1, 1, 1, 1, 1, 0], bounds=([-np.inf, -0.1, *[-np.inf] * 6], None)
+    ).fit(X, y)
+    for factors in ({"h": 0, "a": np.inf}, pd.Series({"h": 0, "a": np.inf})):
+        close(sf.Lasso(penalty_factor=factors, bounds=({"b": -0.1}, None)).fit(frame, y).coef_, expected.coef_)
+    with pytest.raises(ValueError, match=r"names \['z'\]"):
+        sf.Lasso(penalty_factor={"z": 0}).fit(frame, y)
+
+
+def test_a_summary_lists_the_nonzero_coefficients_as_plain_text():
+    X, y = regression(p=3)
+    model = sf.LinearRegression().fit(pd.DataFrame(X, columns=["age", "two\nlines", "\x1b[2J"]), y)
+    rows = model.summary().splitlines()[-4:]
+    assert [row.split()[0] for row in rows] == ["(intercept)", "age", r"'two\nlines'", r"'\x1b[2J'"]
+    assert [float(cell) for cell in rows[1].split()[1:]] == pytest.approx([model.coef_[0], model.stderr_[0]], rel=1e-5)

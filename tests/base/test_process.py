@@ -1,0 +1,156 @@
+"""How the package behaves in a process: imports, threads, signals and memory."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+
+import joblib
+import pytest
+
+import shrinkfast as sf
+from shrinkfast._base.threads import count_threads
+from tests.samples import close, regression
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses signals, fork or /proc")
+unsanitized = pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="the sanitizer owns the allocator")
+MODELS = [sf.LassoCV(cv=3, alphas=20), sf.LassoLars(0.05), sf.RidgeCV(), sf.KNeighborsRegressor()]
+
+
+def run(code, **environment):
+    setup = "import numpy as np, shrinkfast as sf, os, sys, time\nrng = np.random.default_rng(0)\n"
+    command = [sys.executable, "-c", setup + textwrap.dedent(code)]
+    result = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, timeout=300)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def test_a_small_dense_fit_loads_only_numpy():
+    loaded = run("""
+        X, y = rng.normal(size=(50, 4)), rng.normal(size=50)
+        for model in sf.Lasso(0.1), sf.LassoCV(), sf.LassoLars(0.1), sf.KNeighborsRegressor():
+            model.fit(X, y).score(X, y)
+        print(*{name.partition(".")[0] for name in sys.modules})
+    """).split()
+    assert not {"scipy", "sklearn", "pandas", "matplotlib", "tqdm", "dask"} & set(loaded)
+
+
+def test_no_model_imports_scikit_learn():
+    run("""
+        for name in sf.__all__:
+            if hasattr(getattr(sf, name), "fit"):
+                getattr(sf, name)().fit(rng.normal(size=(80, 4)), rng.normal(size=80)).summary()
+        assert "sklearn" not in sys.modules
+    """)
+
+
+def fit_and_predict(model, X, y):
+    return model._with().fit(X, y).predict(X)
+
+
+def test_eight_threads_fit_and_predict_at_once():
+    X, y = regression(80, 3000)
+    expected, shared = [fit_and_predict(model, X, y) for model in MODELS], sf.Lasso(0.1).fit(X, y)
+    with ThreadPoolExecutor(8) as pool:
+        fits = [pool.submit(fit_and_predict, model, X, y) for model in MODELS * 4]
+        predictions = list(pool.map(shared.predict, [X] * 32))
+    for fit, wanted in zip(fits, expected * 4, strict=True):
+        close(fit.result(), wanted)
+    close(predictions, [shared.predict(X)] * 32, 0)
+
+
+def test_joblib_workers_share_the_cores(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    X, y = regression(80, 3000)
+    with joblib.Parallel(2) as parallel:
+        fits = parallel(joblib.delayed(fit_and_predict)(model, X, y) for model in MODELS)
+        threads = parallel(joblib.delayed(count_threads)(None) for _ in range(2))
+    close(fits, [fit_and_predict(model, X, y) for model in MODELS])
+    assert sum(threads) <= max(2, os.cpu_count())
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert count_threads(None) == 1 and count_threads(3) == 3
+
+
+@on_linux
+def test_a_forked_child_can_use_threads():
+    run("""
+        import signal
+        X, y = rng.normal(size=(100, 20000)), rng.normal(size=100)
+        model = sf.LassoCV(n_jobs=3, alphas=10)
+        expected = model.fit(X, y).cv_curve_.mean
+        if os.fork() == 0:
+            signal.alarm(120)
+            os._exit(not np.allclose(model.fit(X, y).cv_curve_.mean, expected))
+        assert os.wait()[1] == 0
+    """)
+
+
+@on_linux
+@pytest.mark.parametrize(
+    "model", ["LassoCV(eps=1e-6, alphas=5000, cv=50)", "Lars(method='stagewise')", "PathCV(sf.PCR(), cv=50)"]
+)
+def test_ctrl_c_stops_a_long_fit_and_keeps_the_last(model):
+    """Each of these fits would take minutes. `bench/claims.py` measures the delay."""
+    run(f"""
+        import signal
+        model = sf.{model}.fit(rng.normal(size=(60, 2)), rng.normal(size=60))
+        X, y = rng.normal(size=(2000, 3000)), rng.normal(size=2000)
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.4)
+        try:
+            model.fit(X, y)
+        except KeyboardInterrupt:
+            os._exit(model.coef_.shape != (2,))
+        sys.exit("the fit ran to its end")
+    """)
+
+
+RESIDENT = """
+        def megabytes(field):
+            return next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith(field)) / 1024
+"""
+
+
+@on_linux
+@unsanitized
+def test_a_failed_allocation_is_a_memory_error_and_leaks_nothing():
+    run(
+        RESIDENT
+        + """
+        import resource
+        X, y = rng.normal(size=(900, 6000)), rng.normal(size=900)
+        models = [sf.Lasso(1e-3, n_jobs=1), sf.LassoLars(0.002, n_jobs=1), sf.LassoCV(cv=3, alphas=[1e-3], n_jobs=1)]
+        [model.fit(X[:20], y[:20]) for model in models]
+        start, failures = megabytes("VmSize"), 0
+        for spare in (1, 2, 4, 8, 12) * 3:
+            resource.setrlimit(resource.RLIMIT_AS, (int((start + spare) * 2**20), -1))
+            for model in models:
+                try:
+                    model.fit(X, y)
+                except MemoryError:
+                    failures += 1
+        resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+        assert failures == 45 and megabytes("VmSize") < start + 4, (failures, megabytes("VmSize") - start)
+        assert models[0].fit(X, y).score(X, y) > 0.99
+    """,
+        MALLOC_TRIM_THRESHOLD_="0",
+    )
+
+
+@on_linux
+@unsanitized
+def test_memory_is_flat_over_many_small_fits():
+    run(
+        RESIDENT
+        + """
+        X, y = rng.normal(size=(20, 5)), rng.normal(size=20)
+        def fit(count):
+            for model in [sf.Lasso(0.1), sf.Lasso(0.1), sf.Ridge(), sf.LassoLars(0.1)] * (count // 4):
+                model.fit(X, y).predict(X)
+        fit(1000)
+        start = megabytes("VmRSS")
+        fit(100_000)
+        assert megabytes("VmRSS") < start + 2
+    """
+    )

@@ -1,0 +1,141 @@
+"""Changing the import line is the whole migration."""
+
+import inspect
+import pickle
+
+import numpy as np
+import pytest
+import sklearn
+from sklearn import exceptions, linear_model, neighbors
+from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import StackingRegressor
+from sklearn.feature_selection import SelectFromModel
+from sklearn.model_selection import GridSearchCV, KFold, cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import estimator_checks
+
+import shrinkfast as sf
+from tests.samples import ESTIMATORS, LINEAR, close, make, regression, weights
+
+THEIRS = {
+    name: getattr(module, name) for module in (linear_model, neighbors) for name in sf.__all__ if hasattr(module, name)
+}
+SHARED = [name for name in ESTIMATORS if name in THEIRS]
+# The table in docs/migration.md gives the reasons.
+OTHER_DEFAULTS = {"tol", "max_iter", "n_nonzero_coefs", "alphas", "n_alphas", "Gram"}
+
+
+@pytest.mark.filterwarnings("ignore:.*does not inherit from", "ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_estimator_checks(name):
+    results = estimator_checks.check_estimator(getattr(sf, name)())
+    assert {result["check_name"] for result in results if result["status"] != "passed"} <= {"check_array_api_input"}
+    estimator_checks.check_dataframe_column_names_consistency(name, getattr(sf, name)())
+
+
+@pytest.mark.parametrize("name", [*SHARED, "enet_path", "lasso_path", "lars_path"])
+def test_signatures(name):
+    ours, theirs = (inspect.signature(each).parameters for each in (getattr(sf, name), THEIRS[name]))
+    for position, (key, parameter) in enumerate(theirs.items()):
+        assert ours[key].default == parameter.default or key in OTHER_DEFAULTS, key
+        if parameter.kind is parameter.POSITIONAL_OR_KEYWORD:
+            assert list(ours)[position] == key and ours[key].kind is parameter.kind
+    if name in SHARED:
+        fits = (
+            inspect.signature(each.fit).parameters.keys() - {"params"} for each in (getattr(sf, name), THEIRS[name])
+        )
+        assert next(fits) >= next(fits)
+        assert all(f"\n{key} : " in getattr(sf, name).__doc__ for key in ours)
+
+
+CASES = [(name, {}, shape) for name in SHARED for shape in [()]]
+CASES += [(name, {}, shape) for name in SHARED if make(name)._many_targets for shape in [(1,), (3,)]]
+CASES += [
+    ("ElasticNetCV", {"l1_ratio": [0.3, 0.9]}, ()),
+    ("ElasticNetCV", {"l1_ratio": [0.3, 0.9], "alphas": [0.1, 0.01, 1]}, ()),
+    ("RidgeCV", {"store_cv_results": True, "alpha_per_target": True}, (3,)),
+    ("RidgeCV", {"store_cv_results": True, "scoring": "r2"}, ()),
+    ("LassoLarsIC", {"criterion": "bic"}, ()),
+]
+
+
+@pytest.mark.parametrize(("name", "options", "shape"), CASES)
+def test_fitted_attributes(name, options, shape):
+    X, y = regression()
+    y = y if not shape else np.column_stack([y, y - X[:, 5], y + 2 * X[:, 6]])[:, : shape[0]]
+    options = {"alphas": [10.0, 0.1, 1.0]} | options if name == "RidgeCV" else options
+    ours, theirs = make(name, **options), THEIRS[name](**options)
+    tight = {"tol": 1e-13, "max_iter": 100_000} if "selection" in theirs.get_params() else {}
+    theirs.set_params(**tight, **({"alpha": ours.alpha} if hasattr(ours, "alpha") else {}))
+    close(ours.fit(X, y).predict(X), theirs.fit(X, y).predict(X), 1e-8)
+    assert ours.score(X, y, weights(60)) == pytest.approx(theirs.score(X, y, weights(60)))
+    for key in (key for key in vars(theirs) if key.endswith("_") and not key.startswith("_")):
+        value, expected = getattr(ours, key), getattr(theirs, key)
+        if key in ("n_iter_", "dual_gap_", "solver_"):  # these describe the solver
+            assert expected is None or np.shape(value) == np.shape(expected), key
+        elif isinstance(expected, (str, dict)):
+            assert value == expected, key
+        elif isinstance(expected, list):
+            for pair in zip(value, expected, strict=True):
+                close(*pair, 1e-7)
+        else:
+            close(value, expected, 1e-7)
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+@pytest.mark.parametrize("routing", [False, True])
+def test_meta_estimators(name, routing):
+    (X, y), model = regression(), make(name)
+    expected = clone(model).fit(X, y).predict(X)
+    with sklearn.config_context(enable_metadata_routing=routing):
+        close(GridSearchCV(model, {"n_jobs": [1, 2]}, cv=2).fit(X, y).predict(X), expected)
+        assert cross_validate(make_pipeline(StandardScaler(), model), X, y, cv=2)["test_score"].min() > 0.2
+        close(
+            TransformedTargetRegressor(model, func=np.negative, inverse_func=np.negative).fit(X, y).predict(X),
+            expected,
+            1e-7,
+        )
+        assert StackingRegressor([("ours", model)], final_estimator=sf.Ridge(), cv=2).fit(X, y).score(X, y) > 0.5
+
+
+def test_routed_weights_and_groups_arrive():
+    (X, y), w, groups = regression(), weights(60), np.arange(60) % 7
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = (
+            sf.LassoCV(cv=3).set_fit_request(sample_weight="mass", groups=True).set_score_request(sample_weight=False)
+        )
+        results = cross_validate(
+            pickle.loads(pickle.dumps(model)), X, y, cv=2, params={"mass": w, "groups": groups}, return_estimator=True
+        )
+        with pytest.raises(exceptions.UnsetMetadataPassedError):
+            cross_validate(sf.Lasso(), X, y, params={"sample_weight": w})
+    train = next(KFold(2).split(X))[0]
+    close(results["estimator"][0].coef_, sf.LassoCV(cv=3).fit(X[train], y[train], w[train], groups[train]).coef_)
+
+
+@pytest.mark.parametrize("name", sorted(set(LINEAR) - {"PathCV", "ElasticNet", "ElasticNetCV"}))
+def test_select_from_model_keeps_the_nonzeros_of_sparse_models(name):
+    selector = SelectFromModel(make(name)).fit(*regression())
+    sizes = np.abs(selector.estimator_.coef_)
+    dense = name in ("Ridge", "RidgeCV", "LinearRegression", "PCR")
+    assert (selector.get_support() == (sizes >= (sizes.mean() if dense else 1e-5))).all()
+
+
+def test_their_exceptions_catch_ours():
+    with pytest.raises(exceptions.NotFittedError) as caught:
+        sf.Ridge().predict([[1]])
+    assert isinstance(pickle.loads(pickle.dumps(caught.value)), sf.NotFittedError)
+    with pytest.warns(exceptions.ConvergenceWarning):
+        sf.Lasso(1e-4, max_iter=1).fit(*regression(20, 200))
+
+
+def test_a_subclass_may_write_its_own_constructor():
+    class Gentle(sf.Lasso):
+        def __init__(self, strength=0.1):
+            super().__init__(alpha=strength / 2)
+            self.strength = strength
+
+    X, y = regression()
+    close(clone(Gentle(0.2)).fit(X, y).coef_, sf.Lasso(0.1).fit(X, y).coef_)

@@ -1,0 +1,47 @@
+"""Agreement with tightly converged glmnet. `fixtures/glmnet/make.R` made the numbers."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+import shrinkfast as sf
+from tests.samples import close
+
+RESULTS = json.loads((Path(__file__).parents[1] / "fixtures" / "glmnet" / "results.json").read_text())
+
+
+def read(case):
+    data, arguments = RESULTS["data"][case["data"]], case["arguments"]
+    X = np.array(data["X"], dtype=float)
+    factors = np.array(arguments.get("penalty.factor", np.ones(X.shape[1])), dtype=float)
+    settings = {
+        "standardize": arguments["standardize"],
+        "fit_intercept": arguments["intercept"],
+        "penalty_factor": factors / np.where(np.isinf(factors), 1, factors).mean(),
+        "bounds": (arguments.get("lower.limits"), arguments.get("upper.limits")),
+    }
+    return sp.csc_array(X) if data["sparse"] else X, np.array(data["y"]), arguments.get("weights"), settings
+
+
+@pytest.mark.parametrize("name", RESULTS["paths"])
+def test_coefficients(name):
+    case = RESULTS["paths"][name]
+    X, y, weights, settings = read(case)
+    for lam, intercept, coef in zip(case["arguments"]["lambda"], case["a0"], case["beta"], strict=True):
+        penalty = sf.from_glmnet(lam, case["arguments"]["alpha"], y, sample_weight=weights)
+        model = sf.ElasticNet(**penalty, **settings).fit(X, y, weights)
+        close([model.intercept_, *model.coef_], [intercept, *coef], 1e-8)
+
+
+@pytest.mark.parametrize("name", RESULTS["cv"])
+def test_cross_validation(name):
+    case = RESULTS["cv"][name]
+    X, y, weights, settings = read(case)
+    model = sf.LassoCV(alphas=case["arguments"]["lambda"], cv=case["arguments"]["foldid"], rule="1se", **settings)
+    model.fit(X, y, weights)
+    close(model.cv_curve_.mean, case["cvm"], 1e-8)
+    close(model.cv_curve_.se, case["cvsd"], 1e-8)
+    assert (model.alpha_min_, model.alpha_1se_, model.alpha_) == (case["lambda.min"], *[case["lambda.1se"]] * 2)

@@ -1,0 +1,75 @@
+"""Data and model lists that several test files use."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+from hypothesis import strategies as st
+
+import shrinkfast as sf
+
+DATA = Path(__file__).parent / "data"
+PUBLISHED = json.loads((DATA / "published.json").read_text())
+SEEDS = st.integers(0, 2**31)
+ESTIMATORS = [name for name in sf.__all__ if hasattr(getattr(sf, name), "fit")]
+LINEAR = [name for name in ESTIMATORS if not name.startswith("KNeighbors")]
+STORAGES = {
+    "C": np.ascontiguousarray,
+    "F": np.asfortranarray,
+    "float32": lambda X: X.astype(np.float32),
+    "float32 F": lambda X: np.asfortranarray(X, dtype=np.float32),
+    "csr": sp.csr_array,
+    "csc": sp.csc_matrix,
+    "csr 64-bit float32": lambda X: with_long_indices(sp.csr_array(X.astype(np.float32))),
+    "csc 64-bit": lambda X: with_long_indices(sp.csc_array(X)),
+}
+
+
+def with_long_indices(matrix):
+    matrix.indices, matrix.indptr = matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64)
+    return matrix
+
+
+def public(name):
+    with np.load(DATA / f"{name}.npz") as data:
+        return {key: data[key] if key == "names" else data[key].astype(float) for key in data}
+
+
+def regression(n=60, p=8, seed=0, *, shared=0.5, density=1.0, noise=0.5):
+    """Correlated columns of unequal scale and mean, whose values float32 holds exactly."""
+    rng = np.random.default_rng(seed)
+    X = (rng.normal(size=(n, p)) + shared * rng.normal(size=(n, 1)) + rng.normal(size=p)) * rng.uniform(0.5, 2, p)
+    X = (X * (rng.random((n, p)) < density)).astype(np.float32).astype(float)
+    coef = np.zeros(p)
+    coef[:6] = [2, -1.5, 1, 0.7, -0.4, 0.2][:p]
+    return X, X @ coef + 3 + noise * rng.normal(size=n)
+
+
+def weights(n, seed=1):
+    return np.random.default_rng(seed).uniform(0.2, 3, n)
+
+
+def orthonormal(n=40, p=6, seed=0):
+    """Centred columns with X'X / n = I, y, and its least-squares coefficients."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, p))
+    X = np.linalg.qr(X - X.mean(axis=0))[0] * np.sqrt(n)
+    y = X @ np.linspace(-2, 3, p) + 0.3 * rng.normal(size=n)
+    return X, y, X.T @ y / n
+
+
+def make(name, **settings):
+    """An estimator whose penalty is mild enough to leave several coefficients."""
+    model = getattr(sf, name)()
+    if name == "PathCV":
+        shared = {key: settings.pop(key) for key in ("standardize", "fit_intercept") if key in settings}
+        settings["model"] = sf.ElasticNet(**shared)
+    return model.set_params(**({"alpha": 0.05} if "alpha" in model.get_params(deep=False) else {}) | settings)
+
+
+def close(actual, expected, tolerance=1e-9):
+    """Agreement relative to the largest expected entry."""
+    expected = np.asarray(expected, dtype=float)
+    assert np.shape(actual) == expected.shape
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * np.abs(expected).max(initial=0))
