@@ -1,6 +1,6 @@
 """`simd`: the loops of the linear models at this processor's vector level."""
 
-from .cpu import level
+from . import cpu
 
 cdef extern from *:
     """
@@ -10,4 +10,4 @@ cdef extern from *:
     """
     const Kernels* kernels_at(int level)
 
-simd = kernels_at(level)
+simd = kernels_at(cpu.level)

@@ -218,7 +218,8 @@ cdef class PathSolver:
             if self.screen.coef[j] != 0:
                 on_rows += 2 * (<RowDesign>self.design).column_work(j) + 30
                 curved += self.penalty.piece(j, self.alpha, self.screen.coef[j]).curvature > 0
-        factored = count * size * size * (2.4 + curved / 300.0)
+        # Nanoseconds for each entry of the factor: to solve each alpha, and to grow it and the Gram matrix.
+        factored = size * size * (count * (2.4 + curved / 300.0) + 50)
         if self.gram_descent.active.size < size / 2:
             factored += size * (size * size / 100 + on_rows / 20)
         return self.row_iterations * on_rows * (1 if count > 1 else 0.5) < factored

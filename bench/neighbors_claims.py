@@ -2,26 +2,14 @@
 
 import functools
 import pickle
-import subprocess
 import sys
-import time
-from collections.abc import Callable
 
 import numpy as np
 
 import shrinkfast as sf
 from bench import data
 from bench.cases import CASES
-
-
-def best(call: Callable[[], object], seconds: float = 0.3) -> float:
-    """The least time of the calls that fit in `seconds`."""
-    times, end = [], time.perf_counter() + seconds
-    while not times or time.perf_counter() < end:
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return min(times)
+from bench.timing import best
 
 
 def auto() -> None:
@@ -56,16 +44,6 @@ def one_query() -> None:
     X = np.random.default_rng(0).random((100_000, 3))
     ours, theirs = (best(functools.partial(tree(X).query, X[:1] / 2, 10)) for tree in (sf.KDTree, cKDTree))
     print(f"one query: {1e6 * ours:.1f} us, cKDTree {1e6 * theirs:.1f} us: {theirs / ours:.1f}x")
-
-
-def one_row() -> None:
-    from sklearn.datasets import load_diabetes
-    from sklearn.neighbors import KNeighborsRegressor
-
-    X, y = load_diabetes(return_X_y=True)
-    models = (sf.KNeighborsRegressor(), KNeighborsRegressor())
-    ours, theirs = (best(functools.partial(model.fit(X, y).predict, X[:1] / 2)) for model in models)
-    print(f"one-row predict: {1e6 * ours:.1f} us, scikit-learn {1e6 * theirs:.0f} us: {theirs / ours:.0f}x")
 
 
 def choose_k() -> None:
@@ -110,17 +88,7 @@ def _resident(field: str) -> int:
         return 1024 * int(status.read().partition(f"{field}:")[2].split()[0])
 
 
-def first_fit() -> None:
-    script = (
-        "import time, numpy; X = numpy.arange(300.0).reshape(100, 3); start = time.perf_counter();"
-        "import shrinkfast as sf; sf.KNeighborsRegressor().fit(X, X[:, 0]);"
-        "print(time.perf_counter() - start)"
-    )
-    seconds = min(float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(7))
-    print(f"import and a first fit: {1e3 * seconds:.1f} ms beyond NumPy's import")
-
-
-CLAIMS = [auto, duplicates, one_query, one_row, size, many_queries, first_fit, choose_k]
+CLAIMS = [auto, duplicates, one_query, size, many_queries, choose_k]
 
 if __name__ == "__main__":
     for claim in CLAIMS:

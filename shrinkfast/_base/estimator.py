@@ -52,6 +52,16 @@ def read_fitted_columns(
     return matrix, labels
 
 
+class MetadataRequests(Stored):
+    """What `set_fit_request` and `set_score_request` were told. It is never changed, so clones share it."""
+
+    def __init__(self, by_method: dict[str, dict[str, Any]]) -> None:
+        self.by_method = by_method
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+
 @parameter_group
 class Regressor(Stored):
     """Parameters, fitted state and scoring.
@@ -192,7 +202,11 @@ class Regressor(Stored):
     def _requests(self, method: str) -> dict[str, Any]:
         names = inspect.signature(getattr(self, method)).parameters
         unset = {name: None for name in ("sample_weight", "groups") if name in names}
-        return unset | dict(vars(self).get("_metadata_request", {}).get(method, {}))
+        return unset | self._requested().get(method, {})
+
+    def _requested(self) -> dict[str, dict[str, Any]]:
+        requests: MetadataRequests = vars(self).get("_metadata_request", MetadataRequests({}))
+        return requests.by_method
 
     def _request(self, method: str, requests: dict[str, Any]) -> Self:
         current = self._requests(method)
@@ -201,7 +215,7 @@ class Regressor(Stored):
                 raise TypeError(f"{method} takes the metadata {sorted(current)}, not {name!r}.")
             _REQUEST.check(name, alias)
         # scikit-learn's clone copies the attribute of this name.
-        vars(self)["_metadata_request"] = vars(self).get("_metadata_request", {}) | {method: current | requests}
+        vars(self)["_metadata_request"] = MetadataRequests(self._requested() | {method: current | requests})
         return self
 
 

@@ -2,6 +2,10 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from .types import Floats
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -14,3 +18,20 @@ def axes_or_new(ax: "Axes | None") -> "Axes":
     except ImportError as error:
         raise ImportError("Plots need Matplotlib: install the extra 'shrinkfast[plot]'.") from error
     return plt.subplots(layout="constrained")[1]
+
+
+def use_alpha_axis(ax: "Axes", alphas: Floats) -> None:
+    """A logarithmic x axis that has room for alpha = 0, and on which the model grows to the right."""
+    from matplotlib import ticker
+
+    positive = alphas[alphas > 0]
+    if len(positive) == len(alphas):
+        ax.set_xscale("log")
+        if positive.max() < 30 * positive.min():  # too few powers of ten to label
+            ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+            ax.xaxis.set_major_formatter("{x:g}")
+        ax.xaxis.set_minor_formatter(ticker.NullFormatter())
+    elif len(positive):
+        ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(positive.min())), linscale=0.5)
+    ax.margins(x=0)
+    ax.xaxis.set_inverted(True)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._base.parameters import one_of
-from .._base.plotting import axes_or_new
+from .._base.plotting import axes_or_new, use_alpha_axis
 from .._base.types import Floats
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .solution_path import SolutionPath
 
 _NAMED = 10  # profiles that get a colour and a name; the rest are grey
-_NAME_HEIGHT = 0.05  # as a share of the axes
+_NAME_HEIGHT = 0.065  # as a share of the axes
 _NAME_LENGTH = 30
 
 
@@ -26,11 +26,6 @@ def plot_path(path: "SolutionPath", x: str, ax: "Axes | None") -> "Axes":
     values = path._values if path._scales is None else path._values * path._scales
     if x == "alpha":
         along, label = path.alphas, "alpha"
-        positive = along[along > 0]
-        if len(positive) == len(along):
-            ax.set_xscale("log")
-        elif len(positive):
-            ax.set_xscale("symlog", linthresh=positive[-1])
     elif x == "df":
         along, label = path.df, "effective degrees of freedom"
     else:
@@ -43,8 +38,8 @@ def plot_path(path: "SolutionPath", x: str, ax: "Axes | None") -> "Axes":
         else:
             ax.plot(along, values[:, i], label=name, color="0.75", linewidth=0.6)
     ax.margins(x=0)
-    if x == "alpha" and not ax.xaxis_inverted():
-        ax.invert_xaxis()  # every path then grows to the right, where the names are
+    if x == "alpha":
+        use_alpha_axis(ax, along)
     ax.set(xlabel=label, ylabel="coefficient" if path._scales is None else "standardized coefficient")
     low, high = ax.get_ylim()
     heights = _spread((values[-1, named] - low) / (high - low))

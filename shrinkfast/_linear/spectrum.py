@@ -2,7 +2,7 @@
 
 1. The eigenvectors of the smaller Gram matrix, if its condition number allows.
 2. If only the columns' units are the trouble: those of the Gram matrix of unit-length columns, which gives a
-   square root of A'A, and then a pivoted SVD of that, which is accurate whatever the units.
+   square root of A'A, and then a graded SVD of that, which is accurate whatever the units.
 3. Otherwise the same, with the square root from a QR factorization of the rows.
 """
 
@@ -22,7 +22,7 @@ MAX_CONDITION = 1e7  # of a Gram matrix: the weakest direction then keeps nine d
 MAX_SPARSE_SIDE = 10_000  # of the dense Gram matrix of sparse X
 _MAX_DENSIFIED = 2**28  # cells
 _NULL_EIGENVALUE = 1e-13  # share of the largest below which one may be exactly zero, which is then checked
-_GRADED_SPREAD = 1e5  # singular values further apart lose digits in the ordinary SVD
+_TRUSTED_SPREAD = 100.0  # singular vectors lose the square of this many rounding errors
 
 
 class Spectrum(NamedTuple):
@@ -229,19 +229,19 @@ def _separate(root: Floats, targets: Floats, norms: Floats, penalties: Floats) -
 
 
 def _graded_svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
-    """The thin SVD of a matrix of full row rank, accurate even where its columns differ hugely in length."""
-    import scipy.linalg
+    """The thin SVD of a matrix of full row rank, accurate even where its columns differ hugely in length.
 
-    lengths = np.abs(matrix).max(axis=0)
-    if lengths.min() * _GRADED_SPREAD >= lengths.max():
-        left, values, right = _svd(matrix)
-        if values[-1] * _GRADED_SPREAD >= values[0]:
-            return left, values, right
-
-    def by_pivoting() -> tuple[Floats, Floats, Floats]:
-        # Pivoting sorts the scales, and QR iteration, unlike divide and conquer, then keeps the small ones.
-        rotation, triangle, order = scipy.linalg.qr(matrix, mode="economic", pivoting=True)
-        right, values, left = scipy.linalg.svd(triangle.T, full_matrices=False, lapack_driver="gesvd")
-        return rotation @ left.T, values, right.T[:, np.argsort(order)]
-
-    return interruptibly(by_pivoting, 2.0 * matrix.size * len(matrix))
+    An ordinary SVD gets only the largest singular values right. Those are kept, and what is left of the rows
+    once their directions are projected out is decomposed again.
+    """
+    left, values, right, done = np.eye(len(matrix)), np.empty(len(matrix)), matrix.copy(), 0
+    while done < len(matrix):
+        rotation, found, _ = _svd(right[done:])
+        left[:, done:], right[done:] = left[:, done:] @ rotation, rotation.T @ right[done:]
+        stop = done + int(np.count_nonzero(found * _TRUSTED_SPREAD >= found[0]))
+        values[done:stop] = found[: stop - done]
+        right[done:stop] /= values[done:stop, None]
+        for _round in range(3):  # each gains the digits that the last lost to cancellation
+            right[stop:] -= right[stop:] @ right[:stop].T @ right[:stop]
+        done = stop
+    return left, values, right

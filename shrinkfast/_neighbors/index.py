@@ -132,6 +132,7 @@ class NeighborIndex(Stored):
     def _state(self) -> dict[str, Any]:
         return {
             "points": self.compiled.points(),
+            "n_rows": self.n_rows,
             "p": self.p,
             "scale": self.scale,
             "leaf_size": self.leaf_size,
@@ -140,6 +141,7 @@ class NeighborIndex(Stored):
     def _restore(self, state: dict[str, Any]) -> None:
         X = as_matrix(state["points"], "The stored X", sparse=False)[0]
         p, scale, leaf_size = state["p"], as_floats(state["scale"], "The stored scale"), state["leaf_size"]
+        require(len(X) == state["n_rows"], "points are missing")
         require(POWER.contains(p) and COUNT.contains(leaf_size), "p or leaf_size is out of range")
         require(
             scale.shape == X.shape[1:] and ((scale >= 0) & (scale <= 2 * MAX_SCALE)).all(),

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._base.parameters import one_of, parameter, parameter_group
-from .._base.plotting import axes_or_new
+from .._base.plotting import axes_or_new, use_alpha_axis
 from .._base.storage import Stored, require_array
 from .._base.types import Array, Floats
 
@@ -104,8 +104,8 @@ class CVCurve(Stored):
         for label, index, style in (("minimum", self.index_min, ":"), ("1-SE rule", self.index_1se, "--")):
             value = self.values[index]
             ax.axvline(value, color="0.3", linestyle=style, linewidth=1, label=f"{label}: {value:.3g}")
-        if self.values.dtype.kind == "f" and self.values.max() > 0:
-            ax.set_xscale("log", nonpositive="mask")
+        if self.parameter == "alpha":
+            use_alpha_axis(ax, self.values)
         ax.set(xlabel=self.parameter, ylabel=f"held-out {self.error_name}")
         ax.legend(frameon=False)
         return ax

@@ -1,10 +1,13 @@
 """How the package behaves in a process: imports, threads, signals and memory."""
 
+import ast
 import os
+import re
 import subprocess
 import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import joblib
 import pytest
@@ -154,3 +157,8 @@ def test_memory_is_flat_over_many_small_fits():
         assert megabytes("VmRSS") < start + 2
     """
     )
+
+
+def test_the_stub_lists_the_public_names():
+    stub = Path(sf.__file__).with_suffix(".pyi").read_text()
+    assert sorted(ast.literal_eval(re.search(r"__all__ = (\[.*?\])", stub, re.DOTALL)[1])) == sf.__all__
