@@ -27,7 +27,7 @@ def use_alpha_axis(ax: "Axes", alphas: Floats) -> None:
     positive = alphas[alphas > 0]
     if len(positive) == len(alphas):
         ax.set_xscale("log")
-        if positive.max() < 30 * positive.min():  # too few powers of ten to label
+        if positive.max() < 100 * positive.min():  # too few powers of ten to label
             ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
             ax.xaxis.set_major_formatter("{x:g}")
         ax.xaxis.set_minor_formatter(ticker.NullFormatter())
