@@ -21,6 +21,7 @@ cdef enum:
     COMBINE_LINES = 32  # as many streams as the prefetcher follows
     COMBINE_CELLS = 24576  # outputs of one task, kept in the second-level cache
     STRIP = 24  # a multiple of the tile width at every vector level
+    UNBLOCKED_WORK = 2000  # a product this small is all in cache
     NUMBERS_PER_TASK = 1 << 17
 
 ctypedef fused index:
@@ -65,6 +66,9 @@ cdef int dense_dots(Lines lines, Py_ssize_t n_lines, Py_ssize_t length, const do
     cdef double work = product_work(<double>n_lines * length, n_vectors)
     if work == 0 or n_vectors == 0:
         return 0
+    if work < UNBLOCKED_WORK:
+        simd.dots(&lines, n_lines, length, vectors, stride, n_vectors, sign, out, out_stride)
+        return 0
     p.lines, p.n_lines, p.length, p.team = lines, n_lines, length, <void*>team
     p.vectors, p.stride, p.n_vectors, p.sign, p.out, p.out_stride = (
         vectors, stride, n_vectors, sign, out, out_stride
@@ -97,6 +101,9 @@ cdef int dense_combine(Lines lines, Py_ssize_t n_lines, Py_ssize_t length, const
     cdef Product p
     cdef double work = product_work(<double>n_lines * length, n_vectors)
     if work == 0 or n_vectors == 0:
+        return 0
+    if work < UNBLOCKED_WORK:
+        simd.combine(&lines, n_lines, length, weights, stride, 1, n_vectors, sign, out, out_stride)
         return 0
     p.lines, p.n_lines, p.length, p.team = lines, n_lines, length, <void*>team
     p.vectors, p.stride, p.n_vectors, p.sign, p.out, p.out_stride = (

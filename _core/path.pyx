@@ -33,7 +33,7 @@ def entry_alpha(Design design, Penalty penalty, const double[::1] given=None):
         g = gradient[j]
         if fabs(g) > 1e-13 * design.norms[j] * design.y_norm and design.norms2[j] > 0:
             width = penalty.width(j, design.norms2[j])
-            if width > 0 and (penalty.upper(j) > 0 if g > 0 else penalty.lower(j) < 0):
+            if 0 < width and level * width < fabs(g) and (penalty.upper(j) > 0 if g > 0 else penalty.lower(j) < 0):
                 level = max(level, fabs(g) / width)
     return pow(level, 1 / log2(penalty.level(2)))  # a level is a power of alpha
 
@@ -122,7 +122,9 @@ cdef class PathSolver:
             for k in range(count):
                 self.record_extrapolation(alphas[k])
             self.row_descent.solve(alphas, count, allowed, self.tol)
-            self.row_iterations = self.row_descent.iterations + (self.row_iterations if self.sweeps else 0)
+            if self.row_descent.done[0]:
+                self.row_iterations = 0
+            self.row_iterations += self.row_descent.iterations
             for k in range(count):
                 sweeps[k] = self.row_descent.sweeps
         else:
@@ -218,6 +220,8 @@ cdef class PathSolver:
             if self.screen.coef[j] != 0:
                 on_rows += 2 * (<RowDesign>self.design).column_work(j) + 30
                 curved += self.penalty.piece(j, self.alpha, self.screen.coef[j]).curvature > 0
+        if curved == 0 and size > 0.9 * self.design.n_rows:  # nearly singular, which stalls conjugate gradients
+            return False
         # Nanoseconds for each entry of the factor: to solve each alpha, and to grow it and the Gram matrix.
         factored = size * size * (count * (2.4 + curved / 300.0) + 50)
         if self.gram_descent.active.size < size / 2:

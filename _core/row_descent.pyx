@@ -52,6 +52,7 @@ cdef class RowDescent:
             self.screen.n_unpenalized == self.screen.n_eligible and self.penalty.piecewise_quadratic
             and self.penalty.lowers == NULL and self.penalty.uppers == NULL
         )
+        cdef bint rough = n_points > 1 and not quadratic
         self.alphas, self.n_points, self.iterations, self.sweeps = alphas, n_points, 0, 0
         self.reserve()
         for k in range(n_points):
@@ -67,10 +68,11 @@ cdef class RowDescent:
                 for i in range(n_watched):
                     terms += fabs(point[i]) * self.design.norms[self.screen.watched[i]]
                 noise = self.screen.noise(terms)
-                gap = certificate(self.screen, self.penalty, alphas[k], point, self.gradients + k * self.stride,
-                                  n_watched, self.losses[k], noise)
-                self.done[k] = gap <= 0.9 * tol and (self.sweeps > 0 or self.screen.n_unpenalized == 0)
-                worst = max(worst, gap)
+                if not rough:  # a rough step cannot have converged
+                    gap = certificate(self.screen, self.penalty, alphas[k], point, self.gradients + k * self.stride,
+                                      n_watched, self.losses[k], noise)
+                    self.done[k] = gap <= 0.9 * tol and (self.sweeps > 0 or self.screen.n_unpenalized == 0)
+                    worst = max(worst, gap)
                 if not self.done[k]:
                     entered += self.sweep(k, noise)
                     remaining += 1
@@ -82,7 +84,8 @@ cdef class RowDescent:
             if quadratic:  # the step is the answer, and the gap falls as the square of its residual
                 self.conjugate_gradients(max(1e-12, 0.3 * sqrt(tol / worst)))
             else:
-                self.conjugate_gradients(ROUGH if entered > 0.002 * remaining * n_watched else FINE)
+                rough = entered > 0.002 * remaining * n_watched
+                self.conjugate_gradients(ROUGH if rough else FINE)
             self.take_steps()
         return 0
 

@@ -19,6 +19,7 @@ import numpy as np
 cdef enum:
     GRAM_ROWS = 16
     MAX_GROUPS = 4
+    LOADS_TO_TRANSPOSE = 3
     LINES_PER_POLL = 4096
 
 
@@ -40,11 +41,11 @@ cdef class SparseDesign(RowDesign):
     cdef Py_ssize_t* line_of  # by column
     cdef Py_ssize_t* picked  # lines of the slots in use
     cdef double* picked_centres
-    cdef Py_ssize_t* cursors
+    cdef int32_t* cursors
     cdef int32_t* starts
     cdef int32_t* rows
     cdef double* values
-    cdef Py_ssize_t n_lines, capacity
+    cdef Py_ssize_t n_lines, n_loads, capacity
     # The loaded slots by row, while Gram rows are computed.
     cdef int32_t* row_starts
     cdef int32_t* row_slots
@@ -62,7 +63,8 @@ cdef class SparseDesign(RowDesign):
         self.read_rows(y, weights, total_weight)
         self.X, self.owner, self.centres, self.centred = X, centres.base, &centres[0], intercept
         self.sizes, self.line_of = self.arena.indices(p), self.arena.indices(p)
-        self.column_of, self.picked, self.cursors = self.arena.indices(p), self.arena.indices(p), self.arena.indices(p)
+        self.column_of, self.picked = self.arena.indices(p), self.arena.indices(p)
+        self.cursors = <int32_t*>self.arena.take(p * sizeof(int32_t))
         self.starts = <int32_t*>self.arena.take((p + 1) * sizeof(int32_t))
         self.picked_centres, self.starts[0] = self.arena.doubles(p), 0
         with nogil:
@@ -90,36 +92,56 @@ cdef class SparseDesign(RowDesign):
         return result
 
     cdef int load(self, const Py_ssize_t* columns, Py_ssize_t first, Py_ssize_t count) except -1 nogil:
-        cdef SparseLines X = self.X.lines
-        cdef Py_ssize_t known = self.n_lines, used = self.starts[known], slot, column, line, k, i, at
-        for slot in range(first, count):
-            self.column_of[slot] = column = columns[slot]
-            if self.line_of[column] < 0:
-                self.line_of[column], self.cursors[column] = self.n_lines, self.starts[self.n_lines]
-                self.starts[self.n_lines + 1] = self.starts[self.n_lines] + self.sizes[column]
-                self.n_lines += 1
+        cdef Py_ssize_t known = self.n_lines, i
+        self.n_loads += 1
+        for i in range(first, count):
+            self.column_of[i] = columns[i]
+            self.add_line(columns[i])
+        # Any column of CSR costs a pass over all entries, so a fit that keeps asking takes them all.
+        for i in range(self.n_columns if self.X.by_rows and self.n_loads == LOADS_TO_TRANSPOSE else 0):
+            self.add_line(i)
         if self.starts[self.n_lines] > self.capacity:
             self.capacity = min(2 * <Py_ssize_t>self.starts[self.n_lines], self.X.n_stored)
-            self.rows = <int32_t*>self.arena.resize(self.rows, 4 * used, 4 * self.capacity)
-            self.values = <double*>self.arena.resize(self.values, 8 * used, 8 * self.capacity)
-        for i in range(self.n_rows if self.X.by_rows and self.n_lines > known else 0):
+            self.rows = <int32_t*>self.arena.resize(self.rows, 4 * <Py_ssize_t>self.starts[known], 4 * self.capacity)
+            self.values = <double*>self.arena.resize(self.values, 8 * <Py_ssize_t>self.starts[known], 8 * self.capacity)
+        if self.X.by_rows and self.n_lines > known:
+            self.copy_from_rows()
+        for i in range(first, first if self.X.by_rows else count):
+            self.copy_column(columns[i])
+        return 0
+
+    cdef inline void add_line(self, Py_ssize_t column) noexcept nogil:
+        """Reserves a column's line, unless it has one. Its cursor is where its next entry goes."""
+        if self.line_of[column] < 0:
+            self.line_of[column], self.cursors[column] = self.n_lines, self.starts[self.n_lines]
+            self.starts[self.n_lines + 1] = self.starts[self.n_lines] + self.sizes[column]
+            self.n_lines += 1
+
+    cdef int copy_from_rows(self) except -1 nogil:
+        cdef SparseLines X = self.X.lines
+        cdef int32_t* cursors = self.cursors
+        cdef int32_t* rows = self.rows
+        cdef double* values = self.values
+        cdef Py_ssize_t i, k, column, at
+        for i in range(self.n_rows):
             for k in range(index_at(X.starts, i, X.wide), index_at(X.starts, i + 1, X.wide)):
                 column = index_at(X.indices, k, X.wide)
-                at = self.cursors[column]
+                at = cursors[column]
                 if at >= 0:
-                    self.rows[at], self.values[at] = i, self.roots[i] * number_at(X.values, k, X.single)
-                    self.cursors[column] = at + 1
+                    rows[at], values[at], cursors[column] = i, self.roots[i] * number_at(X.values, k, X.single), at + 1
             if i % LINES_PER_POLL == 0:
                 self.team.poll(2.0 * LINES_PER_POLL * self.X.n_stored / self.n_rows)
-        for slot in range(first, count):
-            column = columns[slot]
-            at, self.cursors[column] = self.cursors[column], -1
-            if at >= 0 and not self.X.by_rows:
-                line = index_at(X.starts, column, X.wide)
-                for k in range(self.sizes[column]):
-                    self.rows[at + k] = i = index_at(X.indices, line + k, X.wide)
-                    self.values[at + k] = self.roots[i] * number_at(X.values, line + k, X.single)
+        memset(cursors, -1, self.n_columns * sizeof(int32_t))
         return 0
+
+    cdef int copy_column(self, Py_ssize_t column) except -1 nogil:
+        cdef SparseLines X = self.X.lines
+        cdef Py_ssize_t at = self.cursors[column], start = index_at(X.starts, column, X.wide), k, i
+        for k in range(self.sizes[column] if at >= 0 else 0):
+            self.rows[at + k] = i = index_at(X.indices, start + k, X.wide)
+            self.values[at + k] = self.roots[i] * number_at(X.values, start + k, X.single)
+        self.cursors[column] = -1
+        return self.team.poll(2.0 * self.sizes[column])
 
     cdef void move(self, Py_ssize_t source, Py_ssize_t target) noexcept nogil:
         self.column_of[target] = self.column_of[source]
@@ -231,6 +253,9 @@ cdef class SparseDesign(RowDesign):
     cdef int gradients(self, double* out, Py_ssize_t stride) except -1 nogil:
         cdef Py_ssize_t k, i, width
         cdef const double* residual
+        cdef SparseLines lines = SparseLines(self.starts, self.rows, self.values, False, False, self.line_of)
+        if self.n_lines == self.n_columns:
+            return self.multiply(SparseProduct(lines, self.n_lines, self.n_rows, self.X.n_stored), self.centres, out, stride)
         for k in range(self.n_points):
             residual, width = self.residual(k), self.width(k // GROUP)
             for i in range(self.n_rows):
@@ -242,13 +267,15 @@ cdef class SparseDesign(RowDesign):
 
     cdef int slot_gradients(self, const Py_ssize_t* slots, Py_ssize_t count, double* out,
                             Py_ssize_t stride) except -1 nogil:
-        cdef SparseProduct columns = self.pick(slots, count)
+        return self.multiply(self.pick(slots, count), self.picked_centres, out, stride)
+
+    cdef int multiply(self, SparseProduct columns, const double* centres, double* out, Py_ssize_t stride) except -1 nogil:
         cdef Py_ssize_t k
         for k in range(ceil_divide(self.n_points, GROUP)):
             group_dots(columns, self.residual(k * GROUP), min(GROUP, self.n_points - k * GROUP),
                        out + k * GROUP * stride, stride, self.team)
         for k in range(self.n_points):
-            simd.axpy(self.drift[k], self.picked_centres, out + k * stride, count)
+            simd.axpy(self.drift[k], centres, out + k * stride, columns.n_lines)
         return 0
 
     cdef double slot_gradient(self, Py_ssize_t slot, Py_ssize_t point) noexcept nogil:

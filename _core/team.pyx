@@ -18,7 +18,7 @@ cdef extern from "pythread.h" nogil:
     unsigned long PyThread_start_new_thread(void (*function)(void*) noexcept nogil, void* argument)
     unsigned long PyThread_get_thread_ident()
 
-cdef double WORK_PER_THREAD = 1.2e5  # starting and joining a thread takes about 60 microseconds
+cdef double WORK_PER_THREAD = 6e4  # starting and joining a thread takes about 30 microseconds
 cdef double WORK_PER_POLL = 1e7
 cdef long long MICROSECONDS_PER_POLL = 20000
 cdef int SPINS_BEFORE_SLEEP = 2000  # the last task usually ends sooner than a sleeping thread would wake

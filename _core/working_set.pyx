@@ -4,7 +4,8 @@ cimport cython
 from libc.string cimport memcpy, memset
 
 from .design cimport Design
-from .kernels cimport Lines, double_lines, simd
+from .kernels cimport double_lines
+from .matrix cimport dense_combine, dense_dots
 from .memory cimport Arena, row_stride
 
 from .design import NeedsGram
@@ -102,18 +103,15 @@ cdef class WorkingSet:
 
         The matrix is symmetric, so this reads the rows of whichever list is shorter.
         """
-        cdef Lines lines
         cdef Py_ssize_t i
-        if n_asked < n_moved:
-            lines = double_lines(self.gram, self.stride, asked)
-            memset(scratch, 0, n_asked * sizeof(double))
-            simd.dots(&lines, n_asked, self.count, steps, 0, 1, 1, scratch, 0)
-            for i in range(n_asked):
-                out[asked[i]] -= scratch[i]
-        else:
+        if n_asked >= n_moved:
             for i in range(n_moved):
                 scratch[i] = steps[moved[i]]
-            for i in range(0, n_moved, 16):
-                lines = double_lines(self.gram, self.stride, moved + i)
-                simd.combine(&lines, min(16, n_moved - i), self.count, scratch + i, 0, 1, 1, -1, out, 0)
-        return self.design.team.poll(0.2 * min(n_asked, n_moved) * self.count + 100)
+            return dense_combine(double_lines(self.gram, self.stride, moved), n_moved, self.count, scratch, 0, 1, -1,
+                                 out, 0, self.design.team)
+        memset(scratch, 0, n_asked * sizeof(double))
+        dense_dots(double_lines(self.gram, self.stride, asked), n_asked, self.count, steps, 0, 1, 1, scratch, 0,
+                   self.design.team)
+        for i in range(n_asked):
+            out[asked[i]] -= scratch[i]
+        return 0

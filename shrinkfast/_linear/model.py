@@ -29,6 +29,10 @@ VERBOSE_DOC = "Show a progress bar on paths, cross-validation and chunked fits."
 
 
 def read_grid(alphas: Any) -> Grid:
+    if type(alphas) is np.ndarray and alphas.dtype == float and alphas.ndim == 1 and len(alphas):
+        ordered = np.sort(alphas)  # NaN comes last
+        if ordered[0] >= 0 and ordered[-1] < np.inf:
+            return ordered[::-1].copy()
     GRID.check("alphas", alphas)
     return int(alphas) if isinstance(alphas, (int, np.integer)) else -np.sort(-np.array(alphas, dtype=float))
 

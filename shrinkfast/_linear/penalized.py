@@ -21,8 +21,23 @@ if TYPE_CHECKING:
     from .solution_path import SolutionPath
 
 ALPHA_DOC = "The strength of the penalty."
-_CONTINUATION = 0.9  # the ratio between the alphas that lead a non-convex fit down to its own
-_MAX_CONTINUATION = 200
+_FEW_COLUMNS = 200  # up to this many, any jump is cheap
+_STEP = 0.85  # between alphas; at 0.5 a wide path takes three times as long
+_LONGEST_JUMP = 30  # to this far below the top, one jump is faster than steps
+_MAX_STEPS = 200
+
+
+def _with_small_steps(alphas: Floats, top: float, convex: bool) -> Floats:
+    """The alphas, with others in the gaps between them and below `top`, where the model is empty.
+
+    A non-convex fit follows its path closely, which decides its local minimum. A convex one may jump near the top.
+    Further down, a jump would take in far too many columns and then have to drop them one by one.
+    """
+    before = np.minimum(top / _LONGEST_JUMP if convex else top, np.append(np.inf, alphas[:-1]))
+    gaps = np.flatnonzero((alphas < _STEP**2 * before) & ((alphas > 0) | (not convex)))
+    steps = [before[k] * _STEP ** np.arange(1, _MAX_STEPS) for k in gaps]
+    inside = [step[_STEP**0.5 * step > alphas[k]] for k, step in zip(gaps, steps, strict=True)]
+    return -np.sort(-np.concatenate([alphas, *inside])) if inside else alphas
 
 
 @parameter_group
@@ -93,16 +108,9 @@ class PenalizedModel(DescentSettings, LinearModel):
     def _fit_columns(self, problem: Problem, columns: Columns, start: Floats | None) -> Fitted:
         penalty = self._penalty(columns)
 
-        def solve(design: Design) -> Trace:
-            alphas = np.array([self.alpha], dtype=float)
-            if not penalty.convex and start is None:
-                top = self._default_range(problem, design, columns, 1.0)[0]
-                lead = top * _CONTINUATION ** np.arange(_MAX_CONTINUATION)
-                alphas = np.append(lead[lead > self.alpha], alphas)
-            trace = self._trace(design, penalty, alphas, start)
-            return trace if len(alphas) == 1 else Trace(trace.columns, trace.values[-1:], trace.facts[:, -1:])
-
-        return self._fitted(problem, problem.solve(solve), penalty)
+        alphas = np.array([self.alpha], dtype=float)
+        trace = problem.solve(lambda design: self._trace(problem, design, columns, penalty, alphas, start))
+        return self._fitted(problem, trace, penalty)
 
     def _fitted(self, problem: Problem, trace: Trace, penalty: Penalty) -> Fitted:
         _, intercept, _, gap, sweeps = trace.facts[:, 0].tolist()
@@ -112,14 +120,28 @@ class PenalizedModel(DescentSettings, LinearModel):
 
     def _trace(
         self,
+        problem: Problem,
         design: Design,
+        columns: Columns,
         penalty: Penalty,
         alphas: Floats,
         start: Floats | None = None,
         advance: Advance = None,
     ) -> Trace:
-        solver = PathSolver(design, penalty, len(alphas), self.tol, self.max_iter, start)
-        return self._certified(design, penalty, Trace(*solver.solve(alphas, advance)))
+        route = alphas
+        if start is None and (not penalty.convex or design.n_columns > max(_FEW_COLUMNS, design.n_rows / 2)):
+            route = _with_small_steps(alphas, self._default_range(problem, design, columns, 1.0)[0], penalty.convex)
+        solver = PathSolver(design, penalty, len(route), self.tol, self.max_iter, start)
+        if len(route) == len(alphas):
+            return self._certified(design, penalty, Trace(*solver.solve(alphas, advance)))
+        used, values, facts = solver.solve(route)
+        if advance is not None:
+            advance(len(alphas))
+        asked = np.searchsorted(-route, -alphas)
+        kept = values[asked].any(axis=0)
+        return self._certified(
+            design, penalty, Trace(used[kept], values[np.ix_(asked, kept)], facts.take(asked, axis=1))
+        )
 
     def _certified(self, design: Design, penalty: Penalty, trace: Trace) -> Trace:
         """Warns of points that missed `tol`, and turns relative gaps into absolute ones."""
@@ -167,7 +189,7 @@ class PenalizedModel(DescentSettings, LinearModel):
             if isinstance(alphas, int):
                 top, bottom = self._default_range(problem, design, columns, eps)
                 alphas = top * (bottom / top) ** (np.arange(alphas) / max(1, alphas - 1))
-            return self._trace(design, self._penalty(columns), alphas, start, advance)
+            return self._trace(problem, design, columns, self._penalty(columns), alphas, start, advance)
 
         return columns, problem.solve(solve)
 

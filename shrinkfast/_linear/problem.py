@@ -1,6 +1,5 @@
 """A checked regression problem, and the choice of design to solve it on."""
 
-import copy
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -20,6 +19,7 @@ _Result = TypeVar("_Result")
 # The whole Gram matrix costs about as much as one pass over X for every 40 columns, and a fit takes five.
 _COLUMNS_PER_SOLVE = 200
 _TALL = 4  # rows for each column, from which the Gram matrix is under a quarter of X
+_SHORTEST_TASK = 1.5e4
 _FEW_COLUMNS = 64
 _SPARSE_GRAM_COLUMNS = 1000
 
@@ -80,9 +80,14 @@ class Problem:
             "Use a larger penalty, drop or combine the collinear columns, or fit on the data in memory",
         )
 
+    def _copy(self) -> "Problem":
+        other = object.__new__(Problem)
+        vars(other).update(vars(self))
+        return other
+
     def reweighted(self, weights: Callable[[], Floats], summary: Summary | None, team: Team) -> "Problem":
         """The same rows under other weights, which are computed only if `summary` does not suffice."""
-        other = copy.copy(self)
+        other = self._copy()
         other._weights, other._summary, other.team = weights, summary, team
         return other
 
@@ -97,15 +102,15 @@ class Problem:
 
     def summarized(self, summary: Summary) -> "Problem":
         """The same problem, with a summary computed elsewhere."""
-        other = copy.copy(self)
+        other = self._copy()
         other._summary = summary
         return other
 
     def target(self, k: int, team: Team) -> "Problem":
         """The problem of one target."""
-        other = copy.copy(self)
+        other = self._copy()
         other.n_targets, other.flat, other.team = 1, True, team
-        other._Y = None if self._Y is None else np.ascontiguousarray(self._Y[:, k : k + 1])
+        other._Y = None if self._Y is None else self._Y[:, k : k + 1].copy()
         other._summary = None if self._summary is None else self._summary.target(k)
         return other
 
@@ -155,9 +160,11 @@ class Problem:
         return float(self.X.size) * (0.5 + 0.01 * self.n_columns)
 
     def solve_work(self, solves: int) -> float:
-        """Rough nanoseconds for that many single fits, after the first pass."""
+        """Rough nanoseconds for that many single fits, after the first pass; 0 if they are too short for threads,
+        which would spend the time waiting for the GIL."""
         stored = self.n_columns**2 if self.summary().xx is not None else int(self.X.size)
-        return solves * (0.3 * stored + 40.0 * self.n_columns)
+        work = solves * (0.3 * stored + 40.0 * self.n_columns)
+        return work if work > _SHORTEST_TASK else 0.0
 
     def prepare(self, solves: int) -> None:
         """Makes the first pass over X, which takes in the Gram matrix if that pays."""

@@ -193,7 +193,7 @@ def _root_from_rows(problem: Problem, columns: Indices, norms: Floats, wide: boo
             stack = _triangle(stack)[: lead + p]
         stack = stack[lead:, lead:]
     # Rank is judged on unit-length columns, so that it does not depend on their units.
-    left, values, _ = _svd(stack[:, :p] / norms)
+    left, values = _left_svd(stack[:, :p] / norms)
     rank = np.count_nonzero(values > (10 + min(stack.shape)) * EPSILON * values[0])
     if rank < len(stack):
         stack = left[:, :rank].T @ stack
@@ -204,8 +204,10 @@ def _triangle(matrix: Floats) -> Floats:
     return interruptibly(lambda: np.asarray(np.linalg.qr(matrix, mode="r")), 0.1 * matrix.size * matrix.shape[1])
 
 
-def _svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
-    return interruptibly(lambda: np.linalg.svd(matrix, full_matrices=False), 0.3 * matrix.size * min(matrix.shape))
+def _left_svd(matrix: Floats) -> tuple[Floats, Floats]:
+    """The left singular vectors and the singular values, of a matrix that is not tall."""
+    square = _triangle(matrix.T).T if matrix.shape[1] > len(matrix) else matrix
+    return interruptibly(lambda: np.linalg.svd(square, full_matrices=False), 0.3 * len(square) ** 3)[:2]
 
 
 def _separate(root: Floats, targets: Floats, norms: Floats, penalties: Floats) -> tuple[Floats, Floats, Floats]:
@@ -236,7 +238,7 @@ def _graded_svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
     """
     left, values, right, done = np.eye(len(matrix)), np.empty(len(matrix)), matrix.copy(), 0
     while done < len(matrix):
-        rotation, found, _ = _svd(right[done:])
+        rotation, found = _left_svd(right[done:])
         left[:, done:], right[done:] = left[:, done:] @ rotation, rotation.T @ right[done:]
         stop = done + int(np.count_nonzero(found * _TRUSTED_SPREAD >= found[0]))
         values[done:stop] = found[: stop - done]

@@ -41,8 +41,10 @@ class Summary(NamedTuple):
 
     def target(self, k: int) -> "Summary":
         p = self.xy.shape[1]
-        origin, offset, variances = (np.append(v[:p], v[p + k]) for v in (self.origin, self.offset, self.variances))
-        return self._replace(origin=origin, offset=offset, variances=variances, xy=self.xy[k : k + 1])
+        kept = np.arange(p + 1)
+        kept[p] += k
+        vectors = self.origin[kept], self.offset[kept], self.variances[kept]
+        return Summary(self.weight, self.n_rows, *vectors, self.xy[k : k + 1], self.xx, self.underflows)
 
     def merged(self, other: "Summary", sign: int = 1) -> "Summary":
         """The summary of both sets of rows, by Chan's formula; with sign -1, of these without the other's."""

@@ -47,6 +47,13 @@ def test_factors_and_bounds(seed, l1_ratio, p, intercept):
     assert Truth(X, y, fit_intercept=intercept).violation(coef, 0.05, l1_ratio, factors, lower, upper) < EXACT
 
 
+def test_steps_taken_between_distant_alphas_are_not_returned():
+    X, y = regression(30, 400)
+    path = sf.Lasso().path(X, y, alphas=[0.5, 1e-5, 1e-5, 0])
+    assert path.alphas.tolist() == [0.5, 1e-5, 1e-5, 0]
+    assert max(Truth(X, y).violation(*point) for point in zip(path.coefs, path.alphas, strict=True)) < EXACT
+
+
 def test_the_grid_starts_where_the_first_penalized_column_enters():
     X, y = regression()
     coefs = sf.Lasso(penalty_factor=[0, 0, 1, 1, 1, 1, 1, 1]).path(X, y, alphas=2, eps=0.999).coefs
