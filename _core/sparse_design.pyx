@@ -255,7 +255,8 @@ cdef class SparseDesign(RowDesign):
         cdef const double* residual
         cdef SparseLines lines = SparseLines(self.starts, self.rows, self.values, False, False, self.line_of)
         if self.n_lines == self.n_columns:
-            return self.multiply(SparseProduct(lines, self.n_lines, self.n_rows, self.X.n_stored), self.centres, out, stride)
+            return self.multiply(SparseProduct(lines, self.n_lines, self.n_rows, self.X.n_stored), self.centres, out,
+                                 stride)
         for k in range(self.n_points):
             residual, width = self.residual(k), self.width(k // GROUP)
             for i in range(self.n_rows):
@@ -269,7 +270,8 @@ cdef class SparseDesign(RowDesign):
                             Py_ssize_t stride) except -1 nogil:
         return self.multiply(self.pick(slots, count), self.picked_centres, out, stride)
 
-    cdef int multiply(self, SparseProduct columns, const double* centres, double* out, Py_ssize_t stride) except -1 nogil:
+    cdef int multiply(self, SparseProduct columns, const double* centres, double* out,
+                      Py_ssize_t stride) except -1 nogil:
         cdef Py_ssize_t k
         for k in range(ceil_divide(self.n_points, GROUP)):
             group_dots(columns, self.residual(k * GROUP), min(GROUP, self.n_points - k * GROUP),

@@ -125,6 +125,7 @@ cdef int run_in_threads(Job job, Py_ssize_t n_threads) except -1:
     free(workers)
     if errors:
         (<Team>job.team).stopped = False
+        errors.sort(key=lambda error: isinstance(error, Stopped))  # a nested job may have been stopped before the cause got here
         del errors[1:]
         raise errors.pop()
     return 0
@@ -187,9 +188,12 @@ cdef class Team:
             self.poll(work / n_tasks)
         return 0
 
-    def map(self, function, items, double work):
-        """`[function(item, team) for item in items]`, where `team` has the item's share of the threads."""
-        items = list(items)
+    def map(self, function, items, double work, double at_once=1e9):
+        """`[function(item, team) for item in items]`, where `team` has the item's share of the threads.
+
+        At most `at_once` items run together.
+        """
+        items, work = list(items), min(work, max(1, at_once) * WORK_PER_THREAD)
         cdef Py_ssize_t n_threads = min(self.threads(work), len(items))
         cdef Team share = self
         if n_threads > 1:

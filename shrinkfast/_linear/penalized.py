@@ -131,6 +131,8 @@ class PenalizedModel(DescentSettings, LinearModel):
         route = alphas
         if start is None and (not penalty.convex or design.n_columns > max(_FEW_COLUMNS, design.n_rows / 2)):
             route = _with_small_steps(alphas, self._default_range(problem, design, columns, 1.0)[0], penalty.convex)
+        if len(route) - len(alphas) > self.max_iter:  # each step costs a sweep at least
+            route = alphas
         solver = PathSolver(design, penalty, len(route), self.tol, self.max_iter, start)
         if len(route) == len(alphas):
             return self._certified(design, penalty, Trace(*solver.solve(alphas, advance)))

@@ -19,6 +19,8 @@ _Result = TypeVar("_Result")
 # The whole Gram matrix costs about as much as one pass over X for every 40 columns, and a fit takes five.
 _COLUMNS_PER_SOLVE = 200
 _TALL = 4  # rows for each column, from which the Gram matrix is under a quarter of X
+# Bytes that a solver holds for each entry of the largest Gram matrix of full rank, and that are never grudged.
+_GRAM_SCRATCH, _ROW_SCRATCH, _FREE_SCRATCH = 32, 80, 2**27
 _SHORTEST_TASK = 1.5e4
 _FEW_COLUMNS = 64
 _SPARSE_GRAM_COLUMNS = 1000
@@ -165,6 +167,14 @@ class Problem:
         stored = self.n_columns**2 if self.summary().xx is not None else int(self.X.size)
         work = solves * (0.3 * stored + 40.0 * self.n_columns)
         return work if work > _SHORTEST_TASK else 0.0
+
+    def solves_at_once(self) -> float:
+        """How many solvers may run together before their scratch passes a quarter of X. Fewer
+        share the threads among them."""
+        if self.X is None or self.is_sparse:
+            return np.inf
+        per_entry = _GRAM_SCRATCH if self.summary().xx is not None else _ROW_SCRATCH
+        return max(self.X.nbytes / 4, _FREE_SCRATCH) / (per_entry * float(min(self.X.shape)) ** 2)
 
     def prepare(self, solves: int) -> None:
         """Makes the first pass over X, which takes in the Gram matrix if that pays."""

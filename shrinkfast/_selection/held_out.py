@@ -64,7 +64,7 @@ class HeldOut:
                 self._parts.pop(fold, None)
             return result
 
-        return self.problem.team.map(run, self.indices, work)
+        return self.problem.team.map(run, self.indices, work, self.problem.solves_at_once())
 
     def predictions(self, fold: int, path: SolutionPath, team: Team) -> Floats:
         """(points, targets, test rows)"""

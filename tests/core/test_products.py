@@ -1,5 +1,7 @@
 """The vector loops, at the ragged sizes where blocking goes wrong."""
 
+import time
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -62,3 +64,18 @@ def test_a_failed_task_stops_the_team_and_leaves_it_usable():
     with pytest.raises(ZeroDivisionError):
         THREE.map(lambda item, team: 1 / item, range(-5, 5), 1e9)
     assert THREE.map(lambda item, team: (item, team.size), range(3), 1e9) == [(0, 1), (1, 1), (2, 1)]
+
+
+def test_the_cause_of_a_failure_outranks_the_stops_that_it_causes():
+    def inner(item, team):
+        time.sleep(0.02 if item else 0.05)
+        return 1 / item
+
+    def outer(item, team):
+        try:
+            return team.map(inner, [0, 1] if item == 0 else range(1, 100), 1e9)
+        finally:
+            time.sleep(0.1 * (item == 0))
+
+    with pytest.raises(ZeroDivisionError):
+        Team(lambda: 4).map(outer, range(2), 1e9)
