@@ -168,8 +168,10 @@ cdef class BridgePenalty(Penalty):
     cdef Piece piece(self, Py_ssize_t j, double alpha, double b) noexcept nogil:
         cdef double slope = self.q * self.value(j, alpha, b) / b
         cdef bint crosses_zero = self.q >= 2 or alpha * self.factor(j) == 0
+        # Above q = 1 a step stops short of zero, which is never optimal; a sweep can then cross it.
+        cdef double end = 1e-3 * b if self.q > 1 else 0
         # A concave penalty is modelled by its tangent, which lies above it: then every step is downhill.
-        return Piece(-INFINITY if crosses_zero or b < 0 else 0, INFINITY if crosses_zero or b > 0 else 0, slope,
+        return Piece(-INFINITY if crosses_zero or b < 0 else end, INFINITY if crosses_zero or b > 0 else end, slope,
                      (self.q - 1) * slope / b if self.q > 1 else 0)
 
     cdef double conjugate(self, Py_ssize_t j, double alpha, double g) noexcept nogil:

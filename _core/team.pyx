@@ -125,7 +125,8 @@ cdef int run_in_threads(Job job, Py_ssize_t n_threads) except -1:
     free(workers)
     if errors:
         (<Team>job.team).stopped = False
-        errors.sort(key=lambda error: isinstance(error, Stopped))  # a nested job may have been stopped before the cause got here
+        # A nested job may report that it was stopped before the cause gets here.
+        errors.sort(key=lambda error: isinstance(error, Stopped))
         del errors[1:]
         raise errors.pop()
     return 0

@@ -140,10 +140,12 @@ class PenalizedModel(DescentSettings, LinearModel):
         if advance is not None:
             advance(len(alphas))
         asked = np.searchsorted(-route, -alphas)
-        kept = values[asked].any(axis=0)
-        return self._certified(
+        kept, sweeps = values[asked].any(axis=0), np.diff(facts[4].cumsum()[asked], prepend=0)
+        trace = self._certified(
             design, penalty, Trace(used[kept], values[np.ix_(asked, kept)], facts.take(asked, axis=1))
         )
+        trace.facts[4] = sweeps  # those of the steps on the way included
+        return trace
 
     def _certified(self, design: Design, penalty: Penalty, trace: Trace) -> Trace:
         """Warns of points that missed `tol`, and turns relative gaps into absolute ones."""
