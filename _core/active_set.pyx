@@ -102,6 +102,11 @@ cdef class ActiveSet:
         self.ill_conditioned = True
         return True
 
+    cdef double worth_measuring(self, double noise) noexcept nogil:
+        """The excess from which a rejected newcomer is measured on the rows. For a Gram matrix that means
+        starting again, which rounding error alone must not cause."""
+        return 30 * noise if self.design.whole_gram != NULL else 0
+
     cdef void force(self, double squared_pivot) noexcept nogil:
         self.factor.accept(self.rejected, sqrt(squared_pivot))
         self.contains[self.columns[self.size]] = True

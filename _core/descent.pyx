@@ -22,6 +22,7 @@ cdef double COLUMNS_PER_SOLVE = 8
 cdef double SOLVES_TO_REFINE = 12
 cdef Py_ssize_t FEWEST_ENTRIES = 16  # allowed in one sweep; or half the support, if that is more
 cdef Py_ssize_t MAX_NEWTON_STEPS = 30
+cdef double DAMPING = 1e-7  # keeps the pivots of a smooth penalty positive, as it has no kinks to swap at
 cdef double NEGLIGIBLE = 4 * DBL_EPSILON  # share of the null objective
 
 
@@ -157,7 +158,7 @@ cdef class GramDescent:
     cdef int update_active_set(self) except -1 nogil:
         """Makes the free coefficients the members of the active set."""
         cdef Py_ssize_t count, kept, i, j
-        cdef double terms
+        cdef double terms, damping = DAMPING * (self.penalty.convex and not self.penalty.piecewise_quadratic)
         cdef Piece piece
         while True:
             self.drop_outdated()
@@ -173,6 +174,7 @@ cdef class GramDescent:
                 if not (self.active.contains[j] or self.parked[j]):
                     piece = self.penalty.piece(j, self.alpha, self.coef[j])
                     if is_free(piece, self.coef[j], self.design.norms2[j]):
+                        piece.curvature += damping * self.design.norms2[j]
                         self.active.columns[self.active.size + count] = j
                         self.active.diagonal[self.active.size + count] = piece.curvature
                         count += 1

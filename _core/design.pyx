@@ -32,7 +32,7 @@ cdef class Design:
         cdef Py_ssize_t p = covariances.shape[0], j
         cdef double kept = 0 if intercept else 1  # of each mean
         self.n_columns = self.max_slots = p
-        self.team, self.arena = team, Arena()
+        self.team, self.arena, self.max_rank = team, Arena(), -intercept  # plus the rows that have weight
         self.means = self.arena.zeros(4 * padded(p))
         self.norms2 = self.means + padded(p)
         self.norms = self.norms2 + padded(p)
@@ -80,6 +80,7 @@ cdef class GramDesign(Design):
     def __init__(self, const double[:, :] gram, Py_ssize_t n_rows, means, variances, covariances, intercept, team):
         self.summarize(means, variances, covariances, intercept, team)
         self.owner, self.n_rows = gram.base, n_rows
+        self.max_rank += n_rows
         self.whole_gram, self.gram_stride = &gram[0, 0], gram.strides[0] // <Py_ssize_t>sizeof(double)
 
     cdef int evaluate(self, Points points, double* gradients, Py_ssize_t stride, double* losses) except -1 nogil:
@@ -112,6 +113,7 @@ cdef class RowDesign(Design):
         self.roots, self.target = self.arena.doubles(self.n_rows), self.arena.zeros(self.n_rows)
         for i in range(self.n_rows):
             self.roots[i] = sqrt((1 if weights is None else weights[i]) / total_weight)
+            self.max_rank += self.roots[i] > 0
             if self.y_norm2 > 0:
                 self.target[i] = self.roots[i] * (y[i] - self.y_mean)
         if self.y_mean != 0:  # the mean itself was rounded

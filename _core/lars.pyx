@@ -39,6 +39,7 @@ cdef class Homotopy:
     cdef Py_ssize_t max_active, capacity, segment
     cdef bint solved  # whether `direction` and `rates` are those of the members
     cdef bint full  # of members
+    cdef bint changed  # whether a member has entered or left since the last step
     cdef bint rolled_back
     cdef double* coef
     cdef Py_ssize_t* barred_in  # by column: the segment that it cannot join
@@ -80,7 +81,8 @@ cdef class Homotopy:
         if self.method == STAGEWISE and self.rolled_back:
             self.active.clear()
         for i in range(self.active.size - 1, -1, -1):
-            if self.coef[self.active.columns[i]] == 0:
+            j = self.active.columns[i]
+            if self.coef[j] == 0 and (self.rolled_back or not self.screen.is_watched[j]):
                 self.active.drop(i, NULL)
         self.active.renumber()
         self.segment += 1
@@ -92,7 +94,7 @@ cdef class Homotopy:
             j = self.active.columns[i]
             self.forward[i] = self.targets[i] = self.gradient[self.active.slots[i]] / self.alpha
             self.direction[i] = 0
-            if self.method == LASSO:
+            if self.method == LASSO and self.coef[j] != 0:
                 self.signs[j] = copysign(1, self.coef[j])
         self.active.factor.solve_forward(self.forward, 1)
         self.solved = self.full = False
@@ -106,12 +108,12 @@ cdef class Homotopy:
     cdef int enter(self, Py_ssize_t j, double overshoot) except -1 nogil:
         cdef Py_ssize_t last = self.active.size, slot = self.working.slot_of[j]
         cdef const double* column
-        if not self.admit(j, fabs(overshoot) > 1e3 * self.noise * self.design.norms[j]):
+        if not self.admit(j, fabs(overshoot) > self.active.worth_measuring(self.noise) * self.design.norms[j]):
             self.barred_in[j] = self.segment
             return 0
         self.forward[last] = self.targets[last] = self.gradient[slot] / self.alpha
         self.signs[j], self.direction[last], self.solved = copysign(1, overshoot), 0, False
-        column = self.active.factor.staged
+        self.changed, column = True, self.active.factor.staged
         self.forward[last] -= simd.dot(column, self.forward, last)
         self.forward[last] *= self.active.factor.inverse_diagonal[last]
         return 0
@@ -122,7 +124,7 @@ cdef class Homotopy:
         self.active.drop(position, self.forward)
         memmove(self.targets + position, self.targets + position + 1, after)
         memmove(self.direction + position, self.direction + position + 1, after)
-        self.solved = False
+        self.solved, self.changed = False, True
 
     cdef int solve_direction(self) except -1 nogil:
         """Moves `direction` to the members' equiangular one, dropping any whose sign constraint stops it."""
@@ -171,6 +173,8 @@ cdef class Homotopy:
         while True:
             if not self.solved:
                 self.solve_direction()
+            if self.active.size >= self.design.max_rank:  # any other column is a combination of the members
+                return 0
             best, entry, largest = -1, 0, 0
             for i in range(self.n_asked):
                 j, slot = self.asked_columns[i], self.asked[i]
@@ -194,13 +198,10 @@ cdef class Homotopy:
                 return self.alpha
             self.enter(best, best_overshoot)
 
-    cdef int advance(self, double last_alpha) except -1 nogil:
-        """Moves to the next knot."""
-        cdef double alpha = max(self.next_entry(), last_alpha), length, b, d
+    cdef int advance(self, double alpha) except -1 nogil:
+        """Moves down to `alpha`, or to where a member leaves if that comes first."""
+        cdef double length = self.alpha - alpha, b, d
         cdef Py_ssize_t blocker = -1, i, j
-        if self.full:
-            return 0
-        length = self.alpha - alpha
         for i in range(self.active.size if self.method == LASSO else 0):
             j, d = self.active.columns[i], self.direction[i]
             b = self.coef[j]
@@ -245,7 +246,7 @@ cdef class Homotopy:
         return record.arrays()
 
     cdef Py_ssize_t trace_batch(self, double last_alpha, Py_ssize_t max_steps, Record record) except -1 nogil:
-        cdef double start = self.alpha
+        cdef double start = self.alpha, entry
         cdef Py_ssize_t valid, k, m = self.screen.n_points
         # The batch is expected to lower alpha by the same factor as the one before.
         cdef double fall = self.screen.levels[m - 1] / self.screen.levels[0] if m > 1 else 0.5
@@ -253,12 +254,17 @@ cdef class Homotopy:
         self.start_batch()
         self.screen.record(start)
         m = 1 if self.screen.cancels or self.active.ill_conditioned else min(self.screen.batch_size - 1, max_steps)
-        while self.screen.n_points <= m and self.alpha > last_alpha:
-            self.advance(last_alpha)
-            if self.full:
-                break
-            if self.alpha > SAME_KNOT * self.screen.levels[self.screen.n_points - 1] and self.alpha > last_alpha:
-                continue
+        entry = self.next_entry()
+        while self.screen.n_points <= m and self.alpha > last_alpha and not self.full:
+            self.changed = False
+            self.advance(max(entry, last_alpha))
+            if self.alpha > last_alpha:
+                entry = self.next_entry()
+                # A dependent column that reaches the threshold by rounding error makes no knot.
+                if not (self.changed or self.full):
+                    continue
+                if self.alpha > SAME_KNOT * self.screen.levels[self.screen.n_points - 1]:
+                    continue
             self.screen.record(self.alpha)
         valid = max(1, self.screen.check())
         for k in range(1, valid):

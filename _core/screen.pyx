@@ -58,10 +58,11 @@ cdef class Screen(Batch):
         cdef Py_ssize_t m = self.n_points
         Batch.check(self)
         # Caution grows without limit only while no point passes, which guarantees progress.
-        if self.n_valid > 1 or self.n_valid == m:
-            self.caution = min(1.5, max(1, self.caution * (0.9 if self.n_valid == m else 1.1)))
-        else:
-            self.caution *= 1.1
+        self.misses = 0 if self.n_valid == m else self.misses + 1 if self.n_valid <= 1 else 0
+        if self.n_valid == m:
+            self.caution = max(1, 0.9 * self.caution)
+        elif self.misses or self.caution < 1.4:
+            self.caution = min(2 * self.caution if self.misses > 4 else 1.1 * self.caution, self.design.n_columns)
         self.batch_size = min(self.max_points, max(4, 2 * self.n_valid))
         return self.n_valid
 

@@ -49,7 +49,7 @@ def forward_selection(Design design, Penalty thresholds, double last_alpha, Py_s
             screen.coef[best] = 0
             active.renumber()
             active.columns[active.size], active.diagonal[active.size] = best, 0
-            matters = screen.excess(best, screen.gradient[best], 0) > 1e3 * noise
+            matters = screen.excess(best, screen.gradient[best], 0) > active.worth_measuring(noise)
             if not (active.admit(1) or (matters and active.admit_by_rows())):
                 continue
             # Two points, one unit of the new orthonormal direction apart, give every column's part along it.

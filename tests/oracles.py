@@ -40,6 +40,13 @@ class Truth:
     def loss(self, coef):
         return float(((self.b - self.A @ coef) ** 2).sum() / 2)
 
+    def excess_loss(self, coef):
+        """Over least squares on the directions whose singular values are above 1e-9, and above the rounding
+        of the data itself, as a share of |b|^2."""
+        A = (self.A / np.where(self.norms > 0, self.norms, 1)).astype(float)
+        residual = self.b - A @ np.linalg.lstsq(A, self.b.astype(float), rcond=max(1e-9, 1e-13 * self.offsets.max()))[0]
+        return float((self.loss(coef) - residual @ residual / 2) / (self.y_norm**2 or 1))
+
     def alpha_max(self):
         return float(np.abs(self.A.T @ self.b / self.scales).max())
 
@@ -64,6 +71,17 @@ class Truth:
         up = np.where(coef < upper, pull - l1_ratio * weights * np.where(coef < 0, -1, 1), 0)
         down = np.where(coef > lower, -pull - l1_ratio * weights * np.where(coef > 0, -1, 1), 0)
         return self.relative(np.maximum(np.maximum(up, down), 0) * ~excluded, coef)
+
+    def relative_gap(self, coef, alpha, l1_ratio, factors, lower, upper):
+        """A duality gap of an elastic net that has an L2 term, over |b|^2. Unpenalized columns are left out."""
+        used = (factors > 0) & np.isfinite(factors) & (self.norms > 0)
+        weights, b, g = alpha * factors[used] * self.scales[used], coef[used], self.gradient(coef)[used]
+        l1, l2 = l1_ratio * weights, (1 - l1_ratio) * weights * self.scales[used]
+        lower, upper = (np.broadcast_to(bound, coef.shape)[used] for bound in (lower, upper))
+        best = np.clip(np.sign(g) * np.maximum(np.abs(g) - l1, 0) / l2, lower, upper)
+        gap = l1 * (np.abs(b) - np.abs(best)) + l2 * (b**2 - best**2) / 2 - g * (b - best)
+        objective = self.loss(coef) + np.sum(l1 * np.abs(b) + l2 * b**2 / 2)  # the gap to the dual point 0
+        return float(min(gap.sum(), objective) / self.y_norm**2)
 
     def knot_violation(self, alphas, coefs, method="lasso", positive=False):
         """The worst violation of a LARS path's conditions, at its knots and midway between them."""

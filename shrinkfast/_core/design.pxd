@@ -21,7 +21,7 @@ cdef class Design:
     cdef double* norms
     cdef double* correlations  # A'b
     cdef const double* whole_gram  # if it is at hand; then each column is its own slot
-    cdef Py_ssize_t gram_stride, max_slots
+    cdef Py_ssize_t gram_stride, max_slots, max_rank
     cdef bint loads_cheaply  # a column costs only its own entries, and its slot can be reused
     cdef Team team
     cdef Arena arena

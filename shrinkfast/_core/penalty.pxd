@@ -9,7 +9,7 @@ cdef struct Piece:
 cdef class Penalty:
     cdef readonly bint convex
     cdef bint piecewise_quadratic  # then the model of a Piece is exact
-    cdef bint shrinks_to_zero
+    cdef readonly bint shrinks_to_zero
     cdef const double* factors
     cdef const double* scales
     cdef const double* lowers

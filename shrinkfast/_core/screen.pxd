@@ -7,6 +7,7 @@ from .batch cimport Batch
 cdef class Screen(Batch):
     cdef double* priority  # by column
     cdef double caution  # multiplies the number of candidates
+    cdef Py_ssize_t misses  # batches in a row that made no headway
     cdef Py_ssize_t batch_size  # advised for the next batch
 
     cdef int watch(self, double next_level, bint with_gram) except -1 nogil

@@ -24,6 +24,7 @@ from .._core.design import Design
 from .._core.lars import METHODS, Homotopy
 from .._core.penalty import ElasticNetPenalty
 from .._core.stepwise import forward_selection
+from . import weighted_rows as rows
 from .columns import Columns, Positive, read_bounds
 from .lars_path import LarsPath
 from .model import Advance, Grid, LinearModel, fit_each_target
@@ -34,6 +35,7 @@ from .trace import Trace
 
 METHOD = one_of(*METHODS, "stepwise")
 _NO_CAP = NONE | Allowed("inf", lambda v: isinstance(v, float) and v == math.inf)
+_CANCELLATION = 1e4
 _EPSILON = float(np.finfo(float).eps)
 
 
@@ -66,7 +68,27 @@ def trace_knots(
         homotopy = Homotopy(design, thresholds, METHODS[method], _cap(max_active))
         return Trace(*homotopy.trace(last_alpha, _cap(max_steps), advance))
 
-    return LarsPath(problem, columns, problem.solve(solve), method)
+    trace = problem.solve(solve)
+    if not positive:
+        _warn_if_cut_short(problem, trace)
+    return LarsPath(problem, columns, trace, method)
+
+
+def _warn_if_cut_short(problem: Problem, trace: Trace) -> None:
+    """Where huge terms cancel, rounding error can hide the gradient of a column that should still enter."""
+    squares = rows.squares(problem)
+    terms = np.abs(trace.values[-1]) * np.sqrt(squares[trace.columns])
+    if problem.X is None or trace.facts[0, -1] > 0 or not terms.sum() > _CANCELLATION * math.sqrt(squares[-1]):
+        return
+    from .ridge_path import unexplained
+    from .spectrum import decompose
+
+    if trace.facts[2, -1] > unexplained(problem, decompose(problem, Columns(None, None)))[0] + 1e-6 * squares[-1]:
+        warn(
+            "The columns are so nearly dependent that the path's last knots stop short of least squares. Stop "
+            "it at a positive alpha, or use LinearRegression for its end.",
+            ConvergenceWarning,
+        )
 
 
 @parameter_group

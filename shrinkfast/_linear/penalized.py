@@ -129,7 +129,8 @@ class PenalizedModel(DescentSettings, LinearModel):
         advance: Advance = None,
     ) -> Trace:
         route = alphas
-        if start is None and (not penalty.convex or design.n_columns > max(_FEW_COLUMNS, design.n_rows / 2)):
+        wide = design.n_columns > max(_FEW_COLUMNS, design.n_rows / 2)
+        if start is None and penalty.shrinks_to_zero and (wide or not penalty.convex):
             route = _with_small_steps(alphas, self._default_range(problem, design, columns, 1.0)[0], penalty.convex)
         if len(route) - len(alphas) > self.max_iter:  # each step costs a sweep at least
             route = alphas

@@ -15,6 +15,7 @@ from .._base.threads import interruptibly
 from .._base.types import Floats, Indices
 from . import weighted_rows as rows
 from .columns import Columns
+from .graded_svd import graded_svd, left_svd, triangle
 from .problem import Problem
 
 EPSILON = float(np.finfo(float).eps)
@@ -22,7 +23,6 @@ MAX_CONDITION = 1e7  # of a Gram matrix: the weakest direction then keeps nine d
 MAX_SPARSE_SIDE = 10_000  # of the dense Gram matrix of sparse X
 _MAX_DENSIFIED = 2**28  # cells
 _NULL_EIGENVALUE = 1e-13  # share of the largest below which one may be exactly zero, which is then checked
-_TRUSTED_SPREAD = 100.0  # singular vectors lose the square of this many rounding errors
 
 
 class Spectrum(NamedTuple):
@@ -67,10 +67,10 @@ def decompose(problem: Problem, settings: Columns, *, by_qr: bool = False) -> Sp
             )
     if not (by_qr or wide) and (eigen := _gram_eigenvectors(problem, columns, norms)):
         values, vectors, coordinates, error = eigen
-        root = np.sqrt(values)[:, None] * vectors * norms
+        root, noise = np.sqrt(values)[:, None] * vectors * norms, 30 * error
     else:
-        root, coordinates, error = _root_from_rows(problem, columns, norms, wide)
-    return _with_basis(problem, columns, *_separate(root, coordinates, norms, penalties), error)
+        root, coordinates, error, noise = _root_from_rows(problem, columns, norms, wide)
+    return _with_basis(problem, columns, *_separate(root, coordinates, norms, penalties, noise), error)
 
 
 def live_columns(problem: Problem, settings: Columns) -> Indices:
@@ -168,8 +168,10 @@ def _from_kernel(problem: Problem, columns: Indices, penalties: Floats, lengths:
     return Spectrum(columns, values * problem.summary().weight, targets @ fits.T, None, fits, combine, error)
 
 
-def _root_from_rows(problem: Problem, columns: Indices, norms: Floats, wide: bool) -> tuple[Floats, Floats, float]:
-    """R of full row rank with R'R = A'A, the targets in its rows' coordinates, and the error."""
+def _root_from_rows(
+    problem: Problem, columns: Indices, norms: Floats, wide: bool
+) -> tuple[Floats, Floats, float, float]:
+    """R of full row rank with R'R = A'A, the targets in its rows' coordinates, the error, and R's own noise."""
     roots, p = np.sqrt(rows.shares(problem)), len(columns)
     if wide and problem.is_sparse and len(roots) * p > _MAX_DENSIFIED:
         raise ValueError(
@@ -190,27 +192,20 @@ def _root_from_rows(problem: Problem, columns: Indices, norms: Floats, wide: boo
         stack = np.empty((0, lead + p + problem.n_targets))
         for part in rows.row_blocks(problem, p, fewest=4 * p):
             stack = np.vstack([stack, np.hstack([roots[part, None]] * lead + [block(part)])])
-            stack = _triangle(stack)[: lead + p]
+            stack = triangle(stack)[: lead + p]
         stack = stack[lead:, lead:]
     # Rank is judged on unit-length columns, so that it does not depend on their units.
-    left, values = _left_svd(stack[:, :p] / norms)
-    rank = np.count_nonzero(values > (10 + min(stack.shape)) * EPSILON * values[0])
+    left, values = left_svd(stack[:, :p] / norms)
+    noise = (10 + min(stack.shape)) * EPSILON * values[0]
+    rank = np.count_nonzero(values > noise)
     if rank < len(stack):
         stack = left[:, :rank].T @ stack
-    return stack[:, :p], stack[:, p:].T, EPSILON * values[0] / values[rank - 1]
+    return stack[:, :p], stack[:, p:].T, EPSILON * values[0] / values[rank - 1], noise
 
 
-def _triangle(matrix: Floats) -> Floats:
-    return interruptibly(lambda: np.asarray(np.linalg.qr(matrix, mode="r")), 0.1 * matrix.size * matrix.shape[1])
-
-
-def _left_svd(matrix: Floats) -> tuple[Floats, Floats]:
-    """The left singular vectors and the singular values, of a matrix that is not tall."""
-    square = _triangle(matrix.T).T if matrix.shape[1] > len(matrix) else matrix
-    return interruptibly(lambda: np.linalg.svd(square, full_matrices=False), 0.3 * len(square) ** 3)[:2]
-
-
-def _separate(root: Floats, targets: Floats, norms: Floats, penalties: Floats) -> tuple[Floats, Floats, Floats]:
+def _separate(
+    root: Floats, targets: Floats, norms: Floats, penalties: Floats, noise: float
+) -> tuple[Floats, Floats, Floats]:
     """From a square root of A'A to a spectrum's values, coordinates and basis, unpenalized directions first."""
     free = penalties == 0
     span, n_free = np.eye(len(root)), 0
@@ -222,28 +217,9 @@ def _separate(root: Floats, targets: Floats, norms: Floats, penalties: Floats) -
     values = np.empty(0)
     if n_free < len(root):
         scaled = root[:, ~free] / np.sqrt(penalties[~free])
-        left, values, right = _graded_svd(span[:, n_free:].T @ scaled if n_free else scaled)
+        left, values, right = graded_svd(span[:, n_free:].T @ scaled, norms[~free] / np.sqrt(penalties[~free]), noise)
         span[:, n_free:] = span[:, n_free:] @ left
         rest = basis[n_free : n_free + len(values)]
         rest[:, ~free] = right / values[:, None] / np.sqrt(penalties[~free])
         rest -= rest @ root.T @ span[:, :n_free] @ basis[:n_free]
     return np.append(np.full(n_free, np.inf), values**2), targets @ span, basis
-
-
-def _graded_svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
-    """The thin SVD of a matrix of full row rank, accurate even where its columns differ hugely in length.
-
-    An ordinary SVD gets only the largest singular values right. Those are kept, and what is left of the rows
-    once their directions are projected out is decomposed again.
-    """
-    left, values, right, done = np.eye(len(matrix)), np.empty(len(matrix)), matrix.copy(), 0
-    while done < len(matrix):
-        rotation, found = _left_svd(right[done:])
-        left[:, done:], right[done:] = left[:, done:] @ rotation, rotation.T @ right[done:]
-        stop = done + int(np.count_nonzero(found * _TRUSTED_SPREAD >= found[0]))
-        values[done:stop] = found[: stop - done]
-        right[done:stop] /= values[done:stop, None]
-        for _round in range(3):  # each gains the digits that the last lost to cancellation
-            right[stop:] -= right[stop:] @ right[:stop].T @ right[:stop]
-        done = stop
-    return left, values, right

@@ -35,8 +35,17 @@ def elastic_net(rng, X, y, weights, settings, truth):
         path = model.path(X, y, alphas=int(rng.choice([5, 20])), eps=rng.choice([1e-2, 1e-6]), sample_weight=weights)
         points = zip(path.alphas, path.intercepts, path.coefs, strict=True)
     for alpha, intercept, coef in points:
-        assert truth.violation(coef, alpha, ratio, factors, lower, upper) < _limit(truth)
+        if truth.violation(coef, alpha, ratio, factors, lower, upper) >= _limit(truth):
+            # Beyond 1,000 coefficients that the L1 term does not hold at zero, the promise is `tol`.
+            assert np.count_nonzero((coef != 0) | (factors == 0) | (alpha * ratio == 0)) > 1000
+            assert truth.relative_gap(coef, alpha, ratio, factors, lower, upper) <= 1e-6
         assert truth.intercept_error(intercept, coef) < 1e-13
+
+
+def no_penalty(rng, X, y, weights, settings, truth):
+    """A small gradient proves little on nearly dependent columns, so this compares the loss itself."""
+    for model in (sf.Lasso(0, **settings), sf.LinearRegression(**settings)):
+        assert truth.excess_loss(model.fit(X, y, weights).coef_) < 1e-6
 
 
 def budget(rng, X, y, weights, settings, truth):
@@ -56,13 +65,14 @@ def lars(rng, X, y, weights, settings, truth):
     path = model.path(X, y, sample_weight=weights)
     assert path.alphas[-1] == 0 and (np.diff(path.alphas) < 0).all()
     assert truth.knot_violation(path.alphas, path.coefs, method, positive) < 100 * _limit(truth)
+    assert positive or truth.excess_loss(path.coefs[-1]) < 1e-6
 
 
 def stepwise(rng, X, y, weights, settings, truth):
     path = sf.Lars(method="stepwise", **settings).path(X, y, sample_weight=weights)
     for coef in path.coefs:
         assert truth.relative(np.abs(truth.gradient(coef)) * (coef != 0), coef) < 100 * _limit(truth)
-    assert truth.violation(path.coefs[-1], 0) < 100 * _limit(truth)
+    assert truth.violation(path.coefs[-1], 0) < 100 * _limit(truth) and truth.excess_loss(path.coefs[-1]) < 1e-6
 
 
 def other_penalties(rng, X, y, weights, settings, truth):
@@ -114,7 +124,7 @@ def composite(rng, X, y, weights, settings, truth):
         assert not hasattr(model, "cv_curve_") or np.isfinite(model.cv_curve_.mean).all()
 
 
-CHECKS = [elastic_net, budget, lars, stepwise, other_penalties, ridge, composite]
+CHECKS = [elastic_net, no_penalty, budget, lars, stepwise, other_penalties, ridge, composite]
 
 
 def run(check, seed):

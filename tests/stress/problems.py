@@ -30,6 +30,8 @@ def generate(seed):
     rng = np.random.default_rng(seed)
     n = int(rng.choice([1, 2, 3, 5, 8, 16, 30, 64, 120], p=[0.01, 0.03, 0.04, 0.07, 0.15, 0.3, 0.25, 0.1, 0.05]))
     p = int(rng.choice([1, 2, 4, 7, 12, 25, 70, 260], p=[0.04, 0.06, 0.15, 0.2, 0.2, 0.15, 0.12, 0.08]))
+    if seed % 97 == 96:  # wide enough to be checked from anchors, and to be solved on the rows
+        p = 1100
     X = _base(rng, n, p)
     for _ in range(rng.choice([0, 0, 1, 3])):
         j, k = rng.integers(p, size=2)

@@ -6,8 +6,9 @@ from tests.stress import checks
 
 FOUND = {
     "elastic_net": [10, 18, 399, 563, 2527, 3943],  # stiff ridge terms; exact dependence at alpha = 0
+    "no_penalty": [2708, 3761, 4852, 6599],  # dependent columns 1e14 times as long as the others
     "budget": [65, 671, 1219, 3308, 5981],  # the norm jumps within one rounding error; a weak pivot comes first
-    "lars": [105, 734, 809, 1017, 3910, 6733],  # many copies of a member; stagewise below rounding level
+    "lars": [105, 734, 809, 1017, 3910, 6733, 381, 1493, 96],  # many copies of a member; stagewise below rounding level
     "stepwise": [47, 246],
     "other_penalties": [2767, 3314],  # a column so small that only its penalty matters
     "ridge": [877, 1353, 2332, 3190],  # units 13 orders of magnitude apart
