@@ -16,10 +16,12 @@ from .sparse_products cimport SparseProduct, group_combine, group_dots
 
 import numpy as np
 
+cdef double DENSE_SHARE = 0.05  # columns this full are multiplied faster in groups than row by row
+
 cdef enum:
     GRAM_ROWS = 16
     MAX_GROUPS = 4
-    LOADS_TO_TRANSPOSE = 3
+    LOADS_TO_TRANSPOSE = 4
     LINES_PER_POLL = 4096
 
 
@@ -150,6 +152,11 @@ cdef class SparseDesign(RowDesign):
         cdef Py_ssize_t n = self.n_rows, slot, line, k, i, at
         cdef double work = <double>(count - first) * count
         cdef Job job
+        cdef double entries = 0
+        for slot in range(first, count):
+            entries += self.sizes[self.column_of[slot]]
+        if entries > DENSE_SHARE * n * (count - first):
+            return self.gram_rows_by_groups(first, count, gram, stride)
         self.row_starts = <int32_t*>memset(self.arena.take(4 * (n + 2)), 0, 4 * (n + 2))
         for slot in range(count):
             line = self.line_of[self.column_of[slot]]
@@ -172,6 +179,24 @@ cdef class SparseDesign(RowDesign):
         self.arena.release(self.row_starts)
         self.arena.release(self.row_slots)
         self.arena.release(self.row_values)
+        return 0
+
+    cdef int gram_rows_by_groups(self, Py_ssize_t first, Py_ssize_t count, double* gram,
+                                 Py_ssize_t stride) except -1 nogil:
+        """A row of the Gram matrix is the gradient at a residual that is that column."""
+        cdef Py_ssize_t* slots = self.arena.indices(count)
+        cdef double[GROUP * GROUP] units
+        cdef Py_ssize_t size, i
+        for i in range(count):
+            slots[i] = i
+        for i in range(GROUP * GROUP):
+            units[i] = -1 if i % (GROUP + 1) == 0 else 0
+        while first < count:
+            size = min(GROUP, count - first)
+            self.set_residuals(Points(slots + first, size, &units[0], GROUP, size), False, NULL)
+            self.slot_gradients(slots, first + size, gram + first * stride, stride)
+            first += size
+        self.arena.release(slots)
         return 0
 
     cdef int gram_row(self, Py_ssize_t slot, double* out) except -1 nogil:
