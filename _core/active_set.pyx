@@ -14,6 +14,7 @@ from .working_set cimport WorkingSet
 cdef double SMALL_PIVOT = 1e-5
 cdef double WEAK_PIVOT = 1e-8
 cdef double ABOVE_ROUNDING = 1e-11
+cdef double DAMPING = 1e-14
 # A combination of columns this much shorter than its terms is rounding error, even by the rows.
 cdef double DEPENDENT = 1e-13
 cdef Py_ssize_t MAX_REFINEMENTS = 6
@@ -101,6 +102,12 @@ cdef class ActiveSet:
         self.force(square)
         self.ill_conditioned = True
         return True
+
+    cdef void admit_damped(self) noexcept nogil:
+        """Admits the rejected newcomer with enough added to its diagonal to cover its pivot's rounding error."""
+        cdef double pivot = max(self.factor.rejected_pivot, 0) + DAMPING * self.null_length ** 2
+        self.diagonal[self.size] += pivot - self.factor.rejected_pivot
+        self.force(pivot)
 
     cdef double worth_measuring(self, double noise) noexcept nogil:
         """The excess from which a rejected newcomer is measured on the rows. For a Gram matrix that means

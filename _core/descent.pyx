@@ -22,7 +22,6 @@ cdef double COLUMNS_PER_SOLVE = 8
 cdef double SOLVES_TO_REFINE = 12
 cdef Py_ssize_t FEWEST_ENTRIES = 16  # allowed in one sweep; or half the support, if that is more
 cdef Py_ssize_t MAX_NEWTON_STEPS = 30
-cdef double DAMPING = 1e-7  # keeps the pivots of a smooth penalty positive, as it has no kinks to swap at
 cdef double NEGLIGIBLE = 4 * DBL_EPSILON  # share of the null objective
 
 
@@ -158,10 +157,10 @@ cdef class GramDescent:
     cdef int update_active_set(self) except -1 nogil:
         """Makes the free coefficients the members of the active set."""
         cdef Py_ssize_t count, kept, i, j
-        cdef double terms, damping = DAMPING * (self.penalty.convex and not self.penalty.piecewise_quadratic)
+        cdef double terms
         cdef Piece piece
+        self.drop_outdated()
         while True:
-            self.drop_outdated()
             count, kept, terms = 0, 0, 0
             for i in range(self.n_support):
                 j = self.support[i]
@@ -174,14 +173,17 @@ cdef class GramDescent:
                 if not (self.active.contains[j] or self.parked[j]):
                     piece = self.penalty.piece(j, self.alpha, self.coef[j])
                     if is_free(piece, self.coef[j], self.design.norms2[j]):
-                        piece.curvature += damping * self.design.norms2[j]
                         self.active.columns[self.active.size + count] = j
                         self.active.diagonal[self.active.size + count] = piece.curvature
                         count += 1
             self.n_support, self.noise = kept, self.screen.noise(terms)
             if self.active.admit(count) == count:
                 return 0
-            self.resolve_dependence()
+            if self.penalty.convex and not self.penalty.piecewise_quadratic:
+                self.active.admit_damped()  # a smooth penalty has no kinks to swap at
+            else:
+                self.resolve_dependence()
+                self.drop_outdated()
 
     cdef void drop_outdated(self) noexcept nogil:
         """Drops the members that are no longer free, and deals with those whose curvature has changed."""

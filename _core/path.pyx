@@ -199,7 +199,8 @@ cdef class PathSolver:
             self.best_objective = objective
         if gap <= self.tol and settled:
             return True
-        self.stalls = 0 if gap < 0.5 * self.best_gap else self.stalls + 1
+        # A solve by the factor that must be repeated has met rounding error, even if it gained a little.
+        self.stalls = 0 if gap < (0.5 if on_rows else 0.01) * self.best_gap else self.stalls + 1
         self.best_gap = min(self.best_gap, gap)
         if self.stalls < MAX_STALLS:
             return False

@@ -40,6 +40,11 @@ class Truth:
     def loss(self, coef):
         return float(((self.b - self.A @ coef) ** 2).sum() / 2)
 
+    def is_barely_independent(self):
+        """Whether some direction of the unit-length columns is neither zero nor above 1e-8."""
+        values = np.linalg.svd((self.A / np.where(self.norms > 0, self.norms, 1)).astype(float), compute_uv=False)
+        return bool(((values > 1e-13) & (values < 1e-8)).any())
+
     def excess_loss(self, coef):
         """Over least squares on the directions whose singular values are above 1e-9, and above the rounding
         of the data itself, as a share of |b|^2."""

@@ -25,6 +25,7 @@ cdef class ActiveSet:
     cdef void renumber(self) noexcept nogil
     cdef Py_ssize_t admit(self, Py_ssize_t count) except -1 nogil
     cdef bint admit_by_rows(self) except -1 nogil
+    cdef void admit_damped(self) noexcept nogil
     cdef double worth_measuring(self, double noise) noexcept nogil
     cdef void force(self, double squared_pivot) noexcept nogil
     cdef void drop(self, Py_ssize_t position, double* forward) noexcept nogil

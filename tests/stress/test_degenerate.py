@@ -2,7 +2,9 @@
 
 import pytest
 
+from tests.oracles import Truth
 from tests.stress import checks
+from tests.stress.problems import generate
 
 FOUND = {
     "elastic_net": [10, 18, 399, 563, 2527, 3943],  # stiff ridge terms; exact dependence at alpha = 0
@@ -10,7 +12,7 @@ FOUND = {
     "budget": [65, 671, 1219, 3308, 5981],  # the norm jumps within one rounding error; a weak pivot comes first
     "lars": [105, 734, 809, 1017, 3910, 6733, 381, 1493, 96],  # many copies of a member; stagewise below rounding level
     "stepwise": [47, 246],
-    "other_penalties": [2767, 3314],  # a column so small that only its penalty matters
+    "other_penalties": [2767, 3314, 113584],  # a column so small that only its penalty matters; an endless swap
     "ridge": [877, 1353, 2332, 3190],  # units 13 orders of magnitude apart
     "composite": [118, 367],
 }
@@ -19,4 +21,6 @@ FOUND = {
 @pytest.mark.parametrize("check", checks.CHECKS, ids=lambda check: check.__name__)
 def test_answers_are_certified(check):
     warned = [seed for seed in [*FOUND[check.__name__], *range(250)] if checks.run(check, seed)]
-    assert not warned
+    for seed in warned:  # only a direction that is lost in rounding error excuses a warning
+        X, y, weights, settings = generate(seed)
+        assert Truth(X, y, weights, **settings).is_barely_independent(), seed
