@@ -1,7 +1,7 @@
 """Penalized least squares along a list of alphas, with each point certified on the full problem."""
 
 cimport cython
-from libc.math cimport INFINITY, fabs, log2, pow
+from libc.math cimport INFINITY, fabs, log2, pow, sqrt
 from libc.string cimport memcpy, memset
 
 from .batch cimport MAX_POINTS
@@ -19,6 +19,7 @@ import numpy as np
 cdef Py_ssize_t BATCH = 16  # alphas checked at once; about where the product with X stops being bound by memory
 cdef Py_ssize_t ALWAYS_FACTORED = 1000  # nonzeros up to which a fit is finished exactly
 cdef Py_ssize_t NEVER_FACTORED = 10000  # where the Gram matrix and factor pass 2 GB
+cdef double FIRST_ITERATIONS = 60  # of a batch on the rows, until one has been counted
 cdef Py_ssize_t MAX_STALLS = 8
 
 
@@ -66,7 +67,7 @@ cdef class PathSolver:
             self.row_descent = RowDescent(self.screen, penalty)
             self.trend = self.screen.arena.zeros(design.n_columns)
         self.scratch = self.screen.arena.doubles(design.n_columns)
-        self.row_iterations = 60
+        self.row_iterations = FIRST_ITERATIONS
         if start is not None and design.y_norm2 > 0:
             with nogil:
                 self.start_at(&start[0])
@@ -211,6 +212,7 @@ cdef class PathSolver:
     cdef bint prefers_rows(self, Py_ssize_t count) noexcept nogil:
         """Whether iterating on the rows is expected to solve `count` alphas sooner than factoring."""
         cdef double size = max(self.screen.n_support, self.screen.n_unpenalized), on_rows = 0, factored
+        cdef double iterations = self.row_iterations
         cdef Py_ssize_t i, j, curved = 0
         if self.row_descent is None or size <= ALWAYS_FACTORED:
             return False
@@ -221,13 +223,13 @@ cdef class PathSolver:
             if self.screen.coef[j] != 0:
                 on_rows += 2 * (<RowDesign>self.design).column_work(j) + 30
                 curved += self.penalty.piece(j, self.alpha, self.screen.coef[j]).curvature > 0
-        if curved == 0 and size > 0.9 * self.design.n_rows:  # nearly singular, which stalls conjugate gradients
-            return False
-        # Nanoseconds for each entry of the factor: to solve each alpha, and to grow it and the Gram matrix.
-        factored = size * size * (count * (2.4 + curved / 300.0) + 50)
+        if curved == 0:  # the condition number grows without bound as the support nears the number of rows
+            iterations = max(iterations, FIRST_ITERATIONS / max(1e-3, 1 - sqrt(size / self.design.n_rows)))
+        # Nanoseconds to solve each alpha, and to grow the Gram matrix.
+        factored = count * size * size * (2.4 + curved / 300.0) + 12.0 * self.screen.n_watched ** 2.0
         if self.gram_descent.active.size < size / 2:
             factored += size * (size * size / 100 + on_rows / 20)
-        return self.row_iterations * on_rows * (1 if count > 1 else 0.5) < factored
+        return iterations * on_rows * (1 if count > 1 else 0.5) < factored
 
     cdef void record_extrapolation(self, double alpha) noexcept nogil:
         """Starts a point on the line through the last two, each coefficient kept within its piece."""
