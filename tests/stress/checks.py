@@ -38,7 +38,10 @@ def elastic_net(rng, X, y, weights, settings, truth):
         if truth.violation(coef, alpha, ratio, factors, lower, upper) >= _limit(truth):
             # Beyond 1,000 coefficients that the L1 term does not hold at zero, the promise is `tol`.
             assert np.count_nonzero((coef != 0) | (factors == 0) | (alpha * ratio == 0)) > 1000
-            assert truth.relative_gap(coef, alpha, ratio, factors, lower, upper) <= 1e-6
+            if alpha == 0 and np.isfinite(factors).all() and np.isinf(upper).all():  # least squares has no such gap
+                assert truth.excess_loss(coef) <= 1e-6
+            else:
+                assert truth.relative_gap(coef, alpha, ratio, factors, lower, upper) <= 1e-6
         assert truth.intercept_error(intercept, coef) < 1e-13
 
 
