@@ -26,7 +26,7 @@ GROUPS = {
     "concave": "MCP, SCAD and q = 1/2 paths",
     "knn": "Nearest neighbours, k = 10",
     "knn-k": "Nearest neighbours, other k",
-    "held-out": "Data sets not used for tuning",
+    "held-out": "Further real data sets",
     "sweep": "Unusual shapes and interfaces",
 }
 

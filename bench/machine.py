@@ -8,7 +8,6 @@ from time import perf_counter
 from typing import Self
 
 import numpy as np
-from threadpoolctl import threadpool_info
 
 from bench.peers.common import available_cores
 from bench.records import Record, cache_folder
@@ -23,11 +22,10 @@ class Machine:
     @classmethod
     def measure(cls) -> Self:
         square, long = np.ones((2000, 2000)), np.ones(50_000_000)
-        blas = next((pool for pool in threadpool_info() if pool["user_api"] == "blas"), {})
+        blas = np.show_config("dicts")["Build Dependencies"]["blas"]
         return cls(
             f"{_processor()}, {available_cores()} cores, {platform.system()}, "
-            f"Python {platform.python_version()}, NumPy {np.__version__} with "
-            f"{blas.get('internal_api', 'BLAS')} {blas.get('version', '')}",
+            f"Python {platform.python_version()}, NumPy {np.__version__} with {blas['name']} {blas['version']}",
             2 * len(square) ** 3 / _fastest_product(square, square.copy()),
             long.nbytes / _fastest_product(long, long),
         )
