@@ -11,6 +11,7 @@ import numpy as np
 
 from .._base.types import Floats, Indices, Matrix
 from .._core.penalty import Penalty
+from . import weighted_rows as rows
 from .problem import Problem
 
 _EXACT_UP_TO = 1500  # rows or free coefficients, whichever are fewer; beyond, the trace is estimated
@@ -21,16 +22,12 @@ def lazy_degrees(
     problem: Problem, penalty: Penalty, alphas: Floats, columns: Indices, values: Floats
 ) -> Callable[[], Floats]:
     """Copies what the computation needs of the data now, as the caller may change X later."""
-    summary, p = problem.summary(), problem.n_columns
-    if summary.xx is not None:
+    if problem.summary().xx is not None:
         trace = functools.partial(_trace_from_gram, problem.gram())
         where = columns
     else:
-        X, centres = (
-            problem.centred_sparse() if problem.is_sparse else (problem.X, summary.means[:p] * problem.fit_intercept)
-        )
-        roots = np.sqrt((np.ones(X.shape[0]) if problem.weights is None else problem.weights) / summary.weight)
-        trace = functools.partial(_trace_from_rows, X[:, columns], centres[columns], roots)
+        X, centres = problem.centred_sparse() if problem.is_sparse else (problem.X, rows.centres(problem))
+        trace = functools.partial(_trace_from_rows, X[:, columns], centres[columns], np.sqrt(rows.shares(problem)))
         where = np.arange(len(columns))
 
     def compute() -> Floats:
@@ -71,11 +68,10 @@ def _estimate_trace(X: Matrix, centres: Floats, roots: Floats, curvatures: Float
     """Hutchinson's estimate: the mean of z'Hz for the hat matrix H and fixed random signs z."""
     from scipy.sparse.linalg import LinearOperator, minres
 
-    def transposed(r: Floats) -> Floats:
-        return np.asarray(X.T @ (roots * r) - centres * (roots @ r))
+    forward, transposed = rows.multipliers(X, centres, roots)
 
     def hessian(b: Floats) -> Floats:
-        return transposed(roots * (X @ b - centres @ b)) + curvatures * b
+        return transposed(forward(b)) + curvatures * b
 
     operator = LinearOperator((len(centres),) * 2, matvec=hessian, dtype=float)
     probes = [transposed(z) for z in np.random.RandomState(0).choice([-1.0, 1.0], (_PROBES, len(roots)))]

@@ -116,11 +116,9 @@ def _least_norm(problem: Problem, settings: Columns, columns: Indices) -> Floats
     roots, p = np.sqrt(rows.shares(problem)), problem.n_columns
     penalties = settings.weights(columns, 2)
     units = expand(columns, np.where(penalties > 0, penalties, penalties.max(initial=1) * 1e-12) ** -0.5, p)
+    forward, transposed = rows.multipliers(X, offsets, roots)
     operator = LinearOperator(
-        X.shape,
-        matvec=lambda b: roots * (X @ (units * b) - offsets @ (units * b)),
-        rmatvec=lambda r: units * (X.T @ (roots * r) - offsets * (roots @ r)),
-        dtype=float,
+        X.shape, matvec=lambda b: forward(units * b), rmatvec=lambda r: units * transposed(r), dtype=float
     )
     norms, coefs = units * np.sqrt(rows.squares(problem)[:p]), []
     for target in roots * rows.centred_targets(problem).T:

@@ -21,10 +21,15 @@ def lost(squares: Floats, alphas: Floats) -> Floats:
     return alphas[..., None] / (squares + alphas[..., None])
 
 
+def extremes(squares: Floats) -> tuple[float, float]:
+    """The largest and smallest among the penalized directions; 1 if there are none."""
+    finite = squares[squares < np.inf]
+    return (finite[0], finite[-1]) if len(finite) else (1.0, 1.0)
+
+
 def default_alphas(squares: Floats, count: int, eps: float) -> Floats:
     """From where every direction keeps less than `eps`, to where every one loses less than that."""
-    finite = squares[squares < np.inf]
-    top, bottom = (finite[0], finite[-1]) if len(finite) else (1.0, 1.0)
+    top, bottom = extremes(squares)
     return np.geomspace(top / eps, bottom * eps, count)
 
 

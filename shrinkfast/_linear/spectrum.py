@@ -16,6 +16,7 @@ from .._base.types import Floats, Indices
 from . import weighted_rows as rows
 from .columns import Columns
 from .graded_svd import graded_svd, left_svd, triangle
+from .prediction import expand
 from .problem import Problem
 
 EPSILON = float(np.finfo(float).eps)
@@ -143,8 +144,7 @@ def _gram_eigenvectors(
 
 
 def _from_kernel(problem: Problem, columns: Indices, penalties: Floats, lengths: Floats) -> Spectrum | None:
-    inverse = np.zeros(problem.n_columns)
-    inverse[columns] = 1 / penalties
+    inverse = expand(columns, 1 / penalties, problem.n_columns)
     # The next route would make sparse X dense, which is worth two more digits to avoid.
     eigen = _eigenvectors(rows.kernel(problem, inverse), MAX_CONDITION * (100 if problem.is_sparse else 1))
     if eigen is None:

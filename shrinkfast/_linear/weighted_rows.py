@@ -1,10 +1,10 @@
 """The matrix A = sqrt(w / sum w) (X - means) of a problem, for the methods that are written in NumPy."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from .._base.types import Floats, Indices
+from .._base.types import Floats, Indices, Matrix
 from .._core.gram import row_products
 from .._core.matrix import DenseMatrix
 from .problem import Problem
@@ -79,6 +79,13 @@ def correlate(problem: Problem, vectors: Floats) -> Floats:
     products = view(X).correlate(weighted, offsets, problem.team)
     products -= np.outer(weighted.sum(axis=1), offsets)
     return products
+
+
+def multipliers(
+    X: Matrix, offsets: Floats, roots: Floats
+) -> tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]]:
+    """b -> A b and r -> A' r, for A = roots (X - offsets), which is never formed."""
+    return lambda b: roots * (X @ b - offsets @ b), lambda r: X.T @ (roots * r) - offsets * (roots @ r)
 
 
 def kernel(problem: Problem, column_weights: Floats) -> Floats:

@@ -115,8 +115,7 @@ def _residual_blocks(
 
 def shrinkage_lost(spectrum: Spectrum, alphas: Floats) -> Floats:
     """(alphas, rank), and never exactly zero."""
-    finite = spectrum.squares[spectrum.squares < np.inf]
-    top, bottom = (finite[0], finite[-1]) if len(finite) else (1.0, 1.0)
+    top, bottom = shrinkage.extremes(spectrum.squares)
     alphas = np.where(alphas > 0, alphas, bottom / _LIMIT**2)
     lost = shrinkage.lost(spectrum.squares, alphas)
     lost[:, spectrum.squares == np.inf] = (alphas / (top + alphas) / _LIMIT)[:, None]
