@@ -6,6 +6,13 @@
 #define COMBINE_VECTORS (SF_REGISTERS == 32 ? 8 : 4)
 #define COMBINE_WIDTH 3
 
+/* An AVX2 tile of `combine` needs all 16 registers, and unless told otherwise gcc keeps one of its sums on the stack. */
+SF_INLINE void SF(add_product)(vec *sum, vec a, vec b) {
+    vec total = *sum + a * b;
+    if (SF_BYTES == 32) { SF_IN_REGISTER(total); }
+    *sum = total;
+}
+
 /* 1 in the last `count` lanes, else 0. A ragged end is read as a whole vector that overlaps the one before. */
 SF_INLINE vec SF(last_lanes)(ptrdiff_t count) {
     static const double steps[16] = {0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1};
@@ -121,7 +128,7 @@ SF_INLINE void SF(combine_tile)(const Lines *lines, ptrdiff_t n_lines, ptrdiff_t
         }
         SF_UNROLL for (int j = 0; j < count; j++) {
             vec weight = SF(splat)(weights[j * stride]);
-            SF_UNROLL for (int w = 0; w < width; w++) sums[j][w] += weight * x[w];
+            SF_UNROLL for (int w = 0; w < width; w++) SF(add_product)(&sums[j][w], weight, x[w]);
         }
     }
     SF_UNROLL for (int j = 0; j < count; j++)
