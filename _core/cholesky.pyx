@@ -158,3 +158,27 @@ def factor_in_place(double[:, ::1] matrix, Team team):
         for j in range(factor.size):
             memcpy(&matrix[j, j], factor.upper + j * factor.stride + j, (factor.size - j) * sizeof(double))
     return factor.size == size
+
+
+def explained(const double[:, :] gram, const Py_ssize_t[::1] columns, const double[::1] pulls, double weakest,
+              Team team):
+    """pulls' gram^-1 pulls over some columns, without those that keep under `weakest` of their square once the
+    earlier ones are projected out. That is what least squares on them takes off a loss with that gradient."""
+    cdef Py_ssize_t size = columns.shape[0], first = 0, count, admitted, i, j
+    cdef Arena arena = Arena()
+    cdef Cholesky factor = Cholesky(arena)
+    cdef Py_ssize_t* members = arena.indices(size)
+    cdef double* solution = arena.doubles(row_stride(size))
+    with nogil:
+        factor.reserve(size)
+        while first < size:
+            count = min(BLOCK, size - first)
+            for j in range(count):
+                members[factor.size + j], solution[factor.size + j] = columns[first + j], pulls[first + j]
+                for i in range(factor.size + j + 1):
+                    factor.staged[j * factor.stride + i] = gram[columns[first + j], members[i]]
+            admitted = factor.append(count, weakest)
+            first += min(count, admitted + 1)
+            team.poll(0.03 * count * factor.size * factor.size)
+        factor.solve_forward(solution, 1)
+    return simd.dot(solution, solution, factor.size)

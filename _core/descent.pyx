@@ -66,8 +66,8 @@ cdef class GramDescent:
                 self.n_support += 1
         return 0
 
-    cdef Py_ssize_t solve(self, double alpha, Py_ssize_t max_sweeps, double tol) except -1 nogil:
-        """Returns the number of sweeps."""
+    cdef Py_ssize_t solve(self, double alpha, Py_ssize_t max_sweeps, double enough) except -1 nogil:
+        """Returns the number of sweeps. A change in the fit under `enough` need not be made, where it is costly."""
         cdef Py_ssize_t sweeps = 0, newton_steps = 1
         cdef double tolerance = 0, remaining, change
         self.alpha, self.admits_weak, self.ties = alpha, False, 0
@@ -78,7 +78,7 @@ cdef class GramDescent:
             # Where Newton's model is not exact, rounding level is costly and `tol` asks for much less.
             self.accuracy = max(self.noise, tolerance)
             if not self.penalty.piecewise_quadratic:
-                self.accuracy = max(self.accuracy, min(0.01 * tol, 1e-8) * self.design.y_norm)
+                self.accuracy = max(self.accuracy, enough)
             remaining = self.newton(newton_steps)
             change = self.sweep(self.accuracy)
             sweeps += 1

@@ -5,7 +5,8 @@ as origin + offset.
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport fabs
+from libc.math cimport fabs, frexp, ldexp
+from libc.string cimport memset
 
 from .kernels cimport Lines, SparseLines, index_at, lines_from, number_at, simd
 from .matrix cimport DenseMatrix, Matrix, SparseMatrix
@@ -22,6 +23,7 @@ cdef double SMALLEST_SQUARE = 1e-280
 
 cdef enum:
     ROWS_AT_A_TIME = 2048
+    SPARSE_RUN = 2048  # entries
     COLUMNS_PER_TASK = 1024  # their three sums stay in the first-level cache
     ORIGIN_SHARE = 64  # the mean of 1/64 of the rows is within 8 sd of the mean of all
 
@@ -62,22 +64,35 @@ cdef int sums_task(void* job, Py_ssize_t task, Py_ssize_t thread) except -1 nogi
 
 
 cdef int sparse_sums(SparseMatrix X, const double* w, const double* wy, double* sums, Py_ssize_t stride,
-                     Team team) except -1 nogil:
+                     double* recent, Team team) except -1 nogil:
+    """A long run of equal terms rounds the same way each time, so runs are first summed apart, in `recent`."""
     cdef SparseLines lines = X.lines
-    cdef Py_ssize_t line, k, i, j, start, stop
-    cdef double x
+    cdef Py_ssize_t line, k, i, j, start, stop, summed = 0, run = max(SPARSE_RUN, 4 * stride) if X.by_rows else 0
+    cdef double* out = sums if recent == NULL else recent
+    cdef double x, weight, pull, first, second, third
     for line in range(X.n_lines):
         start, stop = index_at(lines.starts, line, lines.wide), index_at(lines.starts, line + 1, lines.wide)
-        for k in range(start, stop):
-            i = j = line
-            if X.by_rows:
-                j = index_at(lines.indices, k, lines.wide)
-            else:
-                i = index_at(lines.indices, k, lines.wide)
-            x = number_at(lines.values, k, lines.single)
-            sums[j] += w[i] * x
-            sums[stride + j] += w[i] * x * x
-            sums[2 * stride + j] += wy[i] * x
+        if X.by_rows:
+            weight, pull = w[line], wy[line]
+            for k in range(start, stop):
+                j, x = index_at(lines.indices, k, lines.wide), number_at(lines.values, k, lines.single)
+                out[j] += weight * x
+                out[stride + j] += weight * x * x
+                out[2 * stride + j] += pull * x
+            if recent != NULL and (stop - summed > run or line == X.n_lines - 1):
+                simd.axpy(1, recent, sums, 3 * stride)
+                memset(recent, 0, 3 * stride * sizeof(double))
+                summed = stop
+        else:
+            while start < stop:
+                first = second = third = 0
+                for k in range(start, min(start + SPARSE_RUN // 8, stop)):
+                    i, x = index_at(lines.indices, k, lines.wide), number_at(lines.values, k, lines.single)
+                    first, second, third = first + w[i] * x, second + w[i] * x * x, third + wy[i] * x
+                sums[line] += first
+                sums[stride + line] += second
+                sums[2 * stride + line] += third
+                start += SPARSE_RUN // 8
         if line % 256 == 0:
             team.poll(512.0 * X.n_stored / X.n_lines)
     return 0
@@ -86,22 +101,29 @@ cdef int sparse_sums(SparseMatrix X, const double* w, const double* wy, double* 
 def column_sums(Matrix X, const double[:] y, const double[::1] weights, double total_weight,
                 const double[::1] origin, Team team):
     """The means of [X, y] less `origin`, their variances, and cov(y, X). Sparse X is summed about zero."""
-    cdef Py_ssize_t n = X.n_rows, p = X.n_columns, i
+    cdef Py_ssize_t n = X.n_rows, p = X.n_columns, i, block
+    cdef int exponent
+    cdef double rest = 1 / frexp(total_weight, &exponent), unit = ldexp(1, -exponent)
     cdef Arena arena = Arena()
     cdef double* w = arena.doubles(n)
     cdef double* wy = arena.doubles(n)
-    cdef double d, work = 0.25 * n * p, y_offset = 0, y_square = 0
+    cdef double d, work = 0.25 * n * p, y_offset, y_square
+    cdef double* recent = NULL
     cdef Sums s
     result = zeros((3, p + 1))
     cdef double[:, ::1] sums = result
     with nogil:
-        for i in range(n):
-            w[i] = (1 if weights is None else weights[i]) / total_weight
-            d = y[i] - origin[p]
-            wy[i] = w[i] * d
-            y_offset += wy[i]
-            y_square += wy[i] * d
-        sums[0, p], sums[1, p] = y_offset, y_square
+        # The weights keep their mantissas, so that counts of dummies are summed exactly.
+        for block in range(ceil_divide(n, ROWS_AT_A_TIME)):
+            y_offset = y_square = 0
+            for i in range(block * ROWS_AT_A_TIME, min((block + 1) * ROWS_AT_A_TIME, n)):
+                w[i] = unit if weights is None else unit * weights[i]
+                d = y[i] - origin[p]
+                wy[i] = w[i] * d
+                y_offset += wy[i]
+                y_square += wy[i] * d
+            sums[0, p] += y_offset
+            sums[1, p] += y_square
     if isinstance(X, DenseMatrix):
         s = Sums((<DenseMatrix>X).lines, X.by_rows, n, p, 0, p + 1, w, wy, &sums[0, 0], <void*>team)
         s.lines.shift = &origin[0]
@@ -110,10 +132,14 @@ def column_sums(Matrix X, const double[:] y, const double[::1] weights, double t
             team.run(sums_task, &s, ceil_divide(p, s.per_task), work)
     else:
         with nogil:
-            sparse_sums(<SparseMatrix>X, w, wy, &sums[0, 0], p + 1, team)
+            if X.by_rows and X.n_stored > max(SPARSE_RUN, 16 * p):
+                recent = arena.zeros(3 * (p + 1))
+            sparse_sums(<SparseMatrix>X, w, wy, &sums[0, 0], p + 1, recent, team)
+    y_offset = rest * sums[0, p]
     for i in range(p + 1):
-        sums[1, i] -= sums[0, i] * sums[0, i]
-        sums[2, i] -= sums[0, i] * y_offset
+        sums[0, i] *= rest
+        sums[1, i] = rest * sums[1, i] - sums[0, i] * sums[0, i]
+        sums[2, i] = rest * sums[2, i] - sums[0, i] * y_offset
     return result[0], result[1], result[2:, :p]
 
 

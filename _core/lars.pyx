@@ -10,6 +10,7 @@ from libc.string cimport memcpy, memmove, memset
 
 from .active_set cimport ActiveSet
 from .batch cimport MAX_POINTS
+from .certificate cimport Certificate
 from .design cimport Design
 from .kernels cimport simd
 from .memory cimport padded
@@ -268,7 +269,7 @@ cdef class Homotopy:
             self.screen.record(self.alpha)
         valid = max(1, self.screen.check())
         for k in range(1, valid):
-            record.add(self.screen, k, self.screen.levels[k], 0, 0)
+            record.add(self.screen, k, self.screen.levels[k], Certificate(0, 0), 0)
         self.rolled_back = valid < self.screen.n_points
         self.full &= not self.rolled_back
         self.screen.resume_from(valid - 1)

@@ -5,7 +5,7 @@ from libc.math cimport INFINITY, fabs, log2, pow, sqrt
 from libc.string cimport memcpy, memset
 
 from .batch cimport MAX_POINTS
-from .certificate cimport certificate, penalty_total
+from .certificate cimport Certificate, certificate, penalty_total
 from .descent cimport GramDescent
 from .design cimport Design, RowDesign
 from .kernels cimport GROUP
@@ -53,6 +53,7 @@ cdef class PathSolver:
     cdef double* scratch
     cdef double* trend  # by column: the change in coefficients for one unit of alpha
     cdef double alpha  # of the current point
+    cdef double left  # to explain, at the last point that was certified
     cdef double row_iterations  # what a batch on the rows is expected to take
     # The point being worked on.
     cdef Py_ssize_t sweeps, stalls
@@ -67,7 +68,7 @@ cdef class PathSolver:
             self.row_descent = RowDescent(self.screen, penalty)
             self.trend = self.screen.arena.zeros(design.n_columns)
         self.scratch = self.screen.arena.doubles(design.n_columns)
-        self.row_iterations = FIRST_ITERATIONS
+        self.row_iterations, self.left = FIRST_ITERATIONS, design.y_norm2
         if start is not None and design.y_norm2 > 0:
             with nogil:
                 self.start_at(&start[0])
@@ -113,7 +114,8 @@ cdef class PathSolver:
         cdef bint on_rows = self.prefers_rows(min(count, GROUP))
         cdef bint delicate = not on_rows and (self.screen.cancels or self.gram_descent.active.ill_conditioned)
         cdef Py_ssize_t k, valid, allowed = self.max_sweeps - self.sweeps
-        cdef double gap
+        cdef double accuracy = min(0.01 * self.tol, 1e-8) * sqrt(self.left)
+        cdef Certificate proof
         # A non-convex problem must start each alpha from the one before.
         count = 1 if delicate or (on_rows and not self.penalty.convex) else min(
             count, self.screen.max_points, GROUP if on_rows else self.screen.batch_size
@@ -131,7 +133,7 @@ cdef class PathSolver:
         else:
             self.gram_descent.start_batch()
             for k in range(count):
-                sweeps[k] = self.gram_descent.solve(alphas[k], self.max_sweeps if k else allowed, self.tol)
+                sweeps[k] = self.gram_descent.solve(alphas[k], self.max_sweeps if k else allowed, accuracy)
                 self.screen.record(self.penalty.level(alphas[k]))
                 self.screen.n_support = self.gram_descent.n_support
                 if self.prefers_rows(GROUP):
@@ -145,10 +147,11 @@ cdef class PathSolver:
             if not (on_rows or self.gram_descent.diverged) and self.has_diverged(k, alphas[k]):
                 self.start_over(k)
                 break
-            gap = self.certify(k, alphas[k])
-            if self.sweeps < self.max_sweeps and not self.is_finished(k, alphas[k], gap, on_rows):
+            proof = self.certify(k, alphas[k])
+            self.left = proof.left
+            if self.sweeps < self.max_sweeps and not self.is_finished(k, alphas[k], proof.gap, on_rows):
                 break
-            record.add(self.screen, k, alphas[k], gap, self.sweeps)
+            record.add(self.screen, k, alphas[k], proof, self.sweeps)
             self.next_point()
         else:
             k = count
@@ -174,7 +177,7 @@ cdef class PathSolver:
         self.gram_descent.diverged = True
         self.next_point()
 
-    cdef double certify(self, Py_ssize_t k, double alpha) noexcept nogil:
+    cdef Certificate certify(self, Py_ssize_t k, double alpha) noexcept nogil:
         cdef Py_ssize_t count = self.screen.n_watched + self.screen.n_caught, i
         for i in range(count):
             self.scratch[i] = self.screen.point_gradient(k)[self.screen.watched[i]]

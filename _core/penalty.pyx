@@ -34,6 +34,10 @@ cdef class Penalty:
         """max_b g b - value(b). Convex penalties only."""
         return INFINITY
 
+    cdef bint has_finite_conjugate(self) noexcept nogil:
+        """Whether it can be finite past the threshold of a column without bounds."""
+        return True
+
     cdef double level(self, double alpha) noexcept nogil:
         """Zero is a coordinate's minimum while |gradient| <= level(alpha) * width(j)."""
         return alpha
@@ -112,6 +116,9 @@ cdef class ElasticNetPenalty(Penalty):
             return pull * reach
         reach = min(reach, pull / quadratic)
         return reach * (pull - 0.5 * quadratic * reach)
+
+    cdef bint has_finite_conjugate(self) noexcept nogil:
+        return self.l2 > 0
 
     cdef double width(self, Py_ssize_t j, double norm2) noexcept nogil:
         return self.linear(j, 1)

@@ -2,6 +2,7 @@
 
 cimport cython
 
+from .certificate cimport Certificate
 from .design cimport Design
 from .memory cimport Arena
 from .screen cimport Screen
@@ -16,7 +17,7 @@ cdef class Record:
     def __cinit__(self, Design design):
         self.design, self.arena = design, Arena()
 
-    cdef int add(self, Screen screen, Py_ssize_t point, double alpha, double gap,
+    cdef int add(self, Screen screen, Py_ssize_t point, double alpha, Certificate proof,
                  Py_ssize_t sweeps) except -1 nogil:
         cdef const double* values = screen.point(point)
         cdef Py_ssize_t i, count = self.n_entries
@@ -29,11 +30,11 @@ cdef class Record:
             self.entries[count] = Entry(screen.watched[i], values[i])
             count += values[i] != 0
         self.n_entries = count
-        return self.add_row(Row(alpha, screen.losses[point], gap, sweeps, count))
+        return self.add_row(Row(alpha, screen.losses[point], proof, sweeps, count))
 
     cdef int add_null(self, double alpha) except -1 nogil:
         """Adds the point where every coefficient is zero."""
-        return self.add_row(Row(alpha, self.design.y_norm2, 0, 0, self.n_entries))
+        return self.add_row(Row(alpha, self.design.y_norm2, Certificate(0, 0), 0, self.n_entries))
 
     cdef int add_row(self, Row row) except -1 nogil:
         if self.n_rows == self.rows_capacity:
@@ -44,8 +45,7 @@ cdef class Record:
         return 0
 
     cdef tuple arrays(self):
-        """The columns that are ever nonzero, their values at each point, and five rows of one number for
-        each point: alpha, intercept, mean squared residual, certificate and sweeps."""
+        """The columns that are ever nonzero, their values at each point, and the rows of `Trace.facts`."""
         cdef Py_ssize_t p = self.design.n_columns, used = 0, start = 0, j, k, i
         cdef Py_ssize_t* place = <Py_ssize_t*>self.arena.zeros(p)
         cdef double intercept
@@ -53,7 +53,7 @@ cdef class Record:
         for i in range(self.n_entries):
             used += place[self.entries[i].column] == 0
             place[self.entries[i].column] = 1
-        result = empty(used, INDEX), zeros((self.n_rows, used)), empty((5, self.n_rows))
+        result = empty(used, INDEX), zeros((self.n_rows, used)), empty((6, self.n_rows))
         cdef Py_ssize_t[::1] columns = result[0]
         cdef double[:, ::1] values = result[1], facts = result[2]
         used = 0
@@ -69,5 +69,6 @@ cdef class Record:
                 intercept -= self.design.means[entry.column] * entry.value
             start = self.rows[k].stop
             facts[0, k], facts[1, k], facts[2, k] = self.rows[k].alpha, intercept, self.rows[k].loss
-            facts[3, k], facts[4, k] = self.rows[k].gap, self.rows[k].sweeps
+            facts[3, k], facts[4, k] = self.rows[k].proof.gap, self.rows[k].proof.left
+            facts[5, k] = self.rows[k].sweeps
         return result

@@ -70,7 +70,7 @@ cdef class RowDescent:
                 noise = self.screen.noise(terms)
                 if not rough:  # a rough step cannot have converged
                     gap = certificate(self.screen, self.penalty, alphas[k], point, self.gradients + k * self.stride,
-                                      n_watched, self.losses[k], noise)
+                                      n_watched, self.losses[k], noise).gap
                     self.done[k] = gap <= 0.9 * tol and (self.sweeps > 0 or self.screen.n_unpenalized == 0)
                     worst = max(worst, gap)
                 if not self.done[k]:

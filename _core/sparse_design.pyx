@@ -14,8 +14,6 @@ from .matrix cimport SparseMatrix
 from .memory cimport ceil_divide, padded
 from .sparse_products cimport SparseProduct, group_combine, group_dots
 
-import numpy as np
-
 cdef double DENSE_SHARE = 0.05  # columns this full are multiplied faster in groups than row by row
 
 cdef enum:
@@ -77,21 +75,6 @@ cdef class SparseDesign(RowDesign):
                 )
             for k in range(X.n_stored if X.by_rows else 0):
                 self.sizes[index_at(X.lines.indices, k, X.lines.wide)] += 1
-
-    def gram(self):
-        """A'A for all columns."""
-        cdef Py_ssize_t p = self.n_columns
-        cdef const Py_ssize_t[::1] columns = np.arange(p, dtype=np.intp)
-        result = np.empty((p, p))
-        cdef double[:, ::1] out = result
-        cdef Py_ssize_t i, j
-        with nogil:
-            self.load(&columns[0], 0, p)
-            self.gram_rows(0, p, &out[0, 0], p)
-            for i in range(p):
-                for j in range(i):
-                    out[j, i] = out[i, j]
-        return result
 
     cdef int load(self, const Py_ssize_t* columns, Py_ssize_t first, Py_ssize_t count) except -1 nogil:
         cdef Py_ssize_t known = self.n_lines, i

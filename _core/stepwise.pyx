@@ -3,6 +3,7 @@
 from libc.math cimport INFINITY
 
 from .active_set cimport ActiveSet
+from .certificate cimport Certificate
 from .design cimport Design
 from .penalty cimport Penalty
 from .record cimport Record
@@ -38,7 +39,7 @@ def forward_selection(Design design, Penalty thresholds, double last_alpha, Py_s
             if record.n_rows == 0:
                 record.add_null(alpha)
             elif record.n_rows == active.size:
-                record.add(screen, 0, alpha, 0, 0)
+                record.add(screen, 0, alpha, Certificate(0, 0), 0)
             if alpha <= last_alpha or active.size == max_steps:
                 if alpha == 0:
                     record.rows[record.n_rows - 1].alpha = 0

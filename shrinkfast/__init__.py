@@ -11,7 +11,7 @@ __version__ = "0.1.0"
 
 _MODULES = {
     "_base.errors": ("ConvergenceWarning", "NotFittedError"),
-    "_base.storage": ("load", "save"),
+    "_base.files": ("load", "save"),
     "_linear.formulas": ("from_glmnet", "from_textbook", "hard_threshold", "soft_threshold"),
     "_linear.functions": ("enet_path", "lars_path", "lasso_path"),
     "_linear.lars": ("Lars", "LassoLars", "LassoLarsIC"),

@@ -1,5 +1,5 @@
 from ._base.errors import ConvergenceWarning, NotFittedError
-from ._base.storage import load, save
+from ._base.files import load, save
 from ._linear.formulas import from_glmnet, from_textbook, hard_threshold, soft_threshold
 from ._linear.functions import enet_path, lars_path, lasso_path
 from ._linear.lars import Lars, LassoLars, LassoLarsIC

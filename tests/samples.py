@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pytest
 import scipy.sparse as sp
 from hypothesis import strategies as st
 
@@ -14,6 +15,7 @@ PUBLISHED = json.loads((DATA / "published.json").read_text())
 SEEDS = st.integers(0, 2**31)
 ESTIMATORS = [name for name in sf.__all__ if hasattr(getattr(sf, name), "fit")]
 LINEAR = [name for name in ESTIMATORS if not name.startswith("KNeighbors")]
+ends_early = pytest.mark.filterwarnings("ignore:The held-out error is lowest at the la")  # a short grid, on purpose
 STORAGES = {
     "C": np.ascontiguousarray,
     "F": np.asfortranarray,
@@ -44,6 +46,18 @@ def regression(n=60, p=8, seed=0, *, shared=0.5, density=1.0, noise=0.5):
     coef = np.zeros(p)
     coef[:6] = [2, -1.5, 1, 0.7, -0.4, 0.2][:p]
     return X, X @ coef + 3 + noise * rng.normal(size=n)
+
+
+def one_hot(n, levels, seed=0, *, noise=1.0, skew=0.0):
+    """CSR dummies of factors with that many levels each, whose frequencies fall as rank^-skew."""
+    rng, starts = np.random.default_rng(seed), np.cumsum([0, *levels])
+    chances = [np.arange(1.0, size + 1) ** -skew for size in levels]
+    codes = [
+        start + rng.choice(len(each), n, p=each / each.sum()) for start, each in zip(starts, chances, strict=False)
+    ]
+    parts = np.ones(n * len(levels)), np.column_stack(codes).ravel(), np.arange(n + 1) * len(levels)
+    X = sp.csr_array(parts, shape=(n, starts[-1]))
+    return X, X @ rng.normal(size=starts[-1]) + noise * rng.normal(size=n)
 
 
 def weights(n, seed=1):

@@ -23,6 +23,10 @@ class DataConversionWarning(UserWarning):
     """The input was read in another shape than it came in."""
 
 
+class UndefinedMetricWarning(UserWarning):
+    """A score has no value on these rows."""
+
+
 def compatible(ours: type[_Error]) -> type[_Error]:
     """`ours`, or a subclass that code written for scikit-learn's class of that name also catches."""
     joined: Callable[[type, type], type[_Error]] = _joined

@@ -7,12 +7,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .errors import NotFittedError, compatible
-from .frames import check_same_columns, feature_names
+from .errors import NotFittedError, UndefinedMetricWarning, compatible, warn
+from .frames import is_dask
 from .inputs import as_matrix, as_targets, as_weights
+from .labels import check_same_columns, remembered
 from .parameters import FLAG, NONE, Allowed, parameter, parameter_group
 from .storage import Stored, require, require_array
-from .threads import N_JOBS
+from .threads import N_JOBS, N_JOBS_DOC
 from .types import Array, Data, Fitted, Floats, Matrix
 
 _REQUEST = FLAG | NONE | Allowed("the name of an alias", lambda v: isinstance(v, str) and v.isidentifier())
@@ -30,14 +31,15 @@ def _parameters(model: Any) -> dict[str, Any]:
     return _defaults(model.__class__)
 
 
-def fitted_columns(n_columns: int, labels: list[Any] | None) -> Fitted:
-    """The attributes by which a fitted model recognises its columns."""
-    if labels is None:
-        return {"n_features_in_": n_columns}
-    names = feature_names(labels)
-    if names is None:
-        return {"n_features_in_": n_columns, "_labels_": [str(label) for label in labels]}
-    return {"n_features_in_": n_columns, "feature_names_in_": names}
+def fitted_columns(n_columns: int, labels: list[Any] | None, target_labels: list[Any] | None = None) -> Fitted:
+    """The attributes by which a fitted model recognises the columns of X and y."""
+    fitted: Fitted = {"n_features_in_": n_columns}
+    if labels is not None:
+        known = remembered(labels)
+        fitted["feature_names_in_" if isinstance(known, np.ndarray) else "_labels_"] = known
+    if target_labels is not None:
+        fitted["_target_labels_"] = remembered(target_labels)
+    return fitted
 
 
 def read_fitted_columns(
@@ -45,8 +47,7 @@ def read_fitted_columns(
 ) -> tuple[Matrix, list[Any] | None]:
     """`as_matrix`, for data that must have the columns of an earlier fit."""
     matrix, labels = as_matrix(X, sparse=sparse, min_rows=0)
-    if labels is not None and known is not None:
-        check_same_columns(list(known), labels, named=isinstance(known, np.ndarray))
+    check_same_columns(known, labels)
     if matrix.shape[1] != n_columns:
         raise ValueError(f"X has {matrix.shape[1]} features, but {owner} is expecting {n_columns} features as input.")
     return matrix, labels
@@ -70,12 +71,11 @@ class Regressor(Stored):
     so that a failed fit changes nothing. Every fitted attribute ends in "_", private ones too.
     """
 
-    n_jobs: int | None = parameter(
-        "Threads. None uses the cores of this process, capped by OMP_NUM_THREADS.", N_JOBS, default=None
-    )
+    n_jobs: int | None = parameter(N_JOBS_DOC, N_JOBS, default=None)
 
     _allowed: ClassVar[dict[str, tuple[Any, Allowed]]]
     _accepts_sparse: ClassVar[bool] = True
+    _estimator_type: ClassVar[str] = "regressor"  # for scikit-learn before 1.6
 
     @property
     def _many_targets(self) -> bool:
@@ -86,14 +86,25 @@ class Regressor(Stored):
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """R^2, averaged over the targets. A constant target scores 1 if it is predicted exactly, else 0."""
-        predicted = np.asarray(self.predict(X))
+        if is_dask(X):
+            from .partitions import gathered
+
+            predicted, y, sample_weight = gathered(X, y, sample_weight, convert=self._in_one_thread().predict)
+        else:
+            predicted = self.predict(X)
         n_rows = len(predicted)
         if n_rows == 0:
             raise ValueError("X is empty: a score needs at least one row.")
-        predicted, actual = predicted.reshape(n_rows, -1), as_targets(y, n_rows).reshape(n_rows, -1)
+        actual, labels = as_targets(y, n_rows)
+        predicted, actual = np.reshape(predicted, (n_rows, -1)), actual.reshape(n_rows, -1)
         if actual.shape != predicted.shape:
             raise ValueError(f"y has {actual.shape[1]} columns, but the model predicts {predicted.shape[1]}.")
-        return r2_score(actual, predicted, as_weights(sample_weight, n_rows))
+        check_same_columns(vars(self).get("_target_labels_"), labels, "y")
+        weights = as_weights(sample_weight, n_rows)
+        if (n_rows if weights is None else np.count_nonzero(weights)) < 2:
+            warn("R^2 is not defined for one row, which has no variance to explain.", UndefinedMetricWarning)
+            return np.nan
+        return r2_score(actual, predicted, weights)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         params = {name: getattr(self, name) for name in _parameters(self)}
@@ -121,6 +132,12 @@ class Regressor(Stored):
         other._commit({})
         return other.set_params(**params)
 
+    def _in_one_thread(self) -> Self:
+        """A copy for tasks that are already run in parallel. A later fit does not change it."""
+        other = copy.copy(self)
+        other.n_jobs = 1
+        return other
+
     def __copy__(self) -> Self:
         other = object.__new__(type(self))
         vars(other).update(vars(self))
@@ -141,26 +158,35 @@ class Regressor(Stored):
                 allowed.check(name, values[name])
 
     def _commit(self, fitted: Fitted) -> Self:
-        kept = vars(self)
-        if "n_features_in_" in kept:
-            kept = {name: value for name, value in kept.items() if name[-1] != "_" or name[:2] == "__"}
-        self.__dict__ = kept | fitted
+        """Replaces the attributes of the last fit. Those that a subclass or the user set stay."""
+        state = vars(self).copy()
+        for name in state.pop("_committed_", ()):
+            state.pop(name, None)
+        if fitted:
+            state |= fitted
+            state["_committed_"] = tuple(fitted)
+        self.__dict__ = state
         return self
 
-    def _check_fitted(self) -> None:
-        if "n_features_in_" not in vars(self):
+    def _fitted_width(self) -> int | None:
+        """The number of columns that the model predicts from, or None before a fit."""
+        return vars(self).get("n_features_in_")
+
+    def _check_fitted(self) -> int:
+        width = self._fitted_width()
+        if width is None:
             raise compatible(NotFittedError)(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return width
 
     def _read_new_rows(self, X: Data) -> tuple[Matrix, list[Any] | None]:
         """`as_matrix`, with the columns checked against the fit."""
-        self._check_fitted()
-        fitted = vars(self)
+        width, fitted = self._check_fitted(), vars(self)
         known = fitted.get("feature_names_in_", fitted.get("_labels_"))
-        return read_fitted_columns(X, type(self).__name__, fitted["n_features_in_"], known, sparse=self._accepts_sparse)
+        return read_fitted_columns(X, type(self).__name__, width, known, sparse=self._accepts_sparse)
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
-        if any(name[-1] == "_" for name in state):
+        if "_committed_" in state:
             n_columns = state["n_features_in_"]
             require(isinstance(n_columns, int) and n_columns > 0, "n_features_in_ is not a count")
             if "feature_names_in_" in state:
@@ -169,7 +195,11 @@ class Regressor(Stored):
     # scikit-learn calls the rest, so importing it here costs nothing.
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "n_features_in_" in vars(self)
+        return self._fitted_width() is not None
+
+    def _more_tags(self) -> dict[str, Any]:
+        """The tags of scikit-learn before 1.6."""
+        return {"requires_y": True, "multioutput": self._many_targets}
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import InputTags, RegressorTags, Tags, TargetTags
@@ -201,8 +231,12 @@ class Regressor(Stored):
 
     def _requests(self, method: str) -> dict[str, Any]:
         names = inspect.signature(getattr(self, method)).parameters
-        unset = {name: None for name in ("sample_weight", "groups") if name in names}
-        return unset | self._requested().get(method, {})
+        defaults: dict[str, Any] = {"sample_weight": None} if "sample_weight" in names else {}
+        if "groups" in names:  # a search asks for them if its splitter does
+            cv = getattr(self, "cv", None)
+            asked = cv.get_metadata_routing().split.requests if hasattr(cv, "get_metadata_routing") else {}  # type: ignore[union-attr]
+            defaults["groups"] = asked.get("groups", False)
+        return defaults | self._requested().get(method, {})
 
     def _requested(self) -> dict[str, dict[str, Any]]:
         requests: MetadataRequests = vars(self).get("_metadata_request", MetadataRequests({}))
@@ -214,8 +248,9 @@ class Regressor(Stored):
             if name not in current:
                 raise TypeError(f"{method} takes the metadata {sorted(current)}, not {name!r}.")
             _REQUEST.check(name, alias)
+        chosen = self._requested().get(method, {}) | requests
         # scikit-learn's clone copies the attribute of this name.
-        vars(self)["_metadata_request"] = MetadataRequests(self._requested() | {method: current | requests})
+        vars(self)["_metadata_request"] = MetadataRequests(self._requested() | {method: chosen})
         return self
 
 

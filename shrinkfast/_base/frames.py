@@ -1,14 +1,13 @@
-"""pandas and polars input, recognised without importing either, and column names."""
+"""Frames and series of any library, read through narwhals, which is imported when the first one arrives."""
 
 import sys
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from .types import Array, Data
+from .types import Array, Data, Indices
 
-_NAMES_IN_A_MESSAGE = 5
+_NEVER_FRAMES = (np.ndarray, np.generic, list, tuple, range, int, float, type(None))
 
 
 def is_instance(value: object, module: str, *classes: str) -> bool:
@@ -17,43 +16,82 @@ def is_instance(value: object, module: str, *classes: str) -> bool:
     return loaded is not None and isinstance(value, tuple(getattr(loaded, name, ()) for name in classes))
 
 
+def is_sparse(data: object) -> bool:
+    return type(data) is not np.ndarray and is_instance(data, "scipy.sparse", "sparray", "spmatrix")
+
+
+def is_dask(data: object) -> bool:
+    return type(data) is not np.ndarray and (is_instance(data, "dask.array", "Array") or is_dask_frame(data))
+
+
+def is_dask_frame(data: object) -> bool:
+    return is_instance(data, "dask.dataframe", "DataFrame", "Series")
+
+
 def read_frame(data: Data, name: str) -> tuple[Data, list[Any] | None]:
     """A frame's values, with NaN where they are missing, and its column labels. Other data passes through."""
-    if is_instance(data, "pandas", "DataFrame", "Series"):
-        return _read_pandas(data, name), (data.columns.tolist() if data.ndim == 2 else None)
-    if is_instance(data, "polars", "DataFrame"):
-        return _read_polars(data, name), data.columns
-    if is_instance(data, "polars", "Series"):
-        return _read_polars(data.to_frame(), name)[:, 0], None
+    if is_dask(data):
+        data = data.compute()
+    if isinstance(data, _NEVER_FRAMES) or is_sparse(data):
+        return data, None
+    if is_instance(data, "pandas", "DataFrame", "Series") and (values := _pandas_storage(data)) is not None:
+        return values, data.columns.tolist() if data.ndim == 2 else None
+    import narwhals.stable.v2 as nw
+
+    frame = nw.from_native(data, pass_through=True, allow_series=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError(f"{name} is a lazy frame, which holds no values yet. Pass {name}.collect().")
+    if isinstance(frame, nw.Series):
+        return _numbers(frame.to_frame(), name)[:, 0], None
+    if isinstance(frame, nw.DataFrame):
+        return _numbers(frame, name), frame.columns
     return data, None
 
 
-def _read_pandas(data: Any, name: str) -> Data:
-    frame = data.to_frame() if data.ndim == 1 else data
-    dtypes = frame.dtypes.tolist()
-    kinds = set(dtypes)
-    if data.ndim == 2 and kinds and all(is_instance(dtype, "pandas", "SparseDtype") for dtype in kinds):  # noqa: SIM102
-        if all(dtype.fill_value == 0 for dtype in kinds):
-            return data.sparse.to_coo()
-    if any(dtype.kind not in "fiub" for dtype in kinds):
-        infer = sys.modules["pandas"].api.types.infer_dtype
-        numeric = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
-        for position, dtype in enumerate(dtypes):
-            if dtype.kind not in "fiub" and infer(frame.iloc[:, position]) not in numeric:
-                raise not_numeric(f"Column {frame.columns[position]!r} of {name}", dtype)
-    if len(kinds) == 1 and isinstance(dtypes[0], np.dtype) and dtypes[0].kind != "O":
-        return data.to_numpy()
-    if any(dtype.kind == "O" for dtype in kinds):
-        return data.astype(object).where(data.notna(), np.nan).to_numpy(np.float64)
-    return data.to_numpy(np.float64, na_value=np.nan)
+def _pandas_storage(data: Any) -> Data:
+    """The NumPy or sparse numbers that pandas holds, or None for other columns.
+
+    narwhals has no sparse types, and its schema of a wide pandas frame takes longer than a fit.
+    """
+    dtypes = set(data.dtypes.tolist()) if data.ndim == 2 else {data.dtype}
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes):
+        return data.to_numpy() if len(dtypes) == 1 else data.to_numpy(np.float64)
+    if data.ndim == 2 and all(dtype.kind in "fiub" and getattr(dtype, "fill_value", 1) == 0 for dtype in dtypes):
+        sparse_floats = sys.modules["pandas"].SparseDtype(np.float64, 0)
+        return (data if len(dtypes) == 1 else data.astype(sparse_floats)).sparse.to_coo()
+    return None
 
 
-def _read_polars(frame: Any, name: str) -> Data:
-    polars = sys.modules["polars"]
-    for label, dtype in frame.schema.items():
-        if not (dtype.is_numeric() or dtype == polars.Boolean):
-            raise not_numeric(f"Column {label!r} of {name}", dtype)
-    return (frame if set(frame.dtypes) == {polars.Float32} else frame.cast(polars.Float64)).to_numpy()
+def _numbers(frame: Any, name: str) -> Array:
+    import narwhals.stable.v2 as nw
+
+    schema = frame.schema
+    dtypes = set(schema.values())
+    if dtypes in ({nw.Float64}, {nw.Float32}) and (values := frame.to_numpy()).dtype.kind == "f":
+        return np.asarray(values)
+    values = np.empty(frame.shape, order="F")
+    for position, (label, dtype) in enumerate(schema.items()):
+        column, what = frame.get_column(label), f"Column {label!r} of {name}"
+        if dtype in (nw.Object, nw.Unknown):
+            values[:, position] = _objects_as_numbers(column.to_numpy(), column.is_null().to_numpy(), what)
+        elif dtype.is_numeric() or dtype == nw.Boolean:
+            values[:, position] = column.cast(nw.Float64).to_numpy()
+        else:
+            raise not_numeric(what, dtype)
+    return values
+
+
+def _objects_as_numbers(objects: Array, missing: Array, what: str) -> Array:
+    import decimal
+    import numbers
+
+    present = objects[~missing]
+    for kind in set(map(type, present)) if present.dtype == object else {present.dtype.type}:
+        if not issubclass(kind, (numbers.Real, decimal.Decimal, np.bool_)) or issubclass(kind, np.timedelta64):
+            raise not_numeric(what, kind.__name__)
+    values = np.full(len(objects), np.nan)
+    values[~missing] = present
+    return values
 
 
 def not_numeric(what: str, dtype: object) -> ValueError:
@@ -64,37 +102,11 @@ def not_numeric(what: str, dtype: object) -> ValueError:
     )
 
 
-def feature_names(labels: Sequence[Any] | None) -> Array | None:
-    """Column labels count as names when all are strings, as in scikit-learn."""
-    if labels is None or not all(isinstance(label, str) for label in labels):
+def frame_rows(data: Data, rows: Indices) -> Data:
+    """Some rows of a frame or series, as one of the same library; None if `data` is neither."""
+    if isinstance(data, _NEVER_FRAMES) or is_sparse(data):
         return None
-    return np.array(labels, dtype=object)
+    import narwhals.stable.v2 as nw
 
-
-def describe_column(column: int, labels: Sequence[Any] | Array | None) -> str:
-    return f"column {column if labels is None else repr(labels[column])}"
-
-
-def check_same_columns(fitted: list[str], given: Sequence[Any], named: bool) -> None:
-    """Refuses a frame whose columns differ from the fit. Labels that are not names are checked for order."""
-    if given == fitted:
-        return
-    labels = [str(label) for label in given]
-    unseen, missing = sorted(set(labels) - set(fitted)), sorted(set(fitted) - set(labels))
-    if labels == fitted or ((unseen or missing) and not (named and feature_names(given) is not None)):
-        return
-    # scikit-learn's checks look for these sentences.
-    message = "The feature names should match those that were passed during fit.\n"
-    if unseen:
-        message += "Feature names unseen at fit time:\n" + _bullets(unseen)
-    if missing:
-        message += "Feature names seen at fit time, yet now missing:\n" + _bullets(missing)
-    if not unseen and not missing:
-        moved = [f"{a} is where {b} was" for a, b in zip(labels, fitted, strict=False) if a != b]
-        message += "Feature names must be in the same order as they were in fit.\n" + _bullets(moved)
-    raise ValueError(message + "Select the columns with X[model.feature_names_in_].")
-
-
-def _bullets(lines: list[str]) -> str:
-    shown = lines[:_NAMES_IN_A_MESSAGE] + ["..."] * (len(lines) > _NAMES_IN_A_MESSAGE)
-    return "".join(f"- {line}\n" for line in shown)
+    frame = nw.from_native(data, pass_through=True, allow_series=True)
+    return frame[rows].to_native() if isinstance(frame, (nw.DataFrame, nw.Series)) else None

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from .errors import DataConversionWarning, warn
-from .frames import describe_column, is_instance, not_numeric, read_frame
+from .frames import is_dask, is_instance, is_sparse, not_numeric, read_frame
+from .labels import describe_column
 from .types import Array, Data, Floats, Matrix
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
@@ -17,12 +18,18 @@ MAX_MAGNITUDE = 1e140  # sums of squares of anything smaller stay finite
 _CELLS_PER_SCAN = 1 << 20
 
 
-def is_sparse(data: object) -> bool:
-    return type(data) is not np.ndarray and is_instance(data, "scipy.sparse", "sparray", "spmatrix")
+def in_memory(X: Data, *others: Data) -> tuple[Data, ...]:
+    """X and data for its rows, with any Dask collections computed together, so that their rows stay paired."""
+    if not is_dask(X):
+        return X, *others
+    from .partitions import gathered
+
+    return gathered(X, *others)
 
 
-def is_dask(data: object) -> bool:
-    return is_instance(data, "dask.array", "Array") or is_instance(data, "dask.dataframe", "DataFrame", "Series")
+def refuse_masked(data: Data, name: str) -> None:
+    if is_instance(data, "numpy.ma", "MaskedArray") and np.ma.is_masked(data):
+        raise ValueError(f"{name} has masked values. Drop or impute them first.")
 
 
 def storage_type(dtype: np.dtype[Any], name: str) -> np.dtype[Any]:
@@ -35,8 +42,7 @@ def storage_type(dtype: np.dtype[Any], name: str) -> np.dtype[Any]:
 
 
 def _numeric_array(data: Data, name: str) -> Array:
-    if is_instance(data, "numpy.ma", "MaskedArray") and np.ma.is_masked(data):
-        raise ValueError(f"{name} has masked values. Drop or impute them first.")
+    refuse_masked(data, name)
     try:
         array = np.asarray(data)
     except ValueError as error:
@@ -120,10 +126,15 @@ def _check_column(values: Floats, name: str, n_rows: int) -> None:
         check_finite(values, name)
 
 
-def as_targets(y: Data, n_rows: int, *, many: bool = True) -> Floats:
-    """y as finite float64, of shape (n,) or, if `many` targets are allowed, (n, t)."""
+def require_target(y: Data) -> None:
     if y is None:
         raise ValueError("This model requires y to be passed, but the target y is None.")
+
+
+def as_targets(y: Data, n_rows: int, *, many: bool = True) -> tuple[Floats, list[Any] | None]:
+    """y as finite float64, of shape (n,) or, if `many` targets are allowed, (n, t); and the labels of several."""
+    require_target(y)
+    y, labels = read_frame(y, "y")
     targets = as_floats(y, "y")
     if targets.ndim != 1:
         if targets.ndim != 2 or targets.shape[1] == 0:
@@ -137,7 +148,7 @@ def as_targets(y: Data, n_rows: int, *, many: bool = True) -> Floats:
             )
             targets = targets[:, 0]
     _check_column(targets, "y", n_rows)
-    return targets
+    return targets, labels if labels is not None and len(labels) > 1 else None
 
 
 def as_weights(sample_weight: Data, n_rows: int, *, may_vanish: bool = False) -> Floats | None:

@@ -10,9 +10,7 @@ def progress_bar(verbose: bool | int, unit: str, total: int | None) -> Iterator[
     if not verbose:
         yield None
         return
-    try:
-        from tqdm.auto import tqdm
-    except ImportError as error:
-        raise ImportError("verbose=True needs tqdm: install the extra 'shrinkfast[progress]'.") from error
+    from tqdm.auto import tqdm
+
     with tqdm(total=total, unit=unit) as bar:
         yield bar.update

@@ -1,28 +1,61 @@
 """How many threads a call may use."""
 
 import functools
+import math
 import os
+import sys
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from .._core.team import Team
 from .parameters import NONE, Allowed, integer
 
 _Result = TypeVar("_Result")
 _LONG_CALL = 1e8
+# The files that hold a container's quota and period, for control groups v2 and v1.
+_QUOTA_FILES = (
+    ("/sys/fs/cgroup/cpu.max",),
+    ("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "/sys/fs/cgroup/cpu/cpu.cfs_period_us"),
+)
 
 N_JOBS = NONE | Allowed("a nonzero integer", lambda v: integer(-(2**31)).contains(v) and v != 0)
+N_JOBS_DOC = "Threads. None uses the cores of this process, capped by OMP_NUM_THREADS and threadpoolctl's limits."
 
 
 def count_threads(n_jobs: int | None) -> int:
-    """None is every core of this process, capped by OMP_NUM_THREADS; -1 is every core, -2 all but one."""
+    """None is every core of this process, within the limits set for other libraries; -2 is all cores but one."""
     if n_jobs is not None and n_jobs > 0:
         return int(n_jobs)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = min(cores, _container_quota() or cores)
     if n_jobs is not None:
         return max(1, cores + 1 + int(n_jobs))
-    cap = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return min(cores, int(cap)) if cap.isdecimal() and int(cap) > 0 else cores
+    limits = [cores]
+    if (cap := os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()).isdecimal():
+        limits.append(int(cap))
+    if "threadpoolctl" in sys.modules:  # otherwise it has set no limit
+        limits += [pool.num_threads for pool in _native_pools(len(sys.modules))]
+    return min(filter(None, limits))
+
+
+@functools.cache
+def _container_quota() -> int | None:
+    for files in _QUOTA_FILES:
+        if all(map(os.path.exists, files)):
+            quota, period = [word for file in files for word in _words_in(file)]
+            return math.ceil(int(quota) / int(period)) if quota.isdecimal() else None
+    return None
+
+
+def _words_in(file: str) -> list[str]:
+    with open(file) as stream:
+        return stream.read().split()
+
+
+@functools.lru_cache(maxsize=1)
+def _native_pools(n_modules: int) -> Any:
+    """The loaded BLAS and OpenMP libraries. Finding them takes milliseconds, and only an import adds one."""
+    return sys.modules["threadpoolctl"].ThreadpoolController().lib_controllers
 
 
 def make_team(n_jobs: int | None) -> Team:
@@ -33,6 +66,11 @@ def interruptibly(call: Callable[[], _Result], work: float) -> _Result:
     """Makes a LAPACK call of about `work` nanoseconds. LAPACK cannot be stopped, so a long call runs in a
     thread that Ctrl-C abandons to finish alone."""
     if work < _LONG_CALL:
+        return call()
+    import threading
+
+    main = threading.main_thread()
+    if threading.current_thread() is not main or not main.is_alive():  # Ctrl-C reaches only a living main thread
         return call()
     from concurrent.futures import ThreadPoolExecutor
 

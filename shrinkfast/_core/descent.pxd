@@ -46,7 +46,7 @@ cdef class GramDescent:
     cdef double* scratch
 
     cdef int start_batch(self) except -1 nogil
-    cdef Py_ssize_t solve(self, double alpha, Py_ssize_t max_sweeps, double tol) except -1 nogil
+    cdef Py_ssize_t solve(self, double alpha, Py_ssize_t max_sweeps, double enough) except -1 nogil
     cdef bint release_parked(self) noexcept nogil
     cdef double sweep(self, double tolerance) noexcept nogil
     cdef double change(self, Py_ssize_t j, double new) noexcept nogil

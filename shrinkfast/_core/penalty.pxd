@@ -22,6 +22,7 @@ cdef class Penalty:
     cdef double minimize(self, Py_ssize_t j, double alpha, double z, double norm2) noexcept nogil
     cdef Piece piece(self, Py_ssize_t j, double alpha, double b) noexcept nogil
     cdef double conjugate(self, Py_ssize_t j, double alpha, double g) noexcept nogil
+    cdef bint has_finite_conjugate(self) noexcept nogil
     cdef double level(self, double alpha) noexcept nogil
     cdef double width(self, Py_ssize_t j, double norm2) noexcept nogil
 

@@ -1,5 +1,6 @@
 cimport cython
 
+from .certificate cimport Certificate
 from .design cimport Design
 from .memory cimport Arena
 from .screen cimport Screen
@@ -10,7 +11,8 @@ cdef struct Entry:
 
 
 cdef struct Row:
-    double alpha, loss, gap
+    double alpha, loss
+    Certificate proof
     Py_ssize_t sweeps, stop
 
 
@@ -22,7 +24,7 @@ cdef class Record:
     cdef Row* rows
     cdef Py_ssize_t n_entries, entries_capacity, n_rows, rows_capacity
 
-    cdef int add(self, Screen screen, Py_ssize_t point, double alpha, double gap,
+    cdef int add(self, Screen screen, Py_ssize_t point, double alpha, Certificate proof,
                  Py_ssize_t sweeps) except -1 nogil
     cdef int add_null(self, double alpha) except -1 nogil
     cdef int add_row(self, Row row) except -1 nogil

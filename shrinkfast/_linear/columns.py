@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base.frames import describe_column, is_instance
 from .._base.inputs import as_floats
+from .._base.labels import describe_column, in_column_order
 from .._base.parameters import FLAG, parameter, parameter_group
 from .._base.types import Floats
 from .problem import Problem
@@ -50,17 +50,7 @@ class Columns(NamedTuple):
 def per_column(values: Any, name: str, problem: Problem, default: float | None) -> Floats:
     """A scalar, one value for each column, or a mapping from some columns' names, as an array."""
     p = problem.n_columns
-    named = problem.labels is not None and is_instance(values, "pandas", "Series")
-    if named and values.index.tolist() != list(range(len(values))):
-        values = values.to_dict()
-    if isinstance(values, dict):
-        labels = range(p) if problem.labels is None else problem.labels
-        unknown = set(values) - set(labels)
-        if unknown:
-            remedy = "Pass X as a frame to use names." if problem.labels is None else "Check the spelling."
-            raise ValueError(f"{name} names {sorted(unknown, key=str)}, which X does not have. {remedy}")
-        values = [values.get(label, default) for label in labels]
-    array = as_floats(values, name)
+    array = as_floats(in_column_order(values, name, problem.labels, p, default), name)
     if array.shape not in ((), (p,)):
         raise ValueError(f"{name} must have one value for each of the {p} columns, got shape {array.shape}.")
     array = np.full(p, array)

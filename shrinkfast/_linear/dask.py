@@ -1,66 +1,82 @@
 """Dask arrays and frames: a task takes each partition's moments, and Dask adds them up in a tree."""
 
 import contextlib
-import copy
 import functools
 import operator
-from typing import Any
+from typing import Any, NamedTuple
 
-import dask.array as da
 import numpy as np
 from dask.delayed import delayed
 
-from .._base.frames import is_instance
-from .._base.inputs import is_dask
+from .._base.frames import is_dask, is_dask_frame, read_frame
+from .._base.inputs import require_target
 from .._base.parameters import integer
-from .._base.types import Data
+from .._base.partitions import known_lengths, partitions
+from .._base.types import Array, Data
 from .moments import Moments, naming_chunk, require_memory, require_same_columns
 
 _FAN_IN = 4  # moments merged by one task
-_NAMES = "y", "sample_weight", "folds"
+_UNEVEN = 0.1  # folds that miss their size by this share are cut again
+
+
+class _Cuts(NamedTuple):
+    """How to cut contiguous folds. Without `starts`, each partition takes the others to be as long."""
+
+    n_folds: int
+    n_parts: int
+    starts: Array | None
+
+    def labels(self, index: int, length: int) -> Array:
+        if self.starts is None:
+            start, total = index * length, self.n_parts * length
+        else:
+            start, total = int(self.starts[index]), int(self.starts[-1])
+        ends = np.cumsum(total // self.n_folds + (np.arange(self.n_folds) < total % self.n_folds), dtype=np.int64)
+        return np.searchsorted(ends[:-1], start + np.arange(length, dtype=np.int64), side="right")
+
+    def are_even(self, lengths: list[int]) -> bool:
+        sizes = sum(np.bincount(self.labels(*part), minlength=self.n_folds) for part in enumerate(lengths))
+        share = sum(lengths) / self.n_folds
+        return bool(np.abs(sizes - share).max() < max(1, _UNEVEN * share))
 
 
 def reduce_partitions(X: Data, y: Data, sample_weight: Data, folds: Data, verbose: bool | int) -> Moments:
     if not is_dask(X) or X.ndim != 2:
         raise TypeError("X must be a two-dimensional Dask array or a Dask frame. For other data use Moments.from_data.")
-    if y is None:
-        raise ValueError("This model requires y to be passed, but the target y is None.")
+    require_target(y)
     count = int(folds) if isinstance(folds, (int, np.integer)) else None
     if count is not None:
         integer(2).check("folds", count)
-    frame = _is_frame(X)
-    n_columns = len(X.columns) if frame else X.shape[1]
+    labels = list(X.columns) if is_dask_frame(X) else None
+    n_columns = X.shape[1] if labels is None else len(labels)
     require_memory(n_columns, count or 1)
-    X = X if frame else X.rechunk({1: -1})
-    sizes = None if frame or np.isnan(X.shape[0]) else X.chunks[0]
-    n_parts = X.npartitions
-    others = [
-        _aligned(v, name, sizes, n_parts)
-        for name, v in zip(_NAMES, (y, sample_weight, None if count else folds), strict=True)
-    ]
-    starts = None if sizes is None else np.cumsum([0, *sizes])
-    task = functools.partial(_partition_moments, n_columns, list(X.columns) if frame else None, count, starts, n_parts)
-    if frame and not any(isinstance(other, da.Array) for other in others):
-        # As one expression, so that Dask reads the columns of X and y together, and no others.
-        boxed = X.map_partitions(
-            _boxed, *others, task=task, meta=(None, object), align_dataframes=False, enforce_metadata=False
-        )
-        level = [delayed(_unboxed)(part) for part in boxed.to_delayed()]
-    else:
-        # Left unoptimized, inputs that come from one source share its tasks.
-        pieces = [_partitions(data, n_parts) for data in (X, *others)]
-        level = [delayed(task)(index, *chunk) for index, chunk in enumerate(zip(*pieces, strict=True))]
-    while len(level) > 1:
-        level = [delayed(_merged)(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
-    with _progress(verbose):
-        moments: Moments = level[0].compute()
+    target_labels = None
+    if known_lengths(X) is not None and not is_dask(y):
+        y, target_labels = read_frame(y, "y")
+    parts = partitions(X, y=y, sample_weight=sample_weight, folds=None if count else folds)
+
+    def reduce(cuts: _Cuts | None) -> tuple[Moments, list[int]]:
+        task = delayed(functools.partial(_partition_moments, n_columns, labels, cuts))
+        level = [task(index, part) for index, part in enumerate(parts)]
+        while len(level) > 1:
+            level = [delayed(_merged)(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
+        with _progress(verbose):
+            return level[0].compute()  # type: ignore[no-any-return]
+
+    cuts = None if count is None else _Cuts(count, len(parts), _starts(known_lengths(X)))
+    moments, lengths = reduce(cuts)
+    if cuts is not None and sum(lengths) < cuts.n_folds:
+        raise ValueError(f"{cuts.n_folds} folds are more than n_samples={sum(lengths)}. Use fewer folds.")
+    if cuts is not None and cuts.starts is None and not cuts.are_even(lengths):
+        moments = reduce(cuts._replace(starts=_starts(lengths)))[0]
+    if target_labels is not None and len(target_labels) > 1:
+        moments._target_labels = target_labels
     return moments
 
 
 def predict_lazily(model: Any, X: Data) -> Any:
-    model = copy.copy(model)  # a later fit must not change what these tasks predict
-    vars(model)["n_jobs"] = 1
-    if _is_frame(X):
+    model = model._in_one_thread()
+    if is_dask_frame(X):
         return X.map_partitions(model.predict, meta=model.predict(X._meta), enforce_metadata=False)
     if X.ndim != 2:
         raise ValueError(f"X must be 2-D, with one row for each sample, but has shape {X.shape}.")
@@ -70,67 +86,23 @@ def predict_lazily(model: Any, X: Data) -> Any:
     return X.map_blocks(model.predict, dtype=float, meta=empty, **shape)
 
 
-def _is_frame(data: Data) -> bool:
-    return is_instance(data, "dask.dataframe", "DataFrame", "Series")
-
-
-def _aligned(data: Data, name: str, sizes: tuple[int, ...] | None, n_parts: int) -> Data:
-    """`data` in the partitions of X, whose `sizes` are known only for some arrays."""
-    if data is None or np.isscalar(data):
-        return data
-    if sizes is not None and not _is_frame(data):
-        data = data if isinstance(data, da.Array) else da.from_array(np.asarray(data), name=False)
-        if not np.isnan(data.shape[0]):
-            if data.shape[0] != sum(sizes):
-                raise ValueError(
-                    f"X has {sum(sizes)} rows but {name} has {data.shape[0]}. Give one value for each row."
-                )
-            data = data.rechunk({0: sizes})
-    if isinstance(data, da.Array) and data.ndim == 2:
-        data = data.rechunk({1: -1})
-    if not is_dask(data) or data.npartitions != n_parts:
-        raise ValueError(
-            f"{name} must be a Dask collection with the same {n_parts} partitions as X, because their lengths are not "
-            "known before they are read. Take both from one frame, or call to_dask_array(lengths=True) on X."
-        )
-    return data
-
-
-def _partitions(data: Data, n_parts: int) -> list[Any]:
-    if not is_dask(data):
-        return [data] * n_parts
-    parts = data.to_delayed(optimize_graph=False)
-    return list(parts if _is_frame(data) else parts.ravel())
+def _starts(lengths: Any) -> Array | None:
+    return None if lengths is None else np.cumsum([0, *lengths], dtype=np.int64)
 
 
 def _partition_moments(
-    n_columns: int, labels: list[Any] | None, count: int | None, starts: Any, n_parts: int,
-    index: int, X: Data, y: Data, weights: Data, folds: Data,
-) -> Moments:  # fmt: skip
+    n_columns: int, labels: list[Any] | None, cuts: _Cuts | None, index: int, part: tuple[Data, ...]
+) -> tuple[Moments, list[int]]:
+    X, y, weights, folds = part
     with naming_chunk(index):
-        if count is not None:
-            n = X.shape[0]
-            # Where the lengths are unknown, every partition is taken to be as long as this one.
-            start, total = (index * n, n_parts * n) if starts is None else (starts[index], starts[-1])
-            ends = np.cumsum(total // count + (np.arange(count) < total % count))
-            folds = np.searchsorted(ends, start + np.arange(n), side="right")
-        moments = Moments.from_data(X, y, weights, folds, n_jobs=1)
+        moments = Moments.from_data(X, y, weights, folds if cuts is None else cuts.labels(index, X.shape[0]), n_jobs=1)
         require_same_columns(n_columns, labels, moments)
-    return moments
+    return moments, [X.shape[0]]
 
 
-def _boxed(X: Data, y: Data, weights: Data, folds: Data, task: Any, partition_info: Any = None) -> Any:
-    import pandas
-
-    return pandas.Series([task(partition_info["number"], X, y, weights, folds)], dtype=object)
-
-
-def _unboxed(series: Any) -> Any:
-    return series.iloc[0]
-
-
-def _merged(*parts: Moments) -> Moments:
-    return functools.reduce(operator.add, parts)
+def _merged(*parts: tuple[Moments, list[int]]) -> tuple[Moments, list[int]]:
+    moments, lengths = zip(*parts, strict=True)
+    return functools.reduce(operator.add, moments), [length for some in lengths for length in some]
 
 
 def _progress(verbose: bool | int) -> Any:

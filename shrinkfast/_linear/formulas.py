@@ -44,7 +44,7 @@ def from_glmnet(
     number(0).check("lam", lam)
     number(0, 1).check("alpha", alpha)
     values = as_floats(y, "y")
-    target = as_targets(values, len(np.atleast_1d(values)), many=False)
+    target = as_targets(values, len(np.atleast_1d(values)), many=False)[0]
     weights = as_weights(sample_weight, len(target))
     if len(target) == 0 or (np.ptp(target) == 0 and (fit_intercept or target[0] == 0)):
         raise ValueError("y is empty or constant, so glmnet's penalty, which divides by its spread, is undefined.")

@@ -8,9 +8,9 @@ from .._base.parameters import number
 from .._base.progress import progress_bar
 from .._base.types import Data, Floats
 from .columns import per_column
+from .descent_walk import DescentWalk
+from .grid import read_grid
 from .lasso import ElasticNet
-from .model import EPS, read_grid
-from .prediction import expand
 
 
 def enet_path(
@@ -18,7 +18,7 @@ def enet_path(
     y: Data,
     *,
     l1_ratio: float = 0.5,
-    eps: float = 1e-3,
+    eps: float | None = 1e-3,
     n_alphas: int | None = None,
     alphas: Any = None,
     precompute: Any = "auto",
@@ -33,17 +33,16 @@ def enet_path(
 ) -> tuple[Any, ...]:
     """The elastic net's path: (alphas, coefs of shape (p, m), dual_gaps), and the sweeps if `return_n_iter`.
 
-    `alphas` is a sequence or a count (100 by default; `n_alphas` is its older name). `params` may hold
-    `sample_weight` and any parameter of `ElasticNet` but `fit_intercept`. `precompute`, `Xy`, `copy_X` and
-    `check_input` never change the answer. For an intercept, use `ElasticNet().path`.
+    `alphas` is a sequence or a count (100 by default; `n_alphas` is its older name). `eps=None` takes the range
+    from the problem. `params` may hold `sample_weight` and any parameter of `ElasticNet` but `fit_intercept`.
+    `precompute`, `Xy`, `copy_X` and `check_input` never change the answer. For an intercept, use `ElasticNet().path`.
     """
     weights = params.pop("sample_weight", None)
     if "fit_intercept" in params:
         raise ValueError("The path functions fit no intercept. Use ElasticNet().path or Lasso().path.")
     model = ElasticNet(l1_ratio=l1_ratio, positive=positive, verbose=verbose, fit_intercept=False).set_params(**params)
     model._check_parameters()
-    EPS.check("eps", eps)
-    grid = read_grid(alphas if alphas is not None else 100 if n_alphas is None else n_alphas)
+    grid = read_grid(n_alphas if alphas is None else alphas, eps)
     problem = model._read(X, y, weights, many_targets=True)
     if problem.n_targets > 1:
         raise ValueError(
@@ -53,18 +52,18 @@ def enet_path(
     start = None if coef_init is None else per_column(np.ravel(coef_init), "coef_init", problem, 0.0)
     if start is not None and not np.isfinite(start).all():
         raise ValueError("coef_init must be finite.")
-    with progress_bar(verbose, "point", model._path_length(grid)) as advance:
-        trace = model._trace_path(problem, grid, eps, advance, start)[1]
-    coefs = expand(trace.columns, trace.values, problem.n_columns).T
-    result = trace.facts[0], coefs if problem.flat else coefs[None], trace.facts[3]
-    return (*result, trace.facts[4].astype(int).tolist()) if return_n_iter else result
+    problem.prepare(problem.PATH)
+    with progress_bar(verbose, "point", grid.size) as advance:
+        path = DescentWalk(model, problem, model._columns(problem), start, with_df=False).path(grid, advance)
+    result = path.alphas, path.coefs.T if problem.flat else path.coefs.T[None], path.dual_gaps
+    return (*result, path.n_iter.tolist()) if return_n_iter else result
 
 
 def lasso_path(
     X: Data,
     y: Data,
     *,
-    eps: float = 1e-3,
+    eps: float | None = 1e-3,
     n_alphas: int | None = None,
     alphas: Any = None,
     precompute: Any = "auto",

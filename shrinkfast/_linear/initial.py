@@ -43,14 +43,14 @@ def _cross_validated(lasso: bool, problem: Problem, factors: Floats | None, larg
         "standardize": problem.standardize,
     }
     if problem.X is None and not lasso:
-        return np.asarray(RidgeCV(cv="gcv", **shared)._choose_without_folds(problem)["coef_"])
+        return np.asarray(RidgeCV(cv="gcv", **shared)._choose_without_folds(problem, None)["coef_"])
     problem.rows("initial='lasso'", "Pass the initial coefficients as an array")
     distinct = _distinct_rows(problem)
     if distinct.n_rows < 2:
         return np.zeros(problem.n_columns)
     folds = min(_INNER_FOLDS, distinct.n_rows)
     search = LassoCV(cv=folds, **shared) if lasso else RidgeCV(cv=folds if large else None, **shared)
-    return np.asarray(search._search_rows(search._model(), distinct, None)["coef_"])
+    return np.asarray(search._search_rows(search._model(), distinct, None, None)["coef_"])
 
 
 def _distinct_rows(problem: Problem) -> Problem:

@@ -26,8 +26,9 @@ from .._core.penalty import ElasticNetPenalty
 from .._core.stepwise import forward_selection
 from . import weighted_rows as rows
 from .columns import Columns, Positive, read_bounds
+from .grid import Advance, Grid
 from .lars_path import LarsPath
-from .model import Advance, Grid, LinearModel, fit_each_target
+from .model import LinearModel, fit_each_target
 from .penalized import ALPHA_DOC
 from .problem import Problem
 from .solution_path import SolutionPath
@@ -78,12 +79,12 @@ def _warn_if_cut_short(problem: Problem, trace: Trace) -> None:
     """Where huge terms cancel, rounding error can hide the gradient of a column that should still enter."""
     squares = rows.squares(problem)
     terms = np.abs(trace.values[-1]) * np.sqrt(squares[trace.columns])
-    if problem.X is None or trace.facts[0, -1] > 0 or not terms.sum() > _CANCELLATION * math.sqrt(squares[-1]):
+    if problem.X is None or trace.alphas[-1] > 0 or not terms.sum() > _CANCELLATION * math.sqrt(squares[-1]):
         return
     from .ridge_path import unexplained
     from .spectrum import decompose
 
-    if trace.facts[2, -1] > unexplained(problem, decompose(problem, Columns(None, None)))[0] + 1e-6 * squares[-1]:
+    if trace.losses[-1] > unexplained(problem, decompose(problem, Columns(None, None)))[0] + 1e-6 * squares[-1]:
         warn(
             "The columns are so nearly dependent that the path's last knots stop short of least squares. Stop "
             "it at a positive alpha, or use LinearRegression for its end.",
@@ -116,9 +117,16 @@ class LarsModel(LinearModel):
         """The whole path, or that down to the model's own stopping point."""
         raise NotImplementedError
 
-    def _path(self, problem: Problem, grid: Grid, eps: float, advance: Advance = None) -> SolutionPath:
+    def _path(self, problem: Problem, grid: Grid, advance: Advance = None) -> SolutionPath:
         path = self._knots(problem, True, advance)
-        return path if isinstance(grid, int) else path._resampled(grid)
+        if grid.alphas is None:
+            return path
+        path._require_reach(grid.alphas[-1])
+        return path._resampled(grid.alphas)
+
+    def _path_like(self, problem: Problem, reference: SolutionPath) -> SolutionPath:
+        """A fold that meets the model's cap sooner stays there, as that model would."""
+        return self._knots(problem, True)._resampled(reference.alphas)
 
     def _path_length(self, grid: Grid) -> None:
         return None
@@ -150,7 +158,7 @@ class StoppedLars(LarsModel):
     def _fit_target(self, problem: Problem, target: int) -> Fitted:
         path = self._knots(problem, False)
         intercept, coef = path._point(-1)
-        fitted = {"coef_": coef, "intercept_": float(intercept), "n_iter_": max(1, len(path) - 1)}
+        fitted = {"coef_": coef, "intercept_": intercept, "n_iter_": max(1, len(path) - 1)}
         if not self.fit_path:
             return fitted | {"alphas_": path.alphas[-1:]}
         return fitted | {"alphas_": path.alphas, "active_": path._active(), "_path_": path}
@@ -169,7 +177,6 @@ class Lars(LarsCompatibility, StoppedLars):
     method: str = parameter("'lar', 'lasso', 'stagewise', or 'stepwise' for forward selection.", METHOD, default="lar")
 
     positive: ClassVar[bool] = False
-    penalty: ClassVar[str] = "l1"
 
     def _knots(self, problem: Problem, whole: bool, advance: Advance = None) -> LarsPath:
         return trace_knots(problem, self.method, False, max_active=self.n_nonzero_coefs, advance=advance)
@@ -239,8 +246,8 @@ class LassoLarsIC(LassoLarsSettings, LarsModel):
         intercept, coef = path._point(best)
         return {
             "coef_": coef,
-            "intercept_": float(intercept),
-            "alpha_": float(path.alphas[best]),
+            "intercept_": intercept,
+            "alpha_": path.alphas[best],
             "alphas_": path.alphas,
             "criterion_": criterion,
             "noise_variance_": noise,
@@ -255,10 +262,13 @@ class LassoLarsIC(LassoLarsSettings, LarsModel):
             path = trace_knots(problem, "lasso", self.positive)
         # With positive=True, unused columns were tried too, so all count, as in scikit-learn.
         rank = problem.n_columns if self.positive or path.df[-1] == problem.n_columns else _rank(problem)
-        if n <= rank + self.fit_intercept:
-            raise ValueError(
-                f"With n_samples={n:g} (the sum of the weights) and {problem.n_columns} columns, least squares leaves "
-                "no residual to estimate the noise variance from. Pass noise_variance, or use LassoLarsCV."
+        # Columns that were centred beforehand are one short of full rank, and fit a centred y exactly all the same.
+        if n <= rank + (self.fit_intercept or problem.n_columns >= n):
+            raise ValueError(  # scikit-learn's tests look for the first words
+                "You are using LassoLarsIC in the case where the number of samples is smaller than the number of "
+                f"features, or about equal: with n_samples={n:g} (the sum of the weights) and {problem.n_columns} "
+                "columns, least squares leaves no residual to estimate the noise variance from. Pass noise_variance, "
+                "or use LassoLarsCV."
             )
         return float(n * path._losses[-1] / (n - rank - self.fit_intercept))
 

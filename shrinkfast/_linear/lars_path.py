@@ -16,7 +16,7 @@ class LarsPath(SolutionPath):
     """A `SolutionPath` whose alphas are the knots, with `actions`."""
 
     def __init__(self, problem: Problem, settings: Columns, trace: Trace, method: str) -> None:
-        alphas, intercepts, self._losses, _, _ = trace.facts
+        alphas, intercepts, self._losses = trace.alphas, trace.intercepts, trace.losses
         df = np.count_nonzero(trace.values, axis=1).astype(float)
         super().__init__(problem, settings, alphas, trace.columns, trace.values, intercepts, self._losses, df)
         self.method = method
@@ -60,9 +60,15 @@ class LarsPath(SolutionPath):
         # Forward selection jumps: it takes the first fit whose gradients are within alpha.
         return before, after, np.ones(len(alphas)) if self.method == "stepwise" else share.clip(0, 1)
 
-    def _at_alpha(self, alpha: float) -> tuple[Any, Floats]:
+    def _require_reach(self, alpha: float) -> None:
         if alpha < self.alphas[-1]:
-            raise ValueError(f"alpha={alpha:g} is below {self.alphas[-1]:g}, where this path was stopped.")
+            raise ValueError(
+                f"alpha={alpha:g} is below {self.alphas[-1]:g}, where this path was stopped. Raise max_iter or "
+                "n_nonzero_coefs, or leave them None."
+            )
+
+    def _at_alpha(self, alpha: float) -> tuple[Any, Floats]:
+        self._require_reach(alpha)
         before, after, share = (part[0] for part in self._bracket(np.array([alpha])))
         return _between(self.intercepts, before, after, share), _between(self._values, before, after, share)
 

@@ -3,13 +3,14 @@
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from .._base.parameters import estimator, number, parameter, parameter_group
-from .._base.types import Data, Floats
-from .._core.design import Design
-from .._core.path import entry_alpha
+from .._base.types import Data
 from .._core.penalty import ElasticNetPenalty, Penalty
 from .columns import Bounds, Columns, read_bounds
-from .penalized import Budgeted, DescentCompatibility
+from .descent_walk import DescentWalk
+from .grid import emptying_alpha
+from .penalized import Budgeted, DescentCompatibility, smooth_balances
 from .problem import Problem
+from .walk import usual_ends
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
@@ -40,19 +41,22 @@ class LassoFamily(Bounds, DescentCompatibility, Budgeted):
         return Columns(factors, scales, *read_bounds(self.bounds, self.positive, problem))
 
     def _penalty(self, columns: Columns) -> Penalty:
-        return ElasticNetPenalty(self.l1_ratio, 1 - self.l1_ratio, *columns)
+        return ElasticNetPenalty(self.l1_ratio, 1 - float(self.l1_ratio), *columns)
 
-    def _budget_weights(self) -> tuple[float, float]:
-        return self.l1_ratio, (1 - self.l1_ratio) / 2
+    def _budget_terms(self) -> tuple[float, float, float]:
+        return self.l1_ratio, (1 - self.l1_ratio) / 2, 1.0
 
     def _has_curvature(self) -> bool:
         return self.l1_ratio < 1
 
-    def _alpha_range(
-        self, problem: Problem, design: Design, columns: Columns, gradient: Floats | None, eps: float
-    ) -> tuple[float, float]:
-        top = entry_alpha(design, ElasticNetPenalty(self.l1_ratio or _RIDGE_GRID_RATIO, 0, *columns), gradient)
-        return top, eps * top
+    def _ends(self, walk: DescentWalk, eps: float | None) -> tuple[float, float]:
+        if self.l1_ratio > 0:
+            return super()._ends(walk, eps)
+        top = walk.entry_alpha(ElasticNetPenalty(_RIDGE_GRID_RATIO, 0, *walk.columns))
+        if eps is None and top > 0:  # that top has the units of y, and a ridge penalty does not
+            balances, shares = smooth_balances(walk, 2)
+            top = emptying_alpha(top, 2 * balances, shares, 2)
+        return usual_ends(top, eps)
 
 
 @estimator

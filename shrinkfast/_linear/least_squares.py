@@ -8,7 +8,7 @@ from .._base.parameters import NONE, estimator, ignored, integer, parameter
 from .._base.types import Fitted, Floats
 from . import weighted_rows as rows
 from .columns import Columns, Positive, read_bounds
-from .model import Advance, Grid
+from .grid import Advance, Grid
 from .prediction import expand
 from .problem import Problem
 from .ridge import DirectModel, fitted_coefficients
@@ -68,7 +68,7 @@ class LinearRegression(Positive, DirectModel):
         by_target = {"stderr_": errors[:, :p], "intercept_stderr_": errors[:, p], "noise_variance_": noise}
         return fitted | facts | {name: value[0] if problem.flat else value for name, value in by_target.items()}
 
-    def _path(self, problem: Problem, grid: Grid, eps: float, advance: Advance = None) -> SolutionPath:
+    def _path(self, problem: Problem, grid: Grid, advance: Advance = None) -> SolutionPath:
         """Nothing is tuned, so this is the ridge path's point at alpha = 0."""
         if self.positive:
             raise ValueError("LinearRegression(positive=True) has no path. Use Lasso(positive=True).path.")
@@ -142,15 +142,16 @@ class PCR(DirectModel):
             "explained_variance_ratio_": spectrum.squares[:count] / spectrum.squares.sum(),
         }
 
-    def _path(self, problem: Problem, grid: Grid, eps: float, advance: Advance = None) -> SolutionPath:
+    def _path(self, problem: Problem, grid: Grid, advance: Advance = None) -> SolutionPath:
         settings = _scaling(problem)
         spectrum = decompose(problem, settings)
-        if isinstance(grid, int):
+        counts = grid.alphas
+        if counts is None:
             return ComponentPath(problem, settings, spectrum, np.arange(min(1, spectrum.rank), spectrum.rank + 1))
-        if (grid != np.round(grid)).any():
+        if (counts != np.round(counts)).any():
             raise ValueError("For PCR, alphas lists numbers of components, which must be whole.")
-        _check_count(int(grid[0]), spectrum, problem)
-        return ComponentPath(problem, settings, spectrum, grid[::-1].astype(np.intp))
+        _check_count(int(counts[0]), spectrum, problem)
+        return ComponentPath(problem, settings, spectrum, counts[::-1].astype(np.intp))
 
     def _path_like(self, problem: Problem, reference: Any) -> SolutionPath:
         settings = _scaling(problem)

@@ -1,40 +1,29 @@
 """What every linear model shares: reading the data, `path`, `predict` and `summary`."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import numpy as np
 
 from .._base.estimator import Regressor, fitted_columns
-from .._base.inputs import as_floats, as_matrix, as_targets, as_weights, is_dask
-from .._base.parameters import FLAG, each, ignored, integer, number, parameter, parameter_group
+from .._base.frames import is_dask
+from .._base.inputs import as_floats, as_matrix, as_targets, as_weights
+from .._base.parameters import FLAG, ignored, integer, parameter, parameter_group
 from .._base.progress import progress_bar
-from .._base.storage import require
+from .._base.storage import require, require_array, require_finite
 from .._base.threads import make_team
 from .._base.types import Data, Fitted, Floats
+from .grid import Advance, Grid, read_grid
 from .prediction import predict
 from .problem import Problem
 
 if TYPE_CHECKING:
     from .moments import Moments
     from .solution_path import SolutionPath
+    from .walk import Walk
 
-Advance: TypeAlias = Callable[[int], object] | None
-Grid: TypeAlias = int | Floats  # a number of alphas, or their decreasing values
-
-GRID = integer(1) | each(number(0))
-EPS = number(0, 1, above=True)
 VERBOSE = FLAG | integer(0)
 VERBOSE_DOC = "Show a progress bar on paths, cross-validation and chunked fits."
-
-
-def read_grid(alphas: Any) -> Grid:
-    if type(alphas) is np.ndarray and alphas.dtype == float and alphas.ndim == 1 and len(alphas):
-        ordered = np.sort(alphas)  # NaN comes last
-        if ordered[0] >= 0 and ordered[-1] < np.inf:
-            return ordered[::-1].copy()
-    GRID.check("alphas", alphas)
-    return int(alphas) if isinstance(alphas, (int, np.integer)) else -np.sort(-np.array(alphas, dtype=float))
 
 
 @parameter_group
@@ -50,7 +39,7 @@ class LinearPredictor(Regressor):
 
     def predict(self, X: Data) -> Floats:
         """X coef_ + intercept_. For a Dask array or frame, a lazy Dask array."""
-        if type(X) is not np.ndarray and is_dask(X):
+        if is_dask(X):
             from .dask import predict_lazily
 
             return cast(Floats, predict_lazily(self, X))
@@ -67,9 +56,19 @@ class LinearPredictor(Regressor):
         self._check_fitted()
         return describe(self)
 
+    def _fitted_width(self) -> int | None:
+        state = vars(self)
+        if "n_features_in_" not in state and "coef_" in state:  # set by hand
+            return int(np.shape(state["coef_"])[-1])
+        return state.get("n_features_in_")
+
+    def _commit_fit(self, problem: Problem, fitted: Fitted) -> Self:
+        fitted["_variances_"] = problem.summary().variances[: problem.n_columns]
+        return self._commit(fitted | fitted_columns(problem.n_columns, problem.labels, problem.target_labels))
+
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
-        if "n_features_in_" in state:
+        if "_committed_" in state:
             coef, intercept = np.asarray(state["coef_"]), np.asarray(state["intercept_"])
             require(
                 coef.ndim in (1, 2) and coef.shape[-1] == state["n_features_in_"],
@@ -77,6 +76,9 @@ class LinearPredictor(Regressor):
             )
             require(intercept.size in (1, len(np.atleast_2d(coef))), "intercept_ does not fit the targets")
             require(coef.dtype.kind in "fi" and intercept.dtype.kind in "fi", "the coefficients are not numbers")
+            require_finite("the coefficients", coef, intercept)
+            if state.get("_variances_") is not None:
+                require_array(state["_variances_"], "the variances", coef.shape[-1:])
 
 
 @parameter_group
@@ -109,50 +111,60 @@ class LinearModel(Centring, LinearPredictor):
         return self._finish(self._read_moments(moments, self._many_targets))
 
     def path(
-        self, X: Data, y: Data, *, alphas: Any = 100, eps: float = 1e-3, sample_weight: Data = None
+        self, X: Data, y: Data, *, alphas: Any = None, eps: float | None = None, sample_weight: Data = None
     ) -> "SolutionPath":
         """The fits along `alphas`, with the model's other settings.
 
-        `alphas` is a sequence, or how many to take from the largest useful one down to `eps` times that.
+        `alphas` is a sequence, or how many to take (by default 100) from the largest useful one down to `eps` times
+        that. Without `eps` they reach fits that the penalty no longer holds back.
         """
         self._check_parameters()
-        EPS.check("eps", eps)
-        grid = read_grid(alphas)
+        grid = read_grid(alphas, eps)
         problem = self._read(X, y, sample_weight, self._path_takes_many_targets)
         with progress_bar(self.verbose, "point", self._path_length(grid)) as advance:
-            return self._path(problem, grid, eps, advance)
+            return self._path(problem, grid, advance)
 
     def _fit(self, problem: Problem) -> Fitted:
         raise NotImplementedError
 
-    def _path(self, problem: Problem, grid: Grid, eps: float, advance: Advance = None) -> "SolutionPath":
+    def _path(self, problem: Problem, grid: Grid, advance: Advance = None) -> "SolutionPath":
         raise NotImplementedError
 
     def _path_like(self, problem: Problem, reference: "SolutionPath") -> "SolutionPath":
         """The path of a fold, point for point with the path on all rows."""
-        return self._path(problem, reference.alphas, 1.0)
+        return self._path(problem, Grid(reference.alphas))
+
+    def _search_path(self, problem: Problem, grid: Grid) -> "SolutionPath":
+        """The path on all rows that a search scores."""
+        return self._path(problem, grid)
+
+    def _walk(self, problem: Problem, in_fold: bool = False) -> "Walk | None":
+        """A way to follow the path stretch by stretch; None if the default path is complete as it is."""
+        return None
 
     def _path_length(self, grid: Grid) -> int | None:
-        return grid if isinstance(grid, int) else len(grid)
+        return grid.size
 
     def _prefers_gram(self, problem: Problem, paths: int) -> bool:
         """Whether that many paths on subsets of the rows should share Gram matrices."""
         return problem.prefers_gram(paths * problem.PATH)
 
     def _finish(self, problem: Problem) -> Self:
-        return self._commit(self._fit(problem) | fitted_columns(problem.n_columns, problem.labels))
+        return self._commit_fit(problem, self._fit(problem))
 
     def _read(self, X: Data, y: Data, sample_weight: Data, many_targets: bool) -> Problem:
-        if type(X) is not np.ndarray and is_dask(X):
+        if is_dask(X):
             from .moments import Moments
 
             return self._read_moments(Moments.from_dask(X, y, sample_weight, verbose=self.verbose), many_targets)
         matrix, labels = as_matrix(X)
         n_rows = matrix.shape[0]
-        targets = as_targets(y, n_rows, many=many_targets)
+        targets, target_labels = as_targets(y, n_rows, many=many_targets)
         weights = as_weights(sample_weight, n_rows)
         settings = labels, targets.ndim == 1, self.fit_intercept, self.standardize, make_team(self.n_jobs)
-        return Problem(matrix, targets.reshape(n_rows, -1), weights, None, *settings)
+        problem = Problem(matrix, targets.reshape(n_rows, -1), weights, None, *settings)
+        problem.target_labels, problem.n_jobs = target_labels, self.n_jobs
+        return problem
 
     def _read_moments(self, moments: "Moments", many_targets: bool) -> Problem:
         from .moments import Moments
@@ -163,17 +175,10 @@ class LinearModel(Centring, LinearPredictor):
         if len(total.xy) > 1 and not many_targets:
             raise ValueError(f"The moments hold {len(total.xy)} targets, but this takes one. Fit each apart.")
         flat = moments._flat or not many_targets
-        return Problem(
-            None,
-            None,
-            None,
-            total,
-            moments._labels,
-            flat,
-            self.fit_intercept,
-            self.standardize,
-            make_team(self.n_jobs),
-        )
+        settings = moments._labels, flat, self.fit_intercept, self.standardize, make_team(self.n_jobs)
+        problem = Problem(None, None, None, total, *settings)
+        problem.target_labels, problem.n_jobs = moments._target_labels, self.n_jobs
+        return problem
 
 
 def fit_each_target(problem: Problem, solves: int, fit: Callable[[Problem, int], Fitted]) -> Fitted:

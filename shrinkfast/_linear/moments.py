@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from .._base.frames import feature_names
-from .._base.inputs import as_matrix, as_targets, as_weights, check_finite
+from .._base.inputs import as_matrix, as_targets, as_weights, check_finite, in_memory
+from .._base.labels import feature_names
 from .._base.parameters import integer
 from .._base.progress import progress_bar
 from .._base.storage import Stored, require, require_array
 from .._base.threads import N_JOBS, make_team
 from .._base.types import Array, Data, Floats, Indices
-from .._selection.folds import label_codes, make_folds, rows_by_label
+from .._selection.folds import label_codes, make_folds, plain_label, rows_by_label
 from .summary import Summary, summarize
 
 _WORKING_COPIES = 3  # of the moments, that a merge holds at once
@@ -37,14 +37,11 @@ class Moments(Stored):
         n_features: int,
         target_shape: tuple[int, ...],
         labels: list[Any] | None,
+        target_labels: list[Any] | None,
     ) -> None:
         """Use `from_data`, `from_chunks` or `from_dask`. Without folds, the one part has the key None."""
-        self._parts, self.n_features, self._target_shape, self._labels = (
-            parts,
-            n_features,
-            target_shape,
-            labels,
-        )
+        self._parts, self.n_features, self._target_shape = parts, n_features, target_shape
+        self._labels, self._target_labels = labels, target_labels
 
     @classmethod
     def from_data(
@@ -52,17 +49,17 @@ class Moments(Stored):
     ) -> "Moments":
         """From rows in memory, which may be none. `folds` labels each row, or counts contiguous folds."""
         N_JOBS.check("n_jobs", n_jobs)
+        X, y, sample_weight, folds = in_memory(X, y, sample_weight, folds)
         matrix, labels = as_matrix(X, min_rows=0)
         n_rows, p = matrix.shape
-        targets, weights = as_targets(y, n_rows), as_weights(sample_weight, n_rows, may_vanish=True)
+        (targets, target_labels), weights = as_targets(y, n_rows), as_weights(sample_weight, n_rows, may_vanish=True)
         rows_of: dict[Any, Indices | None] = {None: None} if n_rows else {}
         if isinstance(folds, (int, np.integer)):
             integer(2).check("folds", folds)
             rows_of = dict(enumerate(make_folds(folds, matrix, targets).tests))
         elif folds is not None:
-            values = np.asarray(folds)
-            groups = rows_by_label(label_codes(values, "folds", n_rows))
-            rows_of = {values[rows[:1]].tolist()[0]: rows for rows in groups if len(rows)}
+            groups, values = rows_by_label(label_codes(folds, "folds", n_rows)), np.asarray(folds)
+            rows_of = {plain_label(values[rows[0]]): rows for rows in groups if len(rows)}
         require_memory(p, len(rows_of))
         team, parts = make_team(n_jobs), {}
         for label, rows in rows_of.items():
@@ -72,7 +69,7 @@ class Moments(Stored):
                 )
         if len(parts) < len(rows_of):
             check_finite(matrix, "X", labels)
-        return cls(parts, p, targets.shape[1:], labels)
+        return cls(parts, p, targets.shape[1:], labels, target_labels)
 
     @classmethod
     def from_chunks(
@@ -132,17 +129,14 @@ class Moments(Stored):
             raise ValueError(
                 f"the targets differ: y has shape {('n', *other._target_shape)}, not {('n', *self._target_shape)}."
             )
+        _require_same_labels("targets", self._target_labels, other._target_labels)
         if self._parts and other._parts and (None in self._parts) != (None in other._parts):
             raise ValueError("some rows have folds and some have none. Label all or none.")
         parts = dict(self._parts)
         for label, part in other._parts.items():
             parts[label] = parts[label].merged(part) if label in parts else part
-        return Moments(
-            parts,
-            self.n_features,
-            self._target_shape,
-            other._labels if self._labels is None else self._labels,
-        )
+        labels = self._labels or other._labels, self._target_labels or other._target_labels
+        return Moments(parts, self.n_features, self._target_shape, *labels)
 
     def __radd__(self, other: int) -> "Moments":
         """Lets `sum` start from 0."""
@@ -185,10 +179,14 @@ class Moments(Stored):
 def require_same_columns(n_features: int, labels: list[Any] | None, other: Moments) -> None:
     if other.n_features != n_features:
         raise ValueError(f"the columns differ: there are {other.n_features}, not {n_features}.")
-    if labels is not None and other._labels is not None:
-        for expected, found in zip(labels, other._labels, strict=True):
+    _require_same_labels("columns", labels, other._labels)
+
+
+def _require_same_labels(what: str, labels: list[Any] | None, others: list[Any] | None) -> None:
+    if labels is not None and others is not None:
+        for expected, found in zip(labels, others, strict=True):
             if found != expected:
-                raise ValueError(f"the columns differ: {found!r} is where {expected!r} should be.")
+                raise ValueError(f"the {what} differ: {found!r} is where {expected!r} should be.")
 
 
 def require_memory(n_columns: int, n_folds: int) -> None:

@@ -7,13 +7,12 @@ reached by following the path down from the empty model, and `stationarity_` sta
 import numpy as np
 
 from .._base.parameters import estimator, number, parameter
-from .._base.types import Floats
-from .._core.design import Design
 from .._core.penalty import BridgePenalty, ElasticNetPenalty, FoldedConcavePenalty, Penalty
-from . import weighted_rows as rows
 from .columns import Columns
-from .penalized import PenalizedModel
-from .problem import Problem
+from .descent_walk import DescentWalk
+from .grid import USUAL_EPS, emptying_alpha
+from .penalized import PenalizedModel, smooth_balances
+from .walk import usual_ends
 
 _FIRST_SHARE = 0.01  # for q > 1 no alpha empties the fit: the grid starts where coefficients are this small
 
@@ -43,24 +42,21 @@ class Bridge(PenalizedModel):
     def _has_curvature(self) -> bool:
         return self.q > 1
 
-    def _alpha_range(
-        self, problem: Problem, design: Design, columns: Columns, gradient: Floats | None, eps: float
-    ) -> tuple[float, float]:
+    def _budget_terms(self) -> tuple[float, float, float]:
+        return 1.0, 0.0, float(self.q)
+
+    def _ends(self, walk: DescentWalk, eps: float | None) -> tuple[float, float]:
         if self.q <= 1:
-            return super()._alpha_range(problem, design, columns, gradient, eps)
-        p = problem.n_columns
-        pulls, squares = (
-            np.abs(rows.correlations(problem)[0] if gradient is None else gradient),
-            rows.squares(problem)[:p],
-        )
-        weights = columns.weights(np.arange(p), self.q)
-        used = (pulls > 0) & (squares > 0) & (weights > 0) & (weights < np.inf)
-        # The alpha at which the penalty's slope, at a column's own least-squares coefficient, equals its pull.
-        balance = pulls[used] / (self.q * weights[used] * (pulls[used] / squares[used]) ** (self.q - 1))
-        if len(balance) == 0:
-            return 0.0, 0.0
-        top = float(balance[np.argmax(pulls[used] / np.sqrt(squares[used]))])
-        return top / _FIRST_SHARE ** (self.q - 1), eps * top
+            return super()._ends(walk, eps)
+        balances, shares = smooth_balances(walk, self.q)
+        if len(balances) == 0:
+            return usual_ends(0, eps)
+        strongest = float(balances[np.argmax(shares)])
+        top = strongest / _FIRST_SHARE ** (self.q - 1)
+        if eps is not None:
+            return top, eps * strongest
+        raised = emptying_alpha(top, balances, shares, self.q)
+        return raised, USUAL_EPS * strongest * (raised / top)
 
 
 @estimator

@@ -34,9 +34,9 @@ def plot_path(path: "SolutionPath", x: str, ax: "Axes | None") -> "Axes":
     named = np.argsort(-np.abs(values[-1]), kind="stable")[:_NAMED].tolist()
     for i, name in enumerate(names):
         if i in named:
-            ax.plot(along, values[:, i], label=name, color=f"C{named.index(i)}", zorder=3)
+            ax.plot(along, values[:, i], label=_legend_text(name), color=f"C{named.index(i)}", zorder=3)
         else:
-            ax.plot(along, values[:, i], label=name, color="0.75", linewidth=0.6)
+            ax.plot(along, values[:, i], label=_legend_text(name), color="0.75", linewidth=0.6)
     ax.margins(x=0)
     if x == "alpha":
         use_alpha_axis(ax, along)
@@ -57,6 +57,11 @@ def plot_path(path: "SolutionPath", x: str, ax: "Axes | None") -> "Axes":
             usetex=False,
         )
     return ax
+
+
+def _legend_text(name: str) -> str:
+    """A legend reads "$" as the start of a formula, and skips a label that starts with "_"."""
+    return "\N{ZERO WIDTH SPACE}" * name.startswith("_") + name.replace("$", r"\$")
 
 
 def _spread(heights: Floats) -> Floats:

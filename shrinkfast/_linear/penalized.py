@@ -5,39 +5,23 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from .._base.errors import ConvergenceWarning, warn
 from .._base.parameters import FLAG, NONE, ignored, integer, number, parameter, parameter_group
 from .._base.types import Fitted, Floats
-from .._core.design import Design
-from .._core.path import PathSolver, entry_alpha
-from .._core.penalty import ElasticNetPenalty, Penalty
+from .._core.penalty import Penalty
+from . import weighted_rows as rows
 from .columns import PENALTY_FACTOR_DOC, Columns, read_factors
-from .model import Advance, Grid, LinearModel, fit_each_target
+from .descent_walk import DescentWalk
+from .grid import Advance, Grid
+from .model import LinearModel, fit_each_target
 from .prediction import expand
 from .problem import Problem
 from .trace import Trace
+from .walk import usual_ends
 
 if TYPE_CHECKING:
     from .solution_path import SolutionPath
 
 ALPHA_DOC = "The strength of the penalty."
-_FEW_COLUMNS = 200  # up to this many, any jump is cheap
-_STEP = 0.85  # between alphas; at 0.5 a wide path takes three times as long
-_LONGEST_JUMP = 30  # to this far below the top, one jump is faster than steps
-_MAX_STEPS = 200
-
-
-def _with_small_steps(alphas: Floats, top: float, convex: bool) -> Floats:
-    """The alphas, with others in the gaps between them and below `top`, where the model is empty.
-
-    A non-convex fit follows its path closely, which decides its local minimum. A convex one may jump near the top.
-    Further down, a jump would take in far too many columns and then have to drop them one by one.
-    """
-    before = np.minimum(top / _LONGEST_JUMP if convex else top, np.append(np.inf, alphas[:-1]))
-    gaps = np.flatnonzero((alphas < _STEP**2 * before) & ((alphas > 0) | (not convex)))
-    steps = [before[k] * _STEP ** np.arange(1, _MAX_STEPS) for k in gaps]
-    inside = [step[_STEP**0.5 * step > alphas[k]] for k, step in zip(gaps, steps, strict=True)]
-    return -np.sort(-np.concatenate([alphas, *inside])) if inside else alphas
 
 
 @parameter_group
@@ -46,7 +30,7 @@ class DescentSettings:
 
     penalty_factor: Any = parameter(PENALTY_FACTOR_DOC, default=None)
     tol: float = parameter(
-        "A ceiling on the duality gap, as a share of the variance of y; for a non-convex penalty, on the "
+        "A ceiling on the duality gap, as a share of twice the objective; for a non-convex penalty, on the "
         "stationarity measure. Fits of up to 1,000 nonzeros are finished well beyond it.",
         number(0),
         default=1e-6,
@@ -78,19 +62,20 @@ class PenalizedModel(DescentSettings, LinearModel):
     def _columns(self, problem: Problem) -> Columns:
         return Columns(read_factors(self.penalty_factor, problem), problem.scales())
 
-    def _budget_weights(self) -> tuple[float, float]:
-        """The weights of |b| and b^2 in the path's budget."""
-        return 1.0, 0.0
+    def _budget_terms(self) -> tuple[float, float, float]:
+        """The path's budget is a |b|^power + c b^2: (a, c, power)."""
+        return 1.0, 0.0, 1.0
 
     def _has_curvature(self) -> bool:
         return True
 
-    def _alpha_range(
-        self, problem: Problem, design: Design, columns: Columns, gradient: Floats | None, eps: float
-    ) -> tuple[float, float]:
-        """The ends of the default grid, given the gradient of the fit to the unpenalized columns."""
-        top = entry_alpha(design, self._penalty(columns), gradient)
-        return top, eps * top
+    def _ends(self, walk: DescentWalk, eps: float | None) -> tuple[float, float]:
+        """Of the usual grid."""
+        return usual_ends(walk.top(), eps)
+
+    def _finished(self, problem: Problem, trace: Trace) -> Trace:
+        """The model's fits, from the solver's."""
+        return trace
 
     def _fit(self, problem: Problem) -> Fitted:
         return fit_each_target(problem, 1, self._fit_target)
@@ -106,122 +91,61 @@ class PenalizedModel(DescentSettings, LinearModel):
         return previous[target] if fits else None
 
     def _fit_columns(self, problem: Problem, columns: Columns, start: Floats | None) -> Fitted:
-        penalty = self._penalty(columns)
+        walk = DescentWalk(self, problem, columns, start)
+        return self._fitted(walk, walk.trace(np.array([self.alpha], dtype=float)))
 
-        alphas = np.array([self.alpha], dtype=float)
-        trace = problem.solve(lambda design: self._trace(problem, design, columns, penalty, alphas, start))
-        return self._fitted(problem, trace, penalty)
+    def _fitted(self, walk: DescentWalk, trace: Trace) -> Fitted:
+        trace, convex = self._finished(walk.problem, trace), walk.penalty.convex
+        return {
+            "coef_": expand(trace.columns, trace.values[0], walk.problem.n_columns),
+            "intercept_": trace.intercepts[0],
+            "dual_gap_" if convex else "stationarity_": trace.gaps(convex)[0],
+            "n_iter_": int(trace.sweeps[0]),
+        }
 
-    def _fitted(self, problem: Problem, trace: Trace, penalty: Penalty) -> Fitted:
-        _, intercept, _, gap, sweeps = trace.facts[:, 0].tolist()
-        coef = expand(trace.columns, trace.values[0], problem.n_columns)
-        certificate = "dual_gap_" if penalty.convex else "stationarity_"
-        return {"coef_": coef, "intercept_": intercept, certificate: gap, "n_iter_": int(sweeps)}
+    def _walk(self, problem: Problem, in_fold: bool = False) -> DescentWalk:
+        problem.prepare(problem.PATH)
+        return DescentWalk(self, problem, self._columns(problem), with_df=not in_fold)
 
-    def _trace(
-        self,
-        problem: Problem,
-        design: Design,
-        columns: Columns,
-        penalty: Penalty,
-        alphas: Floats,
-        start: Floats | None = None,
-        advance: Advance = None,
-    ) -> Trace:
-        route = alphas
-        wide = design.n_columns > max(_FEW_COLUMNS, design.n_rows / 2)
-        if start is None and penalty.shrinks_to_zero and (wide or not penalty.convex):
-            route = _with_small_steps(alphas, self._default_range(problem, design, columns, 1.0)[0], penalty.convex)
-        if len(route) - len(alphas) > self.max_iter:  # each step costs a sweep at least
-            route = alphas
-        solver = PathSolver(design, penalty, len(route), self.tol, self.max_iter, start)
-        if len(route) == len(alphas):
-            return self._certified(design, penalty, Trace(*solver.solve(alphas, advance)))
-        used, values, facts = solver.solve(route)
-        if advance is not None:
-            advance(len(alphas))
-        asked = np.searchsorted(-route, -alphas)
-        kept, sweeps = values[asked].any(axis=0), np.diff(facts[4].cumsum()[asked], prepend=0)
-        trace = self._certified(
-            design, penalty, Trace(used[kept], values[np.ix_(asked, kept)], facts.take(asked, axis=1))
-        )
-        trace.facts[4] = sweeps  # those of the steps on the way included
-        return trace
-
-    def _certified(self, design: Design, penalty: Penalty, trace: Trace) -> Trace:
-        """Warns of points that missed `tol`, and turns relative gaps into absolute ones."""
-        gaps, unit = trace.facts[3], design.y_norm2 if penalty.convex else 1.0
-        worst = gaps.argmax()
-        if not gaps[worst] <= self.tol:
-            measure = "duality gap" if penalty.convex else "stationarity measure"
-            remedy = (
-                "Raise max_iter."
-                if trace.facts[4, worst] >= self.max_iter
-                else "Rounding error allows no better: raise tol or alpha, or drop nearly collinear columns."
-            )
-            warn(
-                f"The fit at alpha={trace.facts[0, worst]:g} did not converge: its {measure} is "
-                f"{gaps[worst] * unit:.3g}, where tol={self.tol:g} allows {self.tol * unit:.3g}. {remedy}",
-                ConvergenceWarning,
-            )
-        gaps *= unit
-        return trace
-
-    def _default_range(self, problem: Problem, design: Design, columns: Columns, eps: float) -> tuple[float, float]:
-        gradient = None
-        if columns.factors is not None and not columns.factors.all():
-            only_free = columns._replace(factors=np.where(columns.factors == 0, 0, np.inf))
-            solver = PathSolver(design, ElasticNetPenalty(1, 0, *only_free), 1, self.tol, self.max_iter)
-            solver.solve(np.ones(1))
-            gradient = solver.gradient()
-        top, bottom = self._alpha_range(problem, design, columns, gradient, eps)
-        return (top, bottom) if top > 0 else (1.0, eps)  # no column helps, so any alpha gives the same fit
-
-    def _path(self, problem: Problem, grid: Grid, eps: float, advance: Advance = None) -> "SolutionPath":
-        return self._as_path(problem, *self._trace_path(problem, grid, eps, advance))
+    def _path(self, problem: Problem, grid: Grid, advance: Advance = None) -> "SolutionPath":
+        return self._walk(problem).path(grid, advance)
 
     def _path_like(self, problem: Problem, reference: "SolutionPath") -> "SolutionPath":
-        return self._as_path(problem, *self._trace_path(problem, reference.alphas, 1.0), with_df=False)
+        return self._walk(problem, in_fold=True).follow(reference.alphas)
 
-    def _trace_path(
-        self, problem: Problem, grid: Grid, eps: float, advance: Advance = None, start: Floats | None = None
-    ) -> tuple[Columns, Trace]:
-        problem.prepare(problem.PATH)
-        columns = self._columns(problem)
-
-        def solve(design: Design) -> Trace:
-            alphas = grid
-            if isinstance(alphas, int):
-                top, bottom = self._default_range(problem, design, columns, eps)
-                alphas = top * (bottom / top) ** (np.arange(alphas) / max(1, alphas - 1))
-            return self._trace(problem, design, columns, self._penalty(columns), alphas, start, advance)
-
-        return columns, problem.solve(solve)
-
-    def _as_path(self, problem: Problem, columns: Columns, trace: Trace, with_df: bool = True) -> "SolutionPath":
+    def _as_path(self, walk: DescentWalk, trace: Trace) -> "SolutionPath":
         from .degrees import lazy_degrees
         from .solution_path import SolutionPath
 
-        alphas, intercepts, losses, gaps, sweeps = trace.facts
-        penalty, used, values = self._penalty(columns), trace.columns, trace.values
-        df: Floats | Callable[[], Floats]
-        if with_df and self._has_curvature():
-            df = lazy_degrees(problem, penalty, alphas, used, values)
+        problem, penalty, trace = walk.problem, walk.penalty, self._finished(walk.problem, trace)
+        points = trace.alphas, trace.columns, trace.values
+        df: Callable[[], Floats]
+        if walk.with_df and self._has_curvature():
+            df = lazy_degrees(problem, penalty, *points)
         else:
-            df = lambda: np.isfinite(penalty.curvatures(alphas, used, values)).sum(axis=1, dtype=float)  # noqa: E731
+            df = lambda: np.isfinite(penalty.curvatures(*points)).sum(axis=1, dtype=float)  # noqa: E731
         return SolutionPath(
             problem,
-            columns,
-            alphas,
-            used,
-            values,
-            intercepts,
-            losses,
+            walk.columns,
+            *points,
+            trace.intercepts,
+            trace.losses,
             df,
-            dual_gaps=gaps,
-            n_iter=sweeps,
-            budget_weights=self._budget_weights(),
+            dual_gaps=trace.gaps(penalty.convex),
+            n_iter=trace.sweeps,
+            budget_terms=self._budget_terms(),
         )
+
+
+def smooth_balances(walk: DescentWalk, power: float) -> tuple[Floats, Floats]:
+    """For each column that the penalty |b|^power acts on: the alpha at which its slope, at the column's own
+    least-squares coefficient, equals the column's pull; and the share of y that the column explains."""
+    problem, gradient = walk.problem, walk.first_gradient()
+    pulls, squares = np.abs(rows.correlations(problem)[0] if gradient is None else gradient), rows.squares(problem)
+    weights = walk.columns.weights(np.arange(problem.n_columns), power)
+    used = np.flatnonzero((pulls > 0) & (squares[:-1] > 0) & (weights > 0) & (weights < np.inf))
+    sizes = pulls[used] / squares[used]
+    return pulls[used] / (power * weights[used] * sizes ** (power - 1)), pulls[used] * sizes / squares[-1]
 
 
 @parameter_group
@@ -239,16 +163,8 @@ class Budgeted(PenalizedModel):
             return super()._fit_columns(problem, columns, start)
         from .budget import fit_within_budget
 
-        penalty, budget = self._penalty(columns), self.budget
-
-        def solve(design: Design) -> Trace:
-            solver = PathSolver(design, penalty, 1, self.tol, self.max_iter)
-
-            def fit(alpha: float) -> Trace:
-                return Trace(*solver.solve(np.array([alpha])))
-
-            top = self._default_range(problem, design, columns, 1.0)[0]
-            return self._certified(design, penalty, fit_within_budget(fit, penalty, budget, top))
-
-        trace = problem.solve(solve)
-        return self._fitted(problem, trace, penalty) | {"alpha_": float(trace.facts[0, 0])}
+        walk = DescentWalk(self, problem, columns)
+        trace = fit_within_budget(
+            lambda alpha: walk.solve(np.array([alpha])), walk.penalty, self.budget, walk.ends(1.0)[0]
+        )
+        return self._fitted(walk, walk.certified(trace)) | {"alpha_": trace.alphas[0]}

@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._base.frames import describe_column
 from .._base.inputs import as_matrix
+from .._base.labels import describe_column
 from .._base.types import Floats, Indices, Matrix
 from .._core.dense_design import DenseDesign
 from .._core.design import Design, GramDesign, NeedsGram, NeedsRows
@@ -24,6 +24,10 @@ _GRAM_SCRATCH, _ROW_SCRATCH, _FREE_SCRATCH = 32, 80, 2**27
 _SHORTEST_TASK = 1.5e4
 _FEW_COLUMNS = 64
 _SPARSE_GRAM_COLUMNS = 1000
+
+
+class NeedsPrecision(ValueError):
+    """Moments cannot give a fit that only the rows resolve."""
 
 
 class Problem:
@@ -55,6 +59,8 @@ class Problem:
             team,
         )
         self.flat = flat  # whether y was 1-D
+        self.target_labels: list[Any] | None = None
+        self.n_jobs: int | None = None  # for what outlives the team, such as a path
         if summary is not None:
             self.n_rows, (self.n_targets, self.n_columns) = summary.n_rows, summary.xy.shape
         elif X is not None and Y is not None:
@@ -77,10 +83,13 @@ class Problem:
         return self.X, self._Y
 
     def rows_for_precision(self) -> tuple[Matrix, Floats]:
-        return self.rows(
-            "These moments are too ill-conditioned to support the answer: so nearly collinear a fit",
-            "Use a larger penalty, drop or combine the collinear columns, or fit on the data in memory",
-        )
+        if self.X is None or self._Y is None:
+            raise NeedsPrecision(
+                "These moments are too ill-conditioned to support the answer: so nearly collinear a fit needs the "
+                "rows, and moments do not keep them. Use a larger penalty, drop or combine the collinear columns, or "
+                "fit on the data in memory."
+            )
+        return self.X, self._Y
 
     def _copy(self) -> "Problem":
         other = object.__new__(Problem)
@@ -96,17 +105,17 @@ class Problem:
     def with_data(self, X: Matrix, Y: Floats, weights: Floats | None) -> "Problem":
         """Other rows or columns, under the same settings."""
         X = as_matrix(X)[0]
-        return Problem(X, Y, weights, None, None, self.flat, self.fit_intercept, self.standardize, self.team)
+        other = Problem(X, Y, weights, None, None, self.flat, self.fit_intercept, self.standardize, self.team)
+        other.n_jobs = self.n_jobs
+        return other
 
     def restricted(self, columns: Indices) -> "Problem":
         X, Y = self.rows_for_precision()
         return self.with_data(X[:, columns], Y, self.weights)
 
-    def summarized(self, summary: Summary) -> "Problem":
-        """The same problem, with a summary computed elsewhere."""
-        other = self._copy()
-        other._summary = summary
-        return other
+    def adopt(self, summary: Summary) -> None:
+        """Takes its own summary, computed elsewhere."""
+        self._summary = summary
 
     def target(self, k: int, team: Team) -> "Problem":
         """The problem of one target."""
@@ -180,20 +189,24 @@ class Problem:
         """Makes the first pass over X, which takes in the Gram matrix if that pays."""
         self.summary(gram=self.prefers_gram(solves))
 
-    def solve(self, task: Callable[[Design], _Result]) -> _Result:
-        """Runs `task` on the design that `prepare` chose, and again on the other if that proves wrong."""
-        if self.summary().xx is None:
+    def design(self, need: NeedsGram | NeedsRows | None = None) -> Design:
+        """The design that `prepare` chose, or the one that a solver found it needs."""
+        if isinstance(need, NeedsRows):
+            return self.row_design(self.n_columns)
+        if need is None and self.summary().xx is None:
             tall = self.n_rows >= _TALL * self.n_columns
+            return self.row_design(self.n_columns // 3 if tall else self.n_columns)
+        gram, s = self.gram(), self.summary()
+        return GramDesign(gram, s.n_rows, s.means, s.variances, s.xy[0], self.fit_intercept, self.team)
+
+    def solve(self, task: Callable[[Design], _Result]) -> _Result:
+        """Runs `task` on the first design, and again on another if that proves wrong."""
+        design = self.design()
+        while True:
             try:
-                return task(self.row_design(self.n_columns // 3 if tall else self.n_columns))
-            except NeedsGram:
-                pass
-        try:
-            gram, s = self.gram(), self.summary()
-            return task(GramDesign(gram, s.n_rows, s.means, s.variances, s.xy[0], self.fit_intercept, self.team))
-        except NeedsRows:
-            pass
-        return task(self.row_design(self.n_columns))
+                return task(design)
+            except (NeedsGram, NeedsRows) as need:
+                design = self.design(need)
 
     def row_design(self, max_columns: int) -> Design:
         X, Y = self.rows_for_precision()

@@ -20,8 +20,11 @@ _FACTS = (
 
 def describe(model: Any) -> str:
     fitted = vars(model)
-    coefs, p = np.atleast_2d(model.coef_), model.n_features_in_
-    lines = [repr(model)]
+    coefs = np.atleast_2d(model.coef_)
+    p, lines = coefs.shape[1], [repr(model)]
+    for name, value in fitted.get("best_params_", {}).items():
+        if f"{name}_" not in _FACTS or f"{name}_" not in fitted:
+            lines.append(f"{name}: {' '.join(repr(value.item() if isinstance(value, np.generic) else value).split())}")
     for name in _FACTS:
         if fitted.get(name) is not None:
             lines.append(f"{name[:-1]}: {', '.join(f'{value:.6g}' for value in np.ravel(fitted[name]))}")
@@ -30,11 +33,14 @@ def describe(model: Any) -> str:
         lines.append(f"held-out {curve.error_name}: {curve.mean[index]:.6g} (standard error {curve.se[index]:.3g})")
     used = np.flatnonzero(coefs.any(axis=0))
     lines.append(f"nonzero coefficients: {len(used)} of {p}")
-    shown = np.sort(used[np.argsort(-np.abs(coefs[:, used]).max(axis=0), kind="stable")[:_ROWS]])
-    names = fitted.get("feature_names_in_")
+    sizes = np.abs(coefs[:, used])
+    if fitted.get("_variances_") is not None:  # by their effect on the fit, which does not depend on their units
+        sizes = sizes * np.sqrt(fitted["_variances_"][used])
+    shown = np.sort(used[np.argsort(-sizes.max(axis=0), kind="stable")[:_ROWS]])
+    names, targets = fitted.get("feature_names_in_", fitted.get("_labels_")), fitted.get("_target_labels_")
     table = [["", "(intercept)", *(f"x{j}" if names is None else _printable(names[j]) for j in shown)]]
     for k, coef in enumerate(coefs):
-        suffix = f" {k}" if len(coefs) > 1 else ""
+        suffix = f" {k if targets is None else _printable(targets[k])}" if len(coefs) > 1 else ""
         table.append(_column(f"coef{suffix}", np.broadcast_to(model.intercept_, len(coefs))[k], coef[shown]))
         if "stderr_" in fitted:
             errors = np.ravel(model.intercept_stderr_)[k], np.atleast_2d(model.stderr_)[k, shown]
@@ -44,7 +50,7 @@ def describe(model: Any) -> str:
     for name, *cells in zip(*table, strict=True):
         lines.append("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
     if len(shown) < len(used):
-        lines.append(f"... and {len(used) - len(shown)} smaller ones")
+        lines.append(f"... and {len(used) - len(shown)} with smaller effects")
     return "\n".join(lines)
 
 

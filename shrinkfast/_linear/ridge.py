@@ -4,16 +4,19 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from .._base.labels import in_column_order
 from .._base.parameters import NONE, each, estimator, ignored, number, parameter, parameter_group
 from .._base.types import Fitted, Floats
 from . import shrinkage
 from . import weighted_rows as rows
 from .columns import PENALTY_FACTOR_DOC, Columns, Positive, read_bounds, read_factors
-from .model import Advance, Grid, LinearModel
+from .grid import Advance, Grid
+from .model import LinearModel
 from .prediction import expand
 from .problem import Problem
-from .ridge_path import RidgePath, path_arguments
-from .ridge_solve import is_large_sparse, iterate, solve_ridge
+from .ridge_path import RidgePath, ridge_alphas
+from .ridge_solve import is_large_sparse, solve_ridge
+from .ridge_walk import RidgeWalk
 from .solution_path import SolutionPath
 from .spectrum import decompose, live_columns
 
@@ -45,7 +48,7 @@ def fitted_coefficients(problem: Problem, coefs: Floats, *, keep_axis: bool = Fa
     flat = problem.flat or (problem.n_targets == 1 and not keep_axis)
     return {
         "coef_": coefs[0] if flat else coefs,
-        "intercept_": float(intercepts[0]) if problem.flat else intercepts,
+        "intercept_": intercepts[0] if problem.flat else intercepts,
     }
 
 
@@ -82,7 +85,8 @@ class Ridge(Positive, RidgeSettings, DirectModel):
         settings = self._columns(problem)
         if self.df is not None or self.budget is not None:
             return self._fit_by_constraint(problem, settings)
-        alphas = np.array(self.alpha, dtype=float, ndmin=1)
+        by_target = in_column_order(self.alpha, "alpha", problem.target_labels, problem.n_targets, None, "y")
+        alphas = np.array(by_target, dtype=float, ndmin=1)
         if len(alphas) not in (1, problem.n_targets):
             raise ValueError(f"alpha has {len(alphas)} values, but y has {problem.n_targets} targets.")
         coefs, route = solve_ridge(problem, settings, alphas)
@@ -105,44 +109,23 @@ class Ridge(Positive, RidgeSettings, DirectModel):
             alpha = alpha[0] if len(alpha) == 1 else np.array(alpha)
         values = spectrum.combine(shrinkage.kept(spectrum.squares, alpha) * spectrum.coordinates)
         fitted = fitted_coefficients(problem, expand(spectrum.columns, values, problem.n_columns))
-        return fitted | {"alpha_": alpha, "solver_": "svd", "n_iter_": np.ones(problem.n_targets, int)}
+        return fitted | {"alpha_": np.float64(alpha), "solver_": "svd", "n_iter_": np.ones(problem.n_targets, int)}
 
-    def _path(self, problem: Problem, grid: Grid, eps: float, advance: Advance = None) -> SolutionPath:
+    def _walk(self, problem: Problem, in_fold: bool = False) -> RidgeWalk | None:
         settings = self._columns(problem)
         live_columns(problem, settings)
-        path: SolutionPath
-        if self.positive or is_large_sparse(problem, _ITERATE_PATH_FROM):
-            path = _iterated_path(problem, settings, grid, eps)
-        else:
-            spectrum = decompose(problem, settings)
-            alphas = shrinkage.default_alphas(spectrum.squares, grid, eps) if isinstance(grid, int) else grid
-            path = RidgePath(problem, settings, spectrum, alphas)
+        iterates = in_fold or self.positive or is_large_sparse(problem, _ITERATE_PATH_FROM)
+        return RidgeWalk(problem, settings) if iterates else None
+
+    def _path(self, problem: Problem, grid: Grid, advance: Advance = None, searched: bool = False) -> SolutionPath:
+        if (walk := self._walk(problem)) is not None:
+            return walk.path(grid, advance)
+        settings = self._columns(problem)
+        spectrum = decompose(problem, settings)
+        path = RidgePath(problem, settings, spectrum, ridge_alphas(problem, spectrum, grid, searched))
         if advance is not None:
             advance(len(path))
         return path
 
-
-def _iterated_path(problem: Problem, settings: Columns, grid: Grid, eps: float) -> SolutionPath:
-    from .._core.penalty import ElasticNetPenalty
-    from .degrees import lazy_degrees
-
-    columns, weight = live_columns(problem, settings), problem.summary().weight
-    if isinstance(grid, int):  # without a spectrum, the columns' squares stand in for it
-        penalties = settings.weights(columns, 2)
-        squares = weight * rows.squares(problem)[columns][penalties > 0] / penalties[penalties > 0]
-        grid = (
-            np.geomspace(squares.sum() / np.sqrt(eps), np.median(squares) * np.sqrt(eps), grid)
-            if len(squares)
-            else np.geomspace(1, eps, grid)
-        )
-    coefs, losses, gaps = iterate(problem, settings, grid[:, None])
-    values = np.ascontiguousarray(coefs[:, :, columns])
-    df = lazy_degrees(
-        problem,
-        ElasticNetPenalty(0, 1 / weight, *settings),
-        grid,
-        columns,
-        np.ascontiguousarray(values[:, 0]),
-    )
-    arguments = path_arguments(problem, columns, values, losses)
-    return SolutionPath(problem, settings, grid, *arguments, df, dual_gaps=gaps.max(axis=1), budget_weights=(0.0, 1.0))
+    def _search_path(self, problem: Problem, grid: Grid) -> SolutionPath:
+        return self._path(problem, grid, searched=True)

@@ -9,11 +9,16 @@ from .._base.types import Floats, Indices
 from . import shrinkage
 from . import weighted_rows as rows
 from .columns import Columns
+from .grid import USUAL_EPS, Grid
+from .prediction import expand
 from .problem import Problem
+from .slack import EXACT
 from .solution_path import SolutionPath
 from .spectrum import EPSILON, Spectrum
 
+SQUARED = (0.0, 1.0, 1.0)  # the terms of a budget of sum b^2
 _SAMPLES_PER_DECADE = 8  # shrinkage is analytic in log(alpha); this interpolates it to 1e-14
+_WIDEST_STEP = 0.3  # in log(alpha), between the alphas of a search; then none is 1% above the best between them
 _SPAN_SIZE = 60  # about as many vectors as span the whole path of one target
 
 
@@ -35,6 +40,42 @@ def unexplained(problem: Problem, spectrum: Spectrum) -> Floats:
 
 def ridge_losses(problem: Problem, spectrum: Spectrum, alphas: Floats) -> Floats:
     return unexplained(problem, spectrum) + shrinkage.lost(spectrum.squares, alphas) ** 2 @ (spectrum.coordinates**2).T
+
+
+def ridge_alphas(problem: Problem, spectrum: Spectrum, grid: Grid, searched: bool = False) -> Floats:
+    """From where every direction keeps less than `eps`, to where every one loses less than that.
+
+    Without `eps`, that end is lowered until what is lost is also small beside what least squares leaves.
+    """
+    if grid.alphas is not None:
+        return grid.alphas
+    (top, bottom), eps = shrinkage.extremes(spectrum.squares), grid.eps or USUAL_EPS
+    usual = np.geomspace(top / eps, bottom * eps, grid.size)
+    if grid.eps is not None or grid.size == 1 or not searched:
+        return usual
+    step = min(np.log(usual[0] / usual[1]), _WIDEST_STEP)
+    lowest = usual[-1]
+    if (spare := problem.summary().n_rows - problem.fit_intercept - spectrum.rank) > 0:
+        # With few rows to spare, the held-out error moves by about the root of this share.
+        share = min(1e-3, 5e-7 * spare**2 / (spare + spectrum.rank))
+        lost = shrinkage.lost(spectrum.squares, usual[-1:])[0] ** 2 @ (spectrum.coordinates**2).T
+        noise = _noise(problem, spectrum)
+        held = lost > share * noise
+        lowest *= np.sqrt(share * noise[held] / lost[held]).min(initial=1)  # what is lost falls as alpha^2
+    if grid.count is not None:
+        return np.geomspace(usual[0], lowest, grid.count)
+    count = 1 + int(np.ceil(np.log(usual[0] / lowest) / step - 1e-6))
+    return usual if count == len(usual) else np.asarray(usual[0] * np.exp(-step * np.arange(count)))
+
+
+def _noise(problem: Problem, spectrum: Spectrum) -> Floats:
+    """Each target's least-squares loss, also where subtraction has lost it; infinite if it is only rounding error."""
+    losses, null = unexplained(problem, spectrum), rows.squares(problem)[problem.n_columns :]
+    if problem.X is None or (losses > EXACT * null).all():
+        return np.maximum(losses, EXACT * null)
+    coefs = expand(spectrum.columns, spectrum.combine(spectrum.coordinates), problem.n_columns)
+    losses = rows.residuals(problem, np.ascontiguousarray(coefs)) ** 2 @ rows.shares(problem)
+    return np.where(losses > max(EXACT, 100 * spectrum.error) ** 2 * null, losses, np.inf)
 
 
 class RidgePath(SolutionPath):
@@ -60,7 +101,7 @@ class RidgePath(SolutionPath):
             problem, spectrum.columns, self._coefs_at(alphas), ridge_losses(problem, spectrum, alphas)
         )
         df = shrinkage.kept(spectrum.squares, alphas).sum(axis=1)
-        super().__init__(problem, settings, alphas, *arguments, df, budget_weights=(0.0, 1.0))
+        super().__init__(problem, settings, alphas, *arguments, df, budget_terms=SQUARED)
 
     def _coefs_at(self, alphas: Floats) -> Floats:
         """(alphas, targets, columns)"""
@@ -118,5 +159,5 @@ class ComponentPath(SolutionPath):
         losses = unexplained(problem, spectrum) + (1 - chosen) @ (spectrum.coordinates**2).T
         alphas = np.append(np.inf, spectrum.squares)[used]
         arguments = path_arguments(problem, spectrum.columns, values, losses)
-        super().__init__(problem, settings, alphas, *arguments, used.astype(float), budget_weights=(0.0, 1.0))
+        super().__init__(problem, settings, alphas, *arguments, used.astype(float), budget_terms=SQUARED)
         self.n_components = counts

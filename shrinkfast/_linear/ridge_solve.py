@@ -16,9 +16,10 @@ from .columns import Columns
 from .prediction import expand
 from .problem import Problem
 from .spectrum import MAX_CONDITION, MAX_SPARSE_SIDE, decompose, gram_block, is_wide, live_columns
+from .trace import Trace
 
 ITERATE_FROM = 1000  # rows and columns of sparse X from which iterating beats factoring
-_GOAL, _ACCEPTED = 1e-13, 1e-10  # duality gaps, as shares of the variance of y
+_GOAL, _ACCEPTED = 1e-13, 1e-10  # duality gaps, as shares of twice the objective
 _MAX_SWEEPS = 100_000
 # On smaller matrices LAPACK gains less than its threads, which spin afterwards, cost the next pass over X.
 _LAPACK_FROM = 1000
@@ -95,10 +96,10 @@ def iterate(problem: Problem, settings: Columns, alphas: Floats) -> tuple[Floats
     def solve_target(k: int, single: Problem) -> tuple[Floats, Floats, Floats]:
         def solve(design: Design) -> tuple[Floats, Floats, Floats]:
             grid = np.ascontiguousarray(alphas[:, k])
-            columns, values, facts = PathSolver(design, penalty, len(grid), _GOAL, _MAX_SWEEPS).solve(grid)
-            if not facts[3].max() <= _ACCEPTED:
-                _warn(f"a duality gap of {facts[3].max():.3g} times the variance of y")
-            return expand(columns, values, problem.n_columns), facts[2], facts[3] * design.y_norm2
+            trace = Trace(*PathSolver(design, penalty, len(grid), _GOAL, _MAX_SWEEPS).solve(grid))
+            if not trace.certificates.max() <= _ACCEPTED:
+                _warn(f"a duality gap of {trace.certificates.max():.3g} times twice the objective")
+            return expand(trace.columns, trace.values, problem.n_columns), trace.losses, trace.gaps(convex=True)
 
         return single.solve(solve)
 

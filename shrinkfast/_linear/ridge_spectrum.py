@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._base.inputs import as_floats, as_matrix, as_weights
+from .._base.inputs import as_floats, as_matrix, as_weights, in_memory
+from .._base.labels import in_column_order
 from .._base.parameters import FLAG, number
 from .._base.storage import Stored, require_array
 from .._base.threads import make_team
@@ -28,7 +29,9 @@ class RidgeSpectrum(Stored):
     ) -> None:
         FLAG.check("fit_intercept", fit_intercept)
         FLAG.check("standardize", standardize)
+        X, _, sample_weight = in_memory(X, None, sample_weight)
         matrix, labels = as_matrix(X)
+        self._labels = labels
         n_rows, p = matrix.shape
         weights = as_weights(sample_weight, n_rows)
         problem = Problem(
@@ -68,7 +71,7 @@ class RidgeSpectrum(Stored):
 
     def bias(self, alpha: float, coef: Data) -> Floats:
         """(W - I) coef: the expected error of the estimate when `coef` is the truth."""
-        truth = as_floats(coef, "coef")
+        truth = as_floats(in_column_order(coef, "coef", self._labels, len(self._penalties), 0.0), "coef")
         if truth.shape != self._penalties.shape:
             raise ValueError(f"coef must have shape {self._penalties.shape}, got {truth.shape}.")
         along = self.singular_values**2 * (self._basis @ (self._penalties * truth))

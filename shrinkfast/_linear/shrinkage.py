@@ -27,12 +27,6 @@ def extremes(squares: Floats) -> tuple[float, float]:
     return (finite[0], finite[-1]) if len(finite) else (1.0, 1.0)
 
 
-def default_alphas(squares: Floats, count: int, eps: float) -> Floats:
-    """From where every direction keeps less than `eps`, to where every one loses less than that."""
-    top, bottom = extremes(squares)
-    return np.geomspace(top / eps, bottom * eps, count)
-
-
 def alpha_for_df(squares: Floats, df: float) -> float:
     fewest, rank = np.count_nonzero(squares == np.inf), len(squares)
     if not fewest <= df <= rank:

@@ -1,14 +1,14 @@
 """The fits of one model along its tuning parameter."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._base.estimator import read_fitted_columns
-from .._base.frames import feature_names
+from .._base.labels import remembered
 from .._base.parameters import number
-from .._base.storage import Stored, require, require_array
+from .._base.storage import Stored, require, require_array, require_finite
 from .._base.threads import make_team
 from .._base.types import Array, Data, Floats, Indices
 from .columns import Columns
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from scipy.sparse import csr_array
 
+_BY_POINT = "alphas", "intercepts", "r2", "dual_gaps", "n_iter"
 _ON_GRID = 1e-9  # relative distance within which a requested value is a stored one
 
 
@@ -50,7 +51,7 @@ class SolutionPath(Stored):
         *,
         dual_gaps: Floats | None = None,
         n_iter: Floats | None = None,
-        budget_weights: tuple[float, float] = (1.0, 0.0),
+        budget_terms: tuple[float, float, float] = (1.0, 0.0, 1.0),
     ) -> None:
         """`values` are the coefficients of `columns`; all others are zero throughout."""
         self.alphas, self.intercepts, self._columns, self._values, self._df = (
@@ -60,16 +61,44 @@ class SolutionPath(Stored):
             values,
             df,
         )
-        self.n_features, self.feature_names = problem.n_columns, feature_names(problem.labels)
+        self.n_features, self._labels, self._n_jobs = problem.n_columns, remembered(problem.labels), problem.n_jobs
         self.dual_gaps = np.zeros(len(alphas)) if dual_gaps is None else dual_gaps
         self.n_iter = np.ones(len(alphas), dtype=int) if n_iter is None else n_iter.astype(int)
         summary, p = problem.summary(), problem.n_columns
         variances = summary.variances[p:]
         self.r2 = 1 - np.divide(losses, variances, out=np.sign(losses), where=variances > 0)
         self._scales = None if settings.scales is None else settings.scales[columns]
-        # The budget of coefficients b is sum _linear |b| + _squared b^2.
-        self._linear = budget_weights[0] * settings.weights(columns, 1)
-        self._squared = budget_weights[1] * settings.weights(columns, 2)
+        # The budget of coefficients b is sum _linear |b|^_power + _squared b^2.
+        linear, squared, self._power = budget_terms
+        self._linear = linear * settings.weights(columns, self._power)
+        self._squared = squared * settings.weights(columns, 2)
+
+    @staticmethod
+    def _joined(stretches: "Sequence[SolutionPath]") -> "SolutionPath":
+        """Consecutive stretches of one path, as one."""
+        if len(stretches) == 1:
+            return stretches[0]
+        path, stops = object.__new__(SolutionPath), np.cumsum([len(stretch) for stretch in stretches])
+        vars(path).update(vars(stretches[0]))
+        for name in _BY_POINT:
+            setattr(path, name, np.concatenate([getattr(stretch, name) for stretch in stretches]))
+        path._columns, sources = np.unique(np.concatenate([each._columns for each in stretches]), return_index=True)
+        for name in ("_linear", "_squared") if path._scales is None else ("_linear", "_squared", "_scales"):
+            setattr(path, name, np.concatenate([getattr(stretch, name) for stretch in stretches])[sources])
+        path._values = np.zeros((*path.intercepts.shape, len(path._columns)))
+        for stretch, stop in zip(stretches, stops, strict=True):
+            path._values[stop - len(stretch) : stop][..., np.searchsorted(path._columns, stretch._columns)] = (
+                stretch._values
+            )
+        degrees = [stretch._df for stretch in stretches]
+        path._df = lambda: np.concatenate([df() if callable(df) else df for df in degrees])
+        return path
+
+    def _first(self, count: int) -> "SolutionPath":
+        path, df = object.__new__(SolutionPath), self._df
+        vars(path).update(vars(self), **{name: getattr(self, name)[:count] for name in (*_BY_POINT, "_values")})
+        path._df = lambda: (df() if callable(df) else df)[:count]
+        return path
 
     def __len__(self) -> int:
         return len(self.alphas)
@@ -79,8 +108,13 @@ class SolutionPath(Stored):
         return f"<SolutionPath: {len(self)} points, {span}, {len(self._columns)} of {self.n_features} columns used>"
 
     @property
+    def feature_names(self) -> Array | None:
+        return self._labels if isinstance(self._labels, np.ndarray) else None
+
+    @property
     def coefs(self) -> Floats:
-        return expand(self._columns, self._values, self.n_features)
+        coefs = expand(self._columns, self._values, self.n_features)
+        return coefs.copy() if coefs is self._values else coefs
 
     @property
     def sparse_coefs(self) -> "csr_array[np.float64]":
@@ -99,9 +133,9 @@ class SolutionPath(Stored):
 
     def predict(self, X: Data) -> Floats:
         """(n, m): one column for each point."""
-        matrix, labels = read_fitted_columns(X, "SolutionPath", self.n_features, self.feature_names)
+        matrix, labels = read_fitted_columns(X, "SolutionPath", self.n_features, self._labels)
         rows = predict_from_columns(
-            matrix, labels, self._columns, self._stacked(), self.intercepts.ravel(), make_team(None)
+            matrix, labels, self._columns, self._stacked(), self.intercepts.ravel(), make_team(self._n_jobs)
         )
         return rows.T.reshape(matrix.shape[0], *self.intercepts.shape)
 
@@ -147,7 +181,8 @@ class SolutionPath(Stored):
         return active
 
     def _budgets(self, values: Floats) -> Floats:
-        budgets: Floats = (np.abs(values) * self._linear + values**2 * self._squared).sum(axis=-1)
+        sizes = np.abs(values) if self._power == 1 else np.abs(values) ** self._power * (values != 0)
+        budgets: Floats = (sizes * self._linear + values**2 * self._squared).sum(axis=-1)
         return budgets
 
     def _full_budget(self) -> float:
@@ -180,5 +215,7 @@ class SolutionPath(Stored):
         require_array(self._df, "df", self.alphas.shape)
         require_array(self._linear, "the budget's weights", columns.shape)
         require_array(self._squared, "the budget's weights", columns.shape)
+        require_finite("the path's coefficients", self._values, self.intercepts)
+        require(self._labels is None or len(self._labels) == self.n_features, "the names do not fit the columns")
         inside = np.diff(columns, prepend=-1, append=self.n_features) > 0
         require(columns.dtype.kind == "i" and inside.all(), "the path's columns are out of range")

@@ -5,17 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base.frames import describe_column
 from .._base.inputs import MAX_MAGNITUDE, check_finite
+from .._base.labels import describe_column
 from .._base.types import Floats, Indices, Matrix
 from .._core import first_pass
-from .._core.gram import blend, covariances
+from .._core.gram import blend, covariances, row_products
 from .._core.matrix import DenseMatrix, SparseMatrix
 from .._core.team import Team
 
 # Sums are taken again about the mean when it lies further than this many variances from their origin.
 _FAR_DENSE = 256.0
 _FAR_SPARSE = 16.0  # such a column is over 94% nonzero, so shifting it costs little memory
+# Rows of sparse X that are this full and this long are multiplied faster as dense blocks of that many cells.
+_DENSE_SHARE, _SHORT_ROW, _DENSE_CELLS = 0.15, 30, 2**20
 _FINE, _NOT_FINITE, _FAR, _TOO_SMALL = first_pass.VERDICTS
 
 
@@ -100,6 +102,7 @@ def summarize(
     It raises if X is not finite.
     """
     dense, whole = type(X) is np.ndarray, X
+    rows = None if rows is None else rows.astype(np.intp, copy=False)
     if rows is not None and not dense:
         X, Y, weights, rows = X[rows], Y[rows], None if weights is None else weights[rows], None
     n_rows = len(Y if rows is None else rows)
@@ -125,12 +128,24 @@ def summarize(
             break
         origin = origin + offset * (offset**2 > far * variances)
         matrix = matrix if dense else view(shifted(X, origin))
-    if gram and isinstance(matrix, SparseMatrix):
-        from .._core.sparse_design import SparseDesign
-
-        means = origin + offset
-        xx = SparseDesign(matrix, offset, Y[:, 0], weights, weight, means, variances, xy[0], True, team).gram()
+    if gram and not dense:
+        xx = _sparse_gram(shifted(X, origin).tocsr(), weights, offset[: X.shape[1]], team)
     return Summary(weight, n_rows, origin, offset, variances, xy, xx, column if verdict == _TOO_SMALL else -1)
+
+
+def _sparse_gram(X: Matrix, weights: Floats | None, means: Floats, team: Team) -> Floats:
+    from .._core.sparse_rows import sparse_covariances
+
+    (n_rows, p), weights = X.shape, None if weights is None else weights / weights.max()
+    weight = float(n_rows if weights is None else weights.sum())
+    if X.nnz < n_rows * max(_DENSE_SHARE * p, _SHORT_ROW):
+        return sparse_covariances(SparseMatrix(X), weights, weight, means, team)
+    gram, step = np.zeros((p, p)), max(p, _DENSE_CELLS // p)
+    for start in range(0, n_rows, step):
+        block = np.subtract(X[start : start + step].toarray(), means)
+        shares = np.full(len(block), 1 / weight) if weights is None else weights[start : start + step] / weight
+        gram += row_products(DenseMatrix(block.T), np.zeros(len(block)), shares, team)
+    return gram
 
 
 def _sums_for_each_target(

@@ -10,7 +10,6 @@ from .._core.penalty import ElasticNetPenalty, Penalty
 from . import weighted_rows as rows
 from .columns import Columns
 from .initial import initial_coefficients
-from .model import Advance, Grid
 from .penalized import Budgeted, PenalizedModel
 from .prediction import expand
 from .problem import Problem
@@ -119,16 +118,7 @@ class RelaxedLasso(L1Model):
         "1 is the lasso, and 0 removes all its shrinkage.", number(0, 1), default=0.5, kw_only=False
     )
 
-    def _fitted(self, problem: Problem, trace: Trace, penalty: Penalty) -> Fitted:
-        return super()._fitted(problem, self._relax(problem, trace), penalty)
-
-    def _trace_path(
-        self, problem: Problem, grid: Grid, eps: float, advance: Advance = None, start: Floats | None = None
-    ) -> tuple[Columns, Trace]:
-        columns, trace = super()._trace_path(problem, grid, eps, advance, start)
-        return columns, self._relax(problem, trace)
-
-    def _relax(self, problem: Problem, trace: Trace) -> Trace:
+    def _finished(self, problem: Problem, trace: Trace) -> Trace:
         """Blends the trace, in place, with the refits."""
         if self.gamma == 1 or len(trace.columns) == 0:
             return trace
@@ -143,7 +133,7 @@ class RelaxedLasso(L1Model):
                 factors = np.where(expand(places, support.astype(float), used.n_columns) > 0, 1.0, np.inf)
                 refit = solve_ridge(used, Columns(factors, used.scales()), np.zeros(1))[0][0, places]
             least = max(0.0, null - float((pulls * refit).sum()))
-            trace.facts[2, k] = least + self.gamma**2 * (trace.facts[2, k] - least)
+            trace.losses[k] = least + self.gamma**2 * (trace.losses[k] - least)
             values += (1 - self.gamma) * (refit - values)
-        trace.facts[1] = rows.intercepts(problem, trace.columns, trace.values[:, None])[:, 0]
+        trace.intercepts[:] = rows.intercepts(problem, trace.columns, trace.values[:, None])[:, 0]
         return trace

@@ -81,6 +81,13 @@ def correlate(problem: Problem, vectors: Floats) -> Floats:
     return products
 
 
+def residuals(problem: Problem, coefs: Floats) -> Floats:
+    """(targets, rows), unweighted, for coefficients (targets, p)."""
+    X, Y = problem.rows_for_precision()
+    predictions = view(X).predict(coefs, intercepts(problem, slice(problem.n_columns), coefs), problem.team)[0]
+    return np.subtract(Y.T, predictions, out=predictions)
+
+
 def multipliers(
     X: Matrix, offsets: Floats, roots: Floats
 ) -> tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]]:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._base.frames import describe_column
 from .._base.inputs import as_floats
+from .._base.labels import describe_column, in_column_order
 from .._base.parameters import Allowed, number
 from .._base.types import Array, Floats
 
@@ -36,6 +36,13 @@ METRIC = Allowed(
     f"a Minkowski metric: {', '.join(map(repr, _POWERS))} (for cosine distance, scale each row to length 1)",
     lambda v: isinstance(v, str) and v in _POWERS,
 )
+
+
+def with_weights_in_order(options: dict[str, Any], labels: list[Any] | None, n_columns: int) -> dict[str, Any]:
+    """`options`, with any column weights that are given by name in the order of the columns."""
+    if options.get("w") is None:
+        return options
+    return options | {"w": in_column_order(options["w"], "w", labels, n_columns, 1.0)}
 
 
 def read_metric(metric: str, p: Any, options: dict[str, Any], n_columns: int) -> tuple[float, Floats]:

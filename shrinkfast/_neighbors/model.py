@@ -12,7 +12,7 @@ from .._base.threads import make_team
 from .._base.types import Array, Data, Fitted, Floats
 from .averaging import predict_each_count
 from .index import ALGORITHM, COUNT, NeighborIndex, PlaceBadValue, Queries
-from .metric import METRIC, POWER, Spread, effective_metric, read_metric
+from .metric import METRIC, POWER, Spread, effective_metric, read_metric, with_weights_in_order
 
 _GRAPH_MODE = one_of("connectivity", "distance")
 
@@ -57,25 +57,31 @@ class NeighborsModel(Regressor):
         """The k that predicts."""
         raise NotImplementedError
 
-    def _read_training(self, X: Data, y: Data) -> tuple[Array, list[Any] | None, Floats]:
+    def _read_training(self, X: Data, y: Data) -> tuple[Array, list[Any] | None, Floats, list[Any] | None]:
+        """X and y, each with its labels."""
         self._check_parameters()
         X, labels = as_matrix(X, sparse=False)
-        return X, labels, as_targets(y, len(X))
+        return X, labels, *as_targets(y, len(X))
 
-    def _metric(self, n_columns: int) -> tuple[float, Floats]:
-        return read_metric(self.metric, self.p, self.metric_params or {}, n_columns)
+    def _metric_options(self, labels: list[Any] | None, n_columns: int) -> dict[str, Any]:
+        return with_weights_in_order(self.metric_params or {}, labels, n_columns)
+
+    def _metric(self, labels: list[Any] | None, n_columns: int) -> tuple[float, Floats]:
+        return read_metric(self.metric, self.p, self._metric_options(labels, n_columns), n_columns)
 
     def _build(self, X: Array, labels: list[Any] | None) -> NeighborIndex:
-        p, scale = self._metric(X.shape[1])
+        p, scale = self._metric(labels, X.shape[1])
         if self.standardize:
             check_finite(X, "X", labels)
             scale = Spread(X, labels).standardized(scale)
         with PlaceBadValue(X, labels):
             return NeighborIndex(X, p, scale, self.leaf_size, make_team(self.n_jobs))
 
-    def _fitted(self, index: NeighborIndex, labels: list[Any] | None, targets: Floats) -> Fitted:
-        name, options = effective_metric(self.metric, index.p, self.metric_params or {})
-        return fitted_columns(index.n_columns, labels) | {
+    def _fitted(
+        self, index: NeighborIndex, labels: list[Any] | None, targets: Floats, target_labels: list[Any] | None
+    ) -> Fitted:
+        name, options = effective_metric(self.metric, index.p, self._metric_options(labels, index.n_columns))
+        return fitted_columns(index.n_columns, labels, target_labels) | {
             "n_samples_fit_": index.n_rows,
             "effective_metric_": name,
             "effective_metric_params_": options,
@@ -159,4 +165,4 @@ class NeighborsModel(Regressor):
                 and (index.n_rows, index.n_columns) == (state["n_samples_fit_"], state["n_features_in_"]),
                 "the points do not have the fitted shape",
             )
-            vars(self)["_targets_"] = as_targets(state["_targets_"], index.n_rows)
+            vars(self)["_targets_"] = as_targets(state["_targets_"], index.n_rows)[0]

@@ -2,6 +2,7 @@
 
 from typing import Self
 
+from .._base.inputs import in_memory
 from .._base.parameters import NONE, estimator, parameter
 from .._base.types import Data
 from .index import COUNT
@@ -27,5 +28,5 @@ class KNeighborsRegressor(NeighborsModel):
 
     def fit(self, X: Data, y: Data) -> Self:
         """Stores X and y, which may have a column for each of several targets."""
-        X, labels, targets = self._read_training(X, y)
-        return self._commit(self._fitted(self._build(X, labels), labels, targets))
+        X, labels, targets, target_labels = self._read_training(*in_memory(X, y))
+        return self._commit(self._fitted(self._build(X, labels), labels, targets, target_labels))

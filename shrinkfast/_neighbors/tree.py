@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from .._base.estimator import fitted_columns, read_fitted_columns
+from .._base.estimator import read_fitted_columns
 from .._base.inputs import as_floats, as_matrix
+from .._base.labels import remembered
 from .._base.storage import Stored, require
 from .._base.threads import N_JOBS, make_team
 from .._base.types import Array, Data, Indices
 from .._core.kdtree import CompiledTree
 from .index import ALGORITHM, COUNT, NeighborIndex, PlaceBadValue, Queries
-from .metric import read_metric
+from .metric import read_metric, with_weights_in_order
 
 
 class KDTree(Stored):
@@ -32,7 +33,7 @@ class KDTree(Stored):
     algorithm : default='auto'
         'kd_tree', 'brute', or 'auto' for the faster on each call of `query`. It never changes the answer.
     n_jobs : default=None
-        Threads. None uses the cores of this process, capped by OMP_NUM_THREADS.
+        Threads. None uses the cores of this process, capped by OMP_NUM_THREADS and threadpoolctl's limits.
     """
 
     def __init__(
@@ -50,11 +51,10 @@ class KDTree(Stored):
         self._check_settings()
         COUNT.check("leaf_size", leaf_size)
         X, labels = as_matrix(X, sparse=False)
-        power, scale = read_metric(metric, p, {"w": w}, X.shape[1])
+        power, scale = read_metric(metric, p, with_weights_in_order({"w": w}, labels, X.shape[1]), X.shape[1])
         with PlaceBadValue(X, labels):
             self._index = NeighborIndex(X, power, scale, leaf_size, make_team(n_jobs))
-        columns = fitted_columns(X.shape[1], labels)
-        self._columns = columns.get("feature_names_in_", columns.get("_labels_"))
+        self._columns = remembered(labels)
 
     def _check_settings(self) -> None:
         ALGORITHM.check("algorithm", self._algorithm)

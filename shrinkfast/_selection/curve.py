@@ -31,14 +31,15 @@ class CVCurve(Stored):
     """Held-out error along one tuning parameter.
 
     With fold errors e_k and test weights W_k, as in cv.glmnet, `mean` is sum W_k e_k / sum W_k and `se` is
-    sqrt(sum W_k (e_k - mean)^2 / sum W_k / (K - 1)).
+    sqrt(sum W_k (e_k - mean)^2 / sum W_k / (K - 1)). Folds that share test rows count as fewer in K, and one set of
+    test rows is split into blocks for `se`.
 
     Attributes
     ----------
     parameter : the name of what is tuned
     values : (m,) its values
     fold_errors, fold_weights : (m, K) and (K,); None where there are too many folds to keep
-    mean, se : (m,); `se` is 0 with one fold
+    mean, se : (m,); `se` is NaN where nothing estimates it
     index_min, index_1se : the choices of the two rules; ties go to the simpler model
     """
 
@@ -51,19 +52,15 @@ class CVCurve(Stored):
         *,
         larger_is_simpler: bool = True,
         error_name: str = "mean squared error",
+        independent_folds: float | None = None,
+        block_errors: Floats | None = None,
     ) -> None:
         self.parameter, self.values, self.error_name = parameter, values, error_name
         self.fold_errors: Floats | None = fold_errors
         self.fold_weights: Floats | None = fold_weights
-        shares = fold_weights / fold_weights.sum()
-        self.mean: Floats = np.einsum("mk,k->m", fold_errors, shares)
-        unit = np.abs(self.mean) + np.finfo(float).tiny  # keeps the squares finite
-        spread = np.empty(len(values))
-        step = max(1, _BLOCK // len(shares))  # under leave-one-out there are as many folds as rows
-        for block in (slice(start, start + step) for start in range(0, len(values), step)):
-            deviations = (fold_errors[block] - self.mean[block, None]) / unit[block, None]
-            spread[block] = np.einsum("mk,mk,k->m", deviations, deviations, shares)
-        self.se: Floats = unit * np.sqrt(spread / max(1, int(np.count_nonzero(shares)) - 1))
+        self.mean, self.se = _mean_and_se(fold_errors, fold_weights, independent_folds)
+        if block_errors is not None:
+            self.se = _mean_and_se(block_errors, np.ones(block_errors.shape[1]), None)[1]
         self._choose(larger_is_simpler)
 
     @classmethod
@@ -90,10 +87,21 @@ class CVCurve(Stored):
         def simplest_within(limit: float) -> int:
             return int(simplest_first[np.argmax(self.mean[simplest_first] <= limit + _TIE * abs(limit))])
 
-        self.index_min = simplest_within(np.nanmin(self.mean))
-        self.index_1se = simplest_within(self.mean[self.index_min] + self.se[self.index_min])
+        self.index_min = simplest_within(np.fmin.reduce(self.mean))
+        self.index_1se = self.index_min
+        if self.has_se:
+            self.index_1se = simplest_within(self.mean[self.index_min] + self.se[self.index_min])
+
+    @property
+    def has_se(self) -> bool:
+        return not np.isnan(self.se[self.index_min])
 
     def index(self, rule: str) -> int:
+        if rule == "1se" and not self.has_se:
+            raise ValueError(
+                "rule='1se' needs a standard error, and this search has none: it has one test row, or scores all rows "
+                "at once. Pass a fold count whose folds have several rows, such as cv=10."
+            )
         return self.index_1se if rule == "1se" else self.index_min
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -101,7 +109,8 @@ class CVCurve(Stored):
         ax = axes_or_new(ax)
         ax.fill_between(self.values, self.mean - self.se, self.mean + self.se, alpha=0.25, linewidth=0)
         ax.plot(self.values, self.mean, marker="." if len(self.values) <= 50 else "")
-        for label, index, style in (("minimum", self.index_min, ":"), ("1-SE rule", self.index_1se, "--")):
+        choices = [("minimum", self.index_min, ":"), ("1-SE rule", self.index_1se, "--")]
+        for label, index, style in choices if self.has_se else choices[:1]:
             value = self.values[index]
             ax.axvline(value, color="0.3", linestyle=style, linewidth=1, label=f"{label}: {value:.3g}")
         if self.parameter == "alpha":
@@ -117,3 +126,18 @@ class CVCurve(Stored):
             require_array(self.fold_errors, "fold_errors", (*points, len(self.fold_weights)))
         require_array(self.mean, "mean", points)
         require_array(self.se, "se", points)
+
+
+def _mean_and_se(errors: Floats, weights: Floats, independent_folds: float | None) -> tuple[Floats, Floats]:
+    shares = weights / weights.sum()
+    mean = np.einsum("mk,k->m", errors, shares)
+    folds = np.count_nonzero(shares) if independent_folds is None else independent_folds
+    if folds <= 1:
+        return mean, np.full(len(mean), np.nan)
+    unit = np.abs(mean) + np.finfo(float).tiny  # keeps the squares finite
+    spread = np.empty(len(mean))
+    step = max(1, _BLOCK // len(shares))  # under leave-one-out there are as many folds as rows
+    for block in (slice(start, start + step) for start in range(0, len(mean), step)):
+        deviations = (errors[block] - mean[block, None]) / unit[block, None]
+        spread[block] = np.einsum("mk,mk,k->m", deviations, deviations, shares)
+    return mean, unit * np.sqrt(spread / (folds - 1))

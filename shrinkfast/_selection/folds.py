@@ -6,14 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from .._base.frames import is_instance
+from .._base.inputs import refuse_masked
 from .._base.parameters import integer
 from .._base.types import Data, Floats, Indices, Matrix
 
 DEFAULT_FOLDS = 5
 CV_DOC = (
-    "A fold count (None is 5, contiguous), a splitter, an iterable of (train, test) row indices, "
-    "or one fold label for each row."
+    "A fold count (None is 5, contiguous), 'loo' to leave out each row or group, a splitter, an iterable of "
+    "(train, test) row indices, or one fold label for each row."
 )
+_BLOCKS = 20
 
 
 class Folds:
@@ -34,7 +37,7 @@ class Folds:
         """A fold's training rows. A row appears as often as the user listed it."""
         if self._trains is not None:
             return self._trains[fold]
-        return np.delete(np.arange(self.n_rows), self.tests[fold])
+        return np.delete(np.arange(self.n_rows, dtype=np.intp), self.tests[fold])
 
     def train_weights(self, fold: int, weights: Floats | None) -> Floats:
         """Weights over all rows that fit the fold: zero outside its training rows."""
@@ -44,6 +47,22 @@ class Folds:
     def test_weights(self, weights: Floats | None) -> Floats:
         """Each fold's sum of test weights."""
         return np.array([float(len(test) if weights is None else weights[test].sum()) for test in self.tests])
+
+    def independent(self, weights: Floats | None) -> float:
+        """How many folds without shared test rows these are worth: repeats reuse the rows, and add none."""
+        count = float(np.count_nonzero(self.test_weights(weights)))
+        if self.is_partition:
+            return count
+        times = np.bincount(np.concatenate([np.unique(test) for test in self.tests]), minlength=self.n_rows)
+        weighted = times if weights is None else times * weights
+        return round(count * float(weighted.sum() / (weighted @ times)), 9)
+
+
+def blocks_of(rows: Indices, weights: Floats | None) -> list[Indices]:
+    """One set of test rows in parts, whose errors give its standard error."""
+    rows = rows if weights is None else rows[weights[rows] > 0]
+    count = min(len(rows), max(2, min(_BLOCKS, len(rows) // 3)))
+    return [rows[first::count] for first in range(count)]
 
 
 def make_folds(
@@ -55,6 +74,11 @@ def make_folds(
     if isinstance(cv, (int, np.integer)):
         integer(2).check("cv", cv)
         return _count_folds(int(cv), n_rows, group_of, shuffle, random_state)
+    if isinstance(cv, str) and cv == "loo":
+        tests = list(np.arange(n_rows, dtype=np.intp)[:, None]) if group_of is None else rows_by_label(group_of)
+        if len(tests) < 2:
+            raise ValueError(f"cv='loo' needs at least two rows or groups to leave out, got n_samples={n_rows}.")
+        return Folds(n_rows, tests)
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise ValueError(f"cv={cv!r} is not understood. Pass one of these. {CV_DOC}")
     if hasattr(cv, "split"):
@@ -81,6 +105,7 @@ def make_folds(
 
 def label_codes(labels: Data, name: str, n_rows: int) -> Indices:
     """0, 1, ... in place of labels of any kind, in their sorted order."""
+    refuse_masked(labels, name)
     values = np.asarray(labels)
     if values.shape != (n_rows,):
         raise ValueError(f"{name} must hold one label for each of the {n_rows} rows, got shape {values.shape}.")
@@ -92,6 +117,17 @@ def label_codes(labels: Data, name: str, n_rows: int) -> Indices:
         raise ValueError(f"{name} has missing labels, or labels of mixed types. Label every row.") from error
 
 
+def plain_label(label: Any) -> Any:
+    """A Python value, the same whichever library and time unit held it."""
+    if is_instance(label, "pandas", "Period"):
+        label = label.to_timestamp()
+    if is_instance(label, "pandas", "Timestamp"):
+        return label.to_pydatetime(warn=False)
+    if isinstance(label, np.datetime64):
+        return label.astype("datetime64[us]").item()
+    return label.item() if isinstance(label, np.generic) else label
+
+
 def rows_by_label(codes: Indices) -> list[Indices]:
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
 
@@ -101,7 +137,7 @@ def _count_folds(count: int, n_rows: int, group_of: Indices | None, shuffle: boo
     if count > n_units:
         units = f"n_samples={n_rows}" if group_of is None else f"the {n_units} groups"
         raise ValueError(f"cv={count} folds are more than {units}. Use fewer folds.")
-    order = np.arange(n_units)
+    order = np.arange(n_units, dtype=np.intp)
     if shuffle:
         # RandomState, so that a seed gives the folds of scikit-learn's KFold.
         seeded = random_state if hasattr(random_state, "shuffle") else np.random.RandomState(random_state)

@@ -10,16 +10,18 @@ from typing import TypeVar
 
 import numpy as np
 
+from .._base.estimator import fitted_columns
 from .._base.inputs import as_matrix
 from .._base.types import Floats, Indices
 from .._core.matrix import DenseMatrix
 from .._core.team import Team
+from .._linear.model import LinearPredictor
 from .._linear.prediction import predict_from_columns
 from .._linear.problem import Problem
 from .._linear.solution_path import SolutionPath
 from .._linear.summary import Summary, summarize
-from .folds import Folds
-from .scoring import Error, as_predictor
+from .folds import Folds, blocks_of
+from .scoring import Scorer
 
 _Result = TypeVar("_Result")
 
@@ -30,8 +32,16 @@ _KEPT_SHARE = 1e-3  # a subtraction that leaves less of a column's spread has lo
 class HeldOut:
     """The folds of a problem that have test weight. `parts` are their summaries, if the rows are not at hand."""
 
-    def __init__(self, problem: Problem, folds: Folds | None, parts: list[Summary] | None, share_grams: bool) -> None:
-        self.problem, self._folds = problem, folds
+    def __init__(
+        self,
+        problem: Problem,
+        folds: Folds | None,
+        parts: list[Summary] | None,
+        share_grams: bool,
+        scorer: Scorer | None = None,
+    ) -> None:
+        self.problem, self._folds, self.scorer = problem, folds, scorer
+        self.pools = scorer is not None and folds is not None and scorer.needs_pooling(folds.tests)
         self._parts: dict[int, Summary] = dict(enumerate(parts or []))
         self._from_grams = parts is not None or (share_grams and folds is not None and folds.is_partition)
         weights = (
@@ -41,14 +51,15 @@ class HeldOut:
         self.weights: Floats = weights[self.indices]
         if len(self.indices) < (2 if folds is None or folds.is_partition else 1):
             raise ValueError("sample_weight is zero in too many folds: each must leave weight to train and to test on.")
+        self.independent_folds = len(self.indices) if folds is None else folds.independent(problem.weights)
         if folds is not None and self._from_grams:
             size = 8 * len(folds) * problem.n_columns**2
             if size <= max(_SMALL_GRAMS, problem.X.data.nbytes // 5):
                 work = problem.gram_work()
                 self._parts = dict(zip(self.indices, problem.team.map(self._part, self.indices, work), strict=True))
-                self.problem = problem.summarized(functools.reduce(Summary.merged, self._parts.values()))
                 if sum(map(len, (folds.tests[k] for k in self.indices))) < folds.n_rows:
                     problem.summary()  # rows of no weight were skipped, but must still be finite
+                problem.adopt(functools.reduce(Summary.merged, self._parts.values()))
         self.problem.summary(gram=self._from_grams)
 
     def map(self, function: Callable[[int, Problem], _Result], paths: int) -> list[_Result]:
@@ -68,7 +79,10 @@ class HeldOut:
 
     def predictions(self, fold: int, path: SolutionPath, team: Team) -> Floats:
         """(points, targets, test rows)"""
-        rows, X, columns = self._test_rows(fold), self.problem.X, path._columns
+        return self._predictions(self._test_rows(fold), path, team)
+
+    def _predictions(self, rows: Indices, path: SolutionPath, team: Team) -> Floats:
+        X, columns = self.problem.X, path._columns
         if type(X) is np.ndarray and len(columns):
             consecutive = (np.diff(rows) == 1).all()
             X = X[rows[0] : rows[-1] + 1].take(columns, axis=1) if consecutive else X[np.ix_(rows, columns)]
@@ -79,20 +93,46 @@ class HeldOut:
         return flat.reshape(len(path), -1, len(rows))
 
     def assemble(self, predictions: Sequence[Floats]) -> Floats:
-        """The folds' predictions as (rows, points, targets): the mean for a row tested twice, NaN if never."""
+        """The folds' predictions as (points, targets, rows): the mean for a row tested twice, NaN if never."""
         n_rows = self.problem.X.shape[0]
         sums, counts = np.zeros((n_rows, *predictions[0].shape[:2])), np.zeros(n_rows)
         for fold, part in zip(self.indices, predictions, strict=True):
             np.add.at(sums, self._test_rows(fold), part.transpose(2, 0, 1))
             np.add.at(counts, self._test_rows(fold), 1)
         sums /= np.where(counts > 0, counts, np.nan)[:, None, None]
-        return sums
+        return sums.transpose(1, 2, 0)
 
-    def errors(self, fold: int, path: SolutionPath, error: Error) -> Floats:
+    def errors(self, fold: int, train: Problem, path: SolutionPath) -> Floats:
         """(points,) by the user's measure."""
-        rows, (X, Y), weights = self._test_rows(fold), self.problem.rows("scoring"), self.problem.weights
-        test = X[rows], Y[rows, 0] if self.problem.flat else Y[rows], None if weights is None else weights[rows]
-        return np.array([error(as_predictor(*path._point(k)), *test) for k in range(len(path))])
+        return self._scored(self._test_rows(fold), path, train.team)
+
+    def _scored(self, rows: Indices, path: SolutionPath, team: Team) -> Floats:
+        assert self.scorer is not None
+        columns, n_jobs = fitted_columns(self.problem.n_columns, self.problem.labels), team.size
+
+        def model(point: int) -> LinearPredictor:
+            predictor = LinearPredictor()
+            predictor.n_jobs = n_jobs
+            return predictor._commit(dict(zip(("intercept_", "coef_"), path._point(point), strict=True)) | columns)
+
+        return self.scorer.errors(map(model, range(len(path))), rows)
+
+    def pooled_errors(self, predictions: Sequence[Floats]) -> Floats:
+        """(points,) by the user's measure, of all the folds' predictions together."""
+        assert self.scorer is not None
+        rows = np.concatenate([self._test_rows(fold) for fold in self.indices])
+        return self.scorer.pooled_errors(np.concatenate(predictions, axis=2).transpose(2, 0, 1), rows)
+
+    def block_errors(self, fold: int, train: Problem, path: SolutionPath) -> Floats | None:
+        """Where all folds test the same rows, the first's errors (points, targets or 1, blocks) on parts of them."""
+        if self.independent_folds > 1 or self.pools or fold != self.indices[0]:
+            return None
+        blocks = blocks_of(self._test_rows(fold), self.problem.weights)
+        if self.scorer is None:
+            return np.stack([self._squared_errors_on(rows, path, train.team) for rows in blocks], axis=-1)
+        if self.scorer.needs_pooling(blocks):
+            return None
+        return np.stack([self._scored(rows, path, train.team) for rows in blocks], axis=-1)[:, None]
 
     def squared_errors(self, fold: int, train: Problem, path: SolutionPath) -> Floats:
         """(points, targets): the weighted mean over the test rows."""
@@ -100,8 +140,10 @@ class HeldOut:
             errors, rounding = _errors_from_summary(self._parts[fold], train, path)
             if self.problem.X is None or (rounding <= 1e-7 * errors).all():
                 return errors.clip(0)
-        rows, weights = self._test_rows(fold), self.problem.weights
-        residuals = self.predictions(fold, path, train.team)
+        return self._squared_errors_on(self._test_rows(fold), path, train.team)
+
+    def _squared_errors_on(self, rows: Indices, path: SolutionPath, team: Team) -> Floats:
+        residuals, weights = self._predictions(rows, path, team), self.problem.weights
         residuals -= self.problem.rows("The error")[1][rows].T
         residuals *= residuals
         return np.asarray(np.average(residuals, axis=2, weights=None if weights is None else weights[rows]))

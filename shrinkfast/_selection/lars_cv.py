@@ -5,12 +5,14 @@ import numpy as np
 from .._base.parameters import estimator, integer, parameter
 from .._base.progress import progress_bar
 from .._base.types import Fitted, Floats
+from .._linear.grid import Grid
 from .._linear.lars import LassoLars, LassoLarsSettings
 from .._linear.lars_path import LarsPath
 from .._linear.model import LinearModel
 from .._linear.problem import Problem
 from .held_out import HeldOut
 from .path_cv import Front
+from .scores import score_paths
 
 
 @estimator
@@ -35,6 +37,9 @@ class LassoLarsCV(LassoLarsSettings, Front):
         fitted = vars(self)
         return np.asarray(fitted["path_"]._resampled(fitted["alphas_"]).coefs.T)
 
+    def _grid(self) -> Grid:
+        return Grid()  # the knots run to alpha = 0, or to the cap that is part of the model
+
     def _search(self, model: LinearModel, held_out: HeldOut) -> Fitted:
         assert isinstance(model, LassoLars)
         whole = model._knots(held_out.problem, True)
@@ -50,10 +55,11 @@ class LassoLarsCV(LassoLarsSettings, Front):
         knots = np.unique(np.concatenate([path.alphas for path in fold_paths.values()]))
         knots = knots[knots >= whole.alphas[-1]] if knots[-1] >= whole.alphas[-1] else whole.alphas[-1:]
         alphas = knots[:: max(1, len(knots) // self.max_n_alphas)][::-1].copy()
-        scores = self._score_paths(
+        scores = score_paths(
             held_out,
             [whole._resampled(alphas)],
             lambda k, fold, train: fold_paths[fold]._resampled(alphas),
+            self.store_predictions,
             None,
         )
         fitted = self._choose(held_out, [{}], scores)

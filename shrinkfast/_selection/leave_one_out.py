@@ -11,17 +11,26 @@ import numpy as np
 from .._base.types import Floats, Indices
 from .._linear import shrinkage
 from .._linear import weighted_rows as rows
+from .._linear.columns import Columns
 from .._linear.problem import Problem
+from .._linear.ridge_path import RidgePath
 from .._linear.solution_path import SolutionPath
-from .._linear.spectrum import Spectrum
+from .._linear.spectrum import Spectrum, decompose
 from .curve import CVCurve
 
 _HIGH_LEVERAGE = 1e-3  # a complement below this is recomputed as a sum of squares
+_REMOTE = 1e-9  # one below this even in the weakest direction's shrinkage has no digits left: the row is refitted
 _LIMIT = 1e12  # a leverage of 1 gives 0 / 0 at alpha = 0 or in an unpenalized direction: go this near instead
 
 
 def error_curves(
-    problem: Problem, spectrum: Spectrum, path: SolutionPath, generalized: bool, per_target: bool, keep: bool
+    problem: Problem,
+    settings: Columns,
+    spectrum: Spectrum,
+    path: SolutionPath,
+    generalized: bool,
+    per_target: bool,
+    keep: bool,
 ) -> tuple[list[CVCurve], Floats | None]:
     """The curve of squared errors, or one for each target; and if `keep`, the residuals (rows, targets, alphas)."""
     (X, Y), weights, summary = problem.rows("Leave-one-out"), rows.shares(problem), problem.summary()
@@ -33,7 +42,7 @@ def error_curves(
     def squared(block: Floats) -> Floats:
         return block**2 if len(first) == problem.n_targets else (block**2).mean(axis=1, keepdims=True)
 
-    for used, block in _residual_blocks(problem, spectrum, path.alphas, generalized):
+    for used, block in _residual_blocks(problem, settings, spectrum, path.alphas, generalized):
         if keep:
             residuals[used] = block
         errors = squared(block).reshape(len(used), first.size)
@@ -56,7 +65,7 @@ def error_curves(
 
 
 def _residual_blocks(
-    problem: Problem, spectrum: Spectrum, alphas: Floats, generalized: bool
+    problem: Problem, settings: Columns, spectrum: Spectrum, alphas: Floats, generalized: bool
 ) -> Iterator[tuple[Indices, Floats]]:
     """Yields rows of positive weight, and their residuals (rows, targets, alphas).
 
@@ -65,7 +74,9 @@ def _residual_blocks(
     weights, n_rows, t = rows.shares(problem), problem.summary().n_rows, problem.n_targets
     lost = shrinkage_lost(spectrum, alphas)
     added = (spectrum.coordinates[:, None] * lost).reshape(t * len(alphas), spectrum.rank).T
+    weakness = np.where(spectrum.squares < np.inf, shrinkage.extremes(spectrum.squares)[1] / spectrum.squares, 1)
     spare = n_rows - spectrum.rank - problem.fit_intercept
+    remote = max(_REMOTE, 1e3 * spectrum.error) if spare > 0 else _REMOTE
 
     def parts() -> Iterator[tuple[Indices, Floats, Floats]]:
         """Rows, their positions along the spectrum's directions, and their least-squares residuals."""
@@ -84,9 +95,14 @@ def _residual_blocks(
         if generalized:
             top /= (spare + lost.sum(axis=1)) / n_rows
         else:
-            bottom = (along * along * weights[used, None]) @ lost.T
+            leverages = along * along * weights[used, None]
+            bottom = leverages @ lost.T
             bottom += complements[:, None]
             top /= np.maximum(bottom, np.finfo(float).tiny, out=bottom)[:, None]
+            if complements.min(initial=1) < remote:
+                for i in np.flatnonzero(complements + leverages @ weakness < remote):
+                    if not _owns_a_column(problem, used[i]):
+                        top[i] = _refitted(problem, settings, alphas, used[i])
         return used, top
 
     high: list[tuple[Indices, Floats]] = []
@@ -111,6 +127,23 @@ def _residual_blocks(
     complements = weights[chosen] * squares / leverages
     real = complements > (30 * spectrum.error) ** 2  # otherwise the row alone determines a direction
     yield finish(chosen, positions, -pulls * (real / leverages)[:, None], complements * real)
+
+
+def _owns_a_column(problem: Problem, row: int) -> bool:
+    """Whether no other row is nonzero in one of its columns. Its leverage is then exactly 1, which is no trouble."""
+    values = problem.X[[row]]
+    columns = np.flatnonzero(values.toarray() if problem.is_sparse else values)
+    return bool(((problem.X[:, columns] != 0).sum(axis=0) == 1).any())
+
+
+def _refitted(problem: Problem, settings: Columns, alphas: Floats, row: int) -> Floats:
+    """(targets, alphas): the residuals of a row so far from the others, as with a code for missing values, that
+    its leverage rounds to 1."""
+    X, Y = problem.rows("Leave-one-out")
+    others = np.delete(np.arange(len(Y)), row)
+    rest = problem.with_data(X[others], Y[others], None if problem.weights is None else problem.weights[others])
+    path = RidgePath(rest, settings, decompose(rest, settings), alphas)
+    return np.asarray(Y[row, :, None] - path.predict(X[[row]]).reshape(len(alphas), -1).T)
 
 
 def shrinkage_lost(spectrum: Spectrum, alphas: Floats) -> Floats:

@@ -4,16 +4,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._base.parameters import NONE, Allowed, each, estimator, ignored, number, parameter, parameter_group
+from .._base.parameters import NONE, Allowed, each, estimator, ignored, integer, number, parameter, parameter_group
 from .._base.types import Fitted
 from .._linear.columns import Bounds
+from .._linear.grid import ALPHAS, EPS, EPS_DOC, Grid, read_grid
 from .._linear.lasso import ElasticNet, Lasso
-from .._linear.model import EPS, GRID, Centring, Grid, LinearModel, read_grid
+from .._linear.model import Centring, LinearModel
 from .._linear.penalized import DescentSettings
 from .._linear.solution_path import SolutionPath
 from .held_out import HeldOut
-from .scoring import SCORING, SCORING_DOC
-from .search import PathSearch, Scores
+from .scores import Scores
+from .search import PathSearch
 
 _MODEL = Allowed("a shrinkfast linear model with a path", lambda v: isinstance(v, LinearModel))
 _AXES = Allowed(
@@ -29,12 +30,15 @@ class GridOfAlphas(PathSearch):
     """A search over a given or geometric grid."""
 
     alphas: Any = parameter(
-        "The alphas to try, or how many to take from the largest useful one down.", NONE | GRID, default=100
+        "The alphas to try, or how many. With neither this nor `eps`, the search goes on until the error has clearly "
+        "risen or the fit is saturated.",
+        ALPHAS,
+        default=None,
     )
-    eps: float = parameter("The smallest alpha over the largest, when `alphas` is a count.", EPS, default=1e-3)
+    eps: float | None = parameter(EPS_DOC, EPS, default=None)
 
-    def _grid(self) -> tuple[Grid, float]:
-        return read_grid(100 if self.alphas is None else self.alphas), self.eps
+    def _grid(self) -> Grid:
+        return read_grid(self.alphas, self.eps)
 
 
 @estimator
@@ -51,7 +55,6 @@ class PathCV(GridOfAlphas):
         "The model to tune. None is `Lasso()`.", NONE | _MODEL, default=None, kw_only=False
     )
     grid: dict[str, Any] | None = parameter("More axes, such as {'l1_ratio': [0.5, 1]}.", NONE | _AXES, default=None)
-    scoring: Any = parameter(SCORING_DOC, SCORING, default=None)
 
     @property
     def penalty(self) -> str | None:
@@ -74,9 +77,6 @@ class PathCV(GridOfAlphas):
                 "centring and scaling are set on the model."
             )
         return {name: list(values) for name, values in (self.grid or {}).items()}
-
-    def _scoring(self) -> Any:
-        return self.scoring
 
 
 @parameter_group
@@ -104,6 +104,12 @@ class DescentFront(Bounds, DescentSettings, GridOfAlphas, Front):
 
     precompute: Any = ignored(default="auto")
     selection: str = ignored(default="cyclic")
+    n_alphas: int | None = parameter(
+        "scikit-learn's older name for a count of alphas.", NONE | integer(1), default=None
+    )
+
+    def _grid(self) -> Grid:
+        return read_grid(self.n_alphas if self.alphas is None else self.alphas, self.eps)
 
 
 @estimator
@@ -128,6 +134,6 @@ class ElasticNetCV(DescentFront):
 
     def _choose(self, held_out: HeldOut, settings: list[dict[str, Any]], scores: list[Scores]) -> Fitted:
         fitted = super()._choose(held_out, settings, scores)
-        if not isinstance(self._grid()[0], int):  # a given grid is shown once, as in scikit-learn
+        if self._grid().alphas is not None:  # a given grid is shown once, as in scikit-learn
             fitted["alphas_"] = scores[0].path.alphas
         return fitted | {"l1_ratio_": fitted["best_params_"]["l1_ratio"]}

@@ -6,32 +6,25 @@ import numpy as np
 
 from .._base.parameters import FLAG, NONE, each, estimator, ignored, number, parameter
 from .._base.types import Data, Fitted, Floats
-from .._linear import shrinkage
-from .._linear.model import Grid, LinearModel, LinearPredictor, read_grid
+from .._linear.columns import Columns
+from .._linear.grid import EPS, Grid, read_grid
+from .._linear.model import LinearModel
 from .._linear.problem import Problem
 from .._linear.ridge import Ridge, RidgeSettings
-from .._linear.ridge_path import RidgePath, ridge_losses
+from .._linear.ridge_path import RidgePath, ridge_alphas, ridge_losses
 from .._linear.solution_path import SolutionPath
 from .._linear.spectrum import Spectrum, decompose
 from .curve import CVCurve
 from .held_out import HeldOut
 from .leave_one_out import error_curves, shrinkage_lost
 from .path_cv import Front
-from .scoring import SCORING, SCORING_DOC, error_name, read_scoring
-from .search import Scores, choose_on_curve
+from .scores import Scores
+from .scoring import Scorer, error_name
 
 if TYPE_CHECKING:
     from .._linear.moments import Moments
 
-_DEFAULT_ALPHAS, _DEFAULT_EPS = 100, 1e-3
 _KEPT_ERRORS = 2**18  # up to this many, the curve keeps each row's error even if not asked to
-
-
-class _Given(LinearPredictor):
-    """Hands a scorer the leave-one-out predictions, which are passed to it as X."""
-
-    def predict(self, X: Data) -> Floats:
-        return np.asarray(X)
 
 
 @estimator
@@ -46,13 +39,18 @@ class RidgeCV(RidgeSettings, Front):
     """
 
     alphas: Any = parameter(
-        "The alphas to try, or a single one. None takes 100 that span the spectrum of X.",
+        "The alphas to try, or a single one. None takes 100 or more that span the spectrum of X.",
         NONE | number(0) | each(number(0)),
         default=None,
         kw_only=False,
     )
     cv: Any = parameter("None or 'loo' for leave-one-out, 'gcv', or folds as for `PathCV`.", default=None)
-    scoring: Any = parameter(SCORING_DOC, SCORING, default=None)
+    eps: float | None = parameter(
+        "The default alphas run from where each direction keeps this share to where each loses it. None goes on to "
+        "fits that the penalty no longer holds back.",
+        EPS,
+        default=None,
+    )
     alpha_per_target: bool = parameter("Choose an alpha for each target.", FLAG, default=False)
     store_cv_results: bool = parameter(
         "Keep in `cv_results_` each row's weighted squared error, or with `scoring` its prediction.",
@@ -75,11 +73,8 @@ class RidgeCV(RidgeSettings, Front):
     def _generalized(self) -> bool:
         return isinstance(self.cv, str) and self.cv == "gcv"
 
-    def _grid(self) -> tuple[Grid, float]:
-        return _DEFAULT_ALPHAS if self.alphas is None else read_grid(np.ravel(self.alphas)), _DEFAULT_EPS
-
-    def _scoring(self) -> Any:
-        return self.scoring
+    def _grid(self) -> Grid:
+        return read_grid(None if self.alphas is None else np.ravel(self.alphas), self.eps)
 
     def _require_rows(self) -> None:
         if self._without_folds and not (self._generalized and self.rule == "min"):
@@ -93,70 +88,77 @@ class RidgeCV(RidgeSettings, Front):
         # GCV needs no folds, but the reduction takes a count.
         return Front._dask_moments(self._with(cv=2) if self._generalized else self, X, y, sample_weight, groups)
 
-    def _search_rows(self, model: LinearModel, problem: Problem, groups: Data) -> Fitted:
-        if not self._without_folds:
-            return super()._search_rows(model, problem, groups)
+    def _search_rows(self, model: LinearModel, problem: Problem, groups: Data, scorer: Scorer | None) -> Fitted:
+        if not self._without_folds or (groups is not None and self.cv == "loo"):
+            return super()._search_rows(model, problem, groups, scorer)
         if groups is not None:
             raise ValueError(
-                "Leave-one-out would split the groups. Pass a fold count, such as cv=5, or the groups as cv."
+                "Leave-one-out would split the groups. Pass a fold count, such as cv=5, or cv='loo' to leave out each "
+                "group."
             )
-        return self._choose_without_folds(problem)
+        return self._choose_without_folds(problem, scorer)
 
     def _search_moments(self, model: LinearModel, problem: Problem, moments: "Moments") -> Fitted:
         self._require_rows()
-        return (
-            self._choose_without_folds(problem)
-            if self._generalized
-            else super()._search_moments(model, problem, moments)
-        )
+        if self._generalized:
+            return self._choose_without_folds(problem, None)
+        return super()._search_moments(model, problem, moments)
 
     def _choose(self, held_out: HeldOut, settings: list[dict[str, Any]], scores: list[Scores]) -> Fitted:
-        if self.store_cv_results or (self.alpha_per_target and read_scoring(self.scoring)):
+        if self.store_cv_results or (self.alpha_per_target and held_out.scorer is not None):
             raise ValueError("store_cv_results, and alpha_per_target with scoring, need leave-one-out: leave cv=None.")
-        fitted, (path, squared, _, _) = super()._choose(held_out, settings, scores), scores[0]
+        fitted = super()._choose(held_out, settings, scores)
         curves = [fitted["cv_curve_"]]
         if self.alpha_per_target:
-            curves = [CVCurve("alpha", path.alphas, errors, held_out.weights) for errors in squared.swapaxes(0, 1)]
-        return fitted | self._chosen(path, curves, 1.0)
+            curves = [scores[0].curve(held_out, error_name(None), k) for k in range(held_out.problem.n_targets)]
+        return fitted | self._chosen(scores[0].path, curves, 1.0)
 
-    def _choose_without_folds(self, problem: Problem) -> Fitted:
+    def _choose_without_folds(self, problem: Problem, scorer: Scorer | None) -> Fitted:
         ridge = self._model()
         assert isinstance(ridge, Ridge)
-        settings, (grid, eps) = ridge._columns(problem), self._grid()
+        settings, grid = ridge._columns(problem), self._grid()
         spectrum, summary = decompose(problem, settings), problem.summary()
         if summary.n_rows < 2:
             raise ValueError("Leave-one-out needs at least two rows of positive weight, got n_samples=1.")
-        alphas = shrinkage.default_alphas(spectrum.squares, grid, eps) if isinstance(grid, int) else grid
+        alphas = ridge_alphas(problem, spectrum, grid, searched=True)
         path = RidgePath(problem, settings, spectrum, alphas)
         stored: Fitted = {}
-        if problem.X is None and not (self.store_predictions or self.store_cv_results or read_scoring(self.scoring)):
+        if problem.X is None and not (self.store_predictions or self.store_cv_results):
             left = summary.n_rows - spectrum.rank - problem.fit_intercept + shrinkage_lost(spectrum, alphas).sum(axis=1)
             errors = ridge_losses(problem, spectrum, alphas).T * (summary.n_rows / left) ** 2
             means = errors if self.alpha_per_target else errors.mean(axis=0, keepdims=True)
-            curves = [CVCurve.from_means("alpha", alphas, mean, 0 * mean) for mean in means]
+            curves = [CVCurve.from_means("alpha", alphas, mean, np.nan * mean) for mean in means]
         else:
-            curves, stored = self._score_rows(problem, spectrum, path)
-        # scikit-learn divides the weighted errors by the number of rows.
-        fitted = self._chosen(path, curves, 1.0 if read_scoring(self.scoring) else summary.weight / problem.n_rows)
+            curves, stored = self._score_rows(problem, settings, spectrum, path, scorer)
+        self._warn_if_cut_short(curves)
+        # Without a named scorer, scikit-learn divides the weighted errors by the number of rows.
+        fitted = self._chosen(path, curves, summary.weight / problem.n_rows if self.scoring is None else 1.0)
         kept = curves[0].fold_errors if len(curves) == 1 else None
         return fitted | stored | {"alphas_": alphas, "mse_path_": curves[0].mean[:, None] if kept is None else kept}
 
-    def _score_rows(self, problem: Problem, spectrum: Spectrum, path: SolutionPath) -> tuple[list[CVCurve], Fitted]:
-        Y, error = problem.rows("store_predictions, store_cv_results or scoring")[1], read_scoring(self.scoring)
-        if error and self.rule == "1se":
-            raise ValueError("rule='1se' with scoring needs folds, as single rows have no score. Pass cv=10.")
-        keep = bool(self.store_cv_results or self.store_predictions or error or Y.size * len(path) <= _KEPT_ERRORS)
-        curves, residuals = error_curves(problem, spectrum, path, self._generalized, self.alpha_per_target, keep)
+    def _score_rows(
+        self, problem: Problem, settings: Columns, spectrum: Spectrum, path: SolutionPath, scorer: Scorer | None
+    ) -> tuple[list[CVCurve], Fitted]:
+        Y = problem.rows("store_predictions or store_cv_results")[1]
+        keep = bool(self.store_cv_results or self.store_predictions or scorer or Y.size * len(path) <= _KEPT_ERRORS)
+        curves, residuals = error_curves(
+            problem, settings, spectrum, path, self._generalized, self.alpha_per_target, keep
+        )
         if residuals is None:
             return curves, {}
         predictions = Y[:, :, None] - residuals
-        if error is None:
+        if self.scoring is None:
             weights = 1.0 if problem.weights is None else problem.weights[:, None, None]
             return curves, self._stored(problem, predictions, weights * residuals**2)
-        curves = []
-        for k in range(problem.n_targets) if self.alpha_per_target or problem.flat else [slice(None)]:
-            mean = np.array([error(_Given(), predictions[:, k, i], Y[:, k], problem.weights) for i in range(len(path))])
-            curves.append(CVCurve.from_means("alpha", path.alphas, mean, 0 * mean, error_name(self.scoring)))
+        if scorer is not None:
+            parts = [(scorer, predictions.swapaxes(1, 2))]
+            if self.alpha_per_target and not problem.flat:
+                parts = [(scorer.of_target(k), predictions[:, k]) for k in range(problem.n_targets)]
+            curves = []
+            for measure, predicted in parts:
+                mean = measure.pooled_errors(predicted, np.arange(len(Y)))
+                measure.report_undefined(mean)
+                curves.append(CVCurve.from_means("alpha", path.alphas, mean, np.nan * mean, error_name(self.scoring)))
         return curves, self._stored(problem, predictions, predictions)
 
     def _stored(self, problem: Problem, predictions: Floats, results: Floats) -> Fitted:
@@ -172,8 +174,7 @@ class RidgeCV(RidgeSettings, Front):
     def _chosen(self, path: SolutionPath, curves: list[CVCurve], score_scale: float) -> Fitted:
         """From one curve, or one for each target."""
         choices: list[Fitted] = [
-            choose_on_curve(path, curve, self.rule)
-            | {"best_score_": -score_scale * float(curve.mean[curve.index(self.rule)])}
+            self._choose_on(path, curve) | {"best_score_": -score_scale * curve.mean[curve.index(self.rule)]}
             for curve in curves
         ]
         fitted = choices[0]

@@ -1,46 +1,121 @@
 """`scoring=`, with scikit-learn's meaning: higher is better, so the curve holds its negative."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
-from .._base.estimator import fitted_columns, r2_score
-from .._base.parameters import CALLABLE, NONE, Allowed
-from .._base.types import Floats, Matrix
-from .._linear.model import LinearPredictor
-
-SCORING = NONE | CALLABLE | Allowed("the name of a scorer", lambda v: isinstance(v, str))
-SCORING_DOC = (
-    "None is the mean squared error. Otherwise 'neg_mean_absolute_error', 'r2', any other of scikit-learn's "
-    "scorer names, or a function (model, X, y) whose higher values are better."
-)
-# (predictor, X, y, weights) -> error
-Error = Callable[[LinearPredictor, Matrix, Floats, Floats | None], float]
+from .._base.errors import UndefinedMetricWarning, warn
+from .._base.estimator import Regressor, r2_score
+from .._base.frames import frame_rows
+from .._base.parameters import CALLABLE, NONE, Allowed, parameter, parameter_group
+from .._base.types import Data, Floats, Indices, Matrix
 
 
-def read_scoring(scoring: Any) -> Error | None:
-    """None for the mean squared error, which has faster routes."""
-    if scoring is None or scoring == "neg_mean_squared_error":
-        return None
-    if scoring == "neg_mean_absolute_error":
-        return lambda model, X, y, w: float(np.average(np.abs(y - model.predict(X)), axis=0, weights=w).mean())
-    if scoring == "r2":
-        return lambda model, X, y, w: -r2_score(y.reshape(len(y), -1), model.predict(X).reshape(len(y), -1), w)
-    if isinstance(scoring, str):
-        from sklearn.metrics import get_scorer
+@parameter_group
+class Scored:
+    """The measure that a search minimizes."""
 
-        scoring = get_scorer(scoring)
-    return lambda model, X, y, w: -float(scoring(model, X, y, **({} if w is None else {"sample_weight": w})))
+    scoring: Any = parameter(
+        "None is the mean squared error. Otherwise 'neg_mean_absolute_error', 'r2', any other of scikit-learn's "
+        "scorer names, or a function (model, X, y) whose higher values are better.",
+        NONE | CALLABLE | Allowed("the name of a scorer", lambda v: isinstance(v, str)),
+        default=None,
+    )
+
+
+class Predicted(Regressor):
+    """Stands for a model before a scorer, with held-out predictions that are already made."""
+
+    def __init__(self, predictions: Floats) -> None:
+        self.predictions = predictions
+
+    def predict(self, X: Data) -> Floats:
+        return self.predictions
+
+
+class Scorer:
+    """A measure other than the mean squared error, on the rows of one fit. `given` is X and y as they came."""
+
+    def __init__(self, scoring: Any, given: tuple[Data, Data], X: Matrix, y: Floats, weights: Floats | None) -> None:
+        self._scoring, self._given, self._X, self._y, self._weights = scoring, given, X, y, weights
+        self._function: Callable[..., float] = (
+            _OWN[scoring] if isinstance(scoring, str) and scoring in _OWN else scoring
+        )
+        if isinstance(self._function, str):
+            from sklearn.metrics import get_scorer
+
+            self._function = get_scorer(scoring)
+        self._takes_weights = weights is not None
+        self._failure: Exception | None = None
+
+    def needs_pooling(self, tests: Iterable[Indices]) -> bool:
+        """Whether these folds must be scored together: R^2 and its like say nothing of one row, or of one value."""
+        if not isinstance(self._scoring, str) or self._scoring.startswith("neg_mean_"):
+            return False
+        return any(len(y) and (y == y[0]).all() for y in (self._y[self._weighed(test)] for test in tests))
+
+    def errors(self, models: Iterable[Regressor], rows: Indices) -> Floats:
+        """Each model's negative score on some rows; NaN where the scorer has none."""
+        data = [frame_rows(given, rows) for given in self._given] if callable(self._scoring) else [None, None]
+        X, y = (plain[rows] if frame is None else frame for frame, plain in zip(data, (self._X, self._y), strict=True))
+        return np.array([self._error(model, X, y, rows) for model in models])
+
+    def pooled_errors(self, predictions: Floats, rows: Indices) -> Floats:
+        """From predictions (rows, points), or (rows, points, targets)."""
+        shape = len(rows), *self._y.shape[1:]
+        return self.errors((Predicted(each.reshape(shape)) for each in predictions.swapaxes(0, 1)), rows)
+
+    def of_target(self, target: int) -> "Scorer":
+        return Scorer(self._scoring, (self._given[0], None), self._X, self._y[:, target], self._weights)
+
+    def report_undefined(self, mean: Floats) -> None:
+        cause = "it returned NaN" if self._failure is None else f"it raised {self._failure!r}"
+        if np.isnan(mean).all():
+            raise ValueError(f"scoring has no value at any point of the grid: {cause}.") from self._failure
+        if np.isnan(mean).any():
+            count = np.count_nonzero(np.isnan(mean))
+            warn(f"scoring has no value at {count} points, which are passed over: {cause}.", UndefinedMetricWarning)
+
+    def _weighed(self, rows: Indices) -> Indices:
+        return rows if self._weights is None else rows[self._weights[rows] > 0]
+
+    def _error(self, model: Regressor, X: Data, y: Data, rows: Indices) -> float:
+        try:
+            if self._takes_weights and self._weights is not None:
+                try:
+                    return -float(self._function(model, X, y, sample_weight=self._weights[rows]))
+                except TypeError as error:
+                    if "sample_weight" not in str(error):
+                        raise
+                    self._takes_weights = False
+                    warn("scoring takes no sample_weight, so it counts all held-out rows alike.", UserWarning)
+            return -float(self._function(model, X, y))
+        except ValueError as error:  # such as the logarithm of a negative prediction
+            self._failure = error
+            return np.nan
+
+
+def _negative_absolute_error(model: Regressor, X: Data, y: Floats, sample_weight: Floats | None = None) -> float:
+    return -float(np.average(np.abs(y - model.predict(X)), axis=0, weights=sample_weight).mean())
+
+
+def _r2(model: Regressor, X: Data, y: Floats, sample_weight: Floats | None = None) -> float:
+    if (len(y) if sample_weight is None else np.count_nonzero(sample_weight)) < 2:
+        raise ValueError("R^2 is not defined for one row.")
+    return r2_score(y.reshape(len(y), -1), model.predict(X).reshape(len(y), -1), sample_weight)
+
+
+_OWN = {"neg_mean_absolute_error": _negative_absolute_error, "r2": _r2}
+
+
+def is_squared_error(scoring: Any) -> bool:
+    """Then there is no `Scorer`: that error has faster routes."""
+    return scoring is None or (isinstance(scoring, str) and scoring == "neg_mean_squared_error")
 
 
 def error_name(scoring: Any) -> str:
-    if read_scoring(scoring) is None:
+    if is_squared_error(scoring):
         return "mean squared error"
     name = scoring if isinstance(scoring, str) else "score"
     return (name.removeprefix("neg_") if name.startswith("neg_") else f"negative {name}").replace("_", " ")
-
-
-def as_predictor(intercept: Any, coef: Floats) -> LinearPredictor:
-    """A fitted model for a scorer to call."""
-    return LinearPredictor()._commit({"coef_": coef, "intercept_": intercept} | fitted_columns(coef.shape[-1], None))

@@ -3,6 +3,7 @@ import decimal
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 
@@ -130,7 +131,8 @@ def frames(X):
     columns = dict(zip(NAMES, X.T, strict=True))
     mixed = {"a": "Float64", "b": "float64[pyarrow]", "c": "Int64", "d": "boolean", "e": "bool[pyarrow]", "f": "uint8"}
     yield pd.DataFrame(columns).astype(mixed).assign(g=[decimal.Decimal(value) for value in X[:, 6]])
-    yield pd.DataFrame(columns).astype(pd.SparseDtype(float, 0))
+    yield pd.DataFrame(columns).astype(pd.SparseDtype(float, 0)).astype({"a": pd.SparseDtype(bool, False)})
+    yield pd.DataFrame(columns).astype({"a": pd.SparseDtype(float, 0)}).assign(b=[x or False for x in X[:, 1].tolist()])
     yield pl.DataFrame(columns).cast({"a": pl.Float32, "c": pl.Int8, "d": pl.Boolean, "g": pl.Decimal(9, 0)})
 
 
@@ -152,10 +154,63 @@ def test_frames_carry_their_names(name):
     assert not hasattr(model.fit(X, y), "feature_names_in_")
 
 
-def test_reordered_numbered_columns_are_caught_too():
+@pytest.mark.parametrize(
+    ("fitted", "given"),
+    [
+        ([0, 1, 2], [1, 0, 2]),
+        ([0, 1, 2], [1, 2, 3]),
+        ([10, 20, 30], [40, 50, 60]),
+        (["area", 10, 20], ["area", 20, 30]),
+        (["area", "x", "y"], ["area", 1, 2]),
+    ],
+)
+def test_labels_that_are_not_names_are_checked_too(fitted, given):
+    X, y = regression(p=3)
+    frame = pd.DataFrame(X, columns=fitted)
+    for predict in (sf.Lasso().fit(frame, y).predict, sf.Lasso().path(frame, y).predict, sf.KDTree(frame).query):
+        predict(frame)
+        with pytest.raises(ValueError, match="should match those that were passed during fit"):
+            predict(pd.DataFrame(X, columns=given))
+
+
+def test_the_default_labels_of_a_frame_say_nothing_against_names():
     X, y = regression()
+    named, plain = pd.DataFrame(X, columns=NAMES), pd.DataFrame(X)
+    close(sf.Ridge().fit(named, y).predict(plain), sf.Ridge().fit(plain, y).predict(named))
+
+
+def test_arrow_tables_and_lazy_frames():
+    X, y = regression()
+    table = pa.table(dict(zip(NAMES, X.T, strict=True)))
+    model = sf.Ridge().fit(table, pa.chunked_array([y]))
+    close(model.predict(table), sf.Ridge().fit(X, y).predict(X))
     with pytest.raises(ValueError, match="same order"):
-        sf.Lasso().fit(pd.DataFrame(X), y).predict(pd.DataFrame(X)[[1, 0, 2, 3, 4, 5, 6, 7]])
+        model.predict(table.select(NAMES[::-1]))
+    with pytest.raises(TypeError, match=r"X\.collect\(\)"):
+        model.predict(pl.from_arrow(table).lazy())
+
+
+@pytest.mark.parametrize("model", [sf.Ridge(), sf.KNeighborsRegressor()], ids=repr)
+def test_the_labels_of_several_targets_are_checked(model):
+    X, y = regression()
+    Y = pd.DataFrame({"price": y, "rent": X[:, 7]})
+    assert model.fit(X, Y).score(X, Y) == model.score(X, Y.to_numpy())
+    with pytest.raises(ValueError, match="rent is where price was"):
+        model.score(X, Y[["rent", "price"]])
+
+
+def test_a_series_of_settings_goes_by_its_labels():
+    X, y = regression(p=3)
+    frame, Y, backwards = pd.DataFrame(X, columns=NAMES[:3]), pd.DataFrame({"u": y, "v": -y}), [3.0, 2.0, 1.0]
+    series = pd.Series(backwards, ["c", "b", "a"])
+    close(sf.Ridge(pd.Series({"v": 1.0, "u": 99.0})).fit(X, Y).coef_, sf.Ridge([99, 1]).fit(X, Y).coef_)
+    close(sf.KDTree(frame, w=series).query(X, 3)[0], sf.KDTree(X, w=[1, 2, 3]).query(X, 3)[0])
+    close(sf.RidgeSpectrum(frame).bias(9, series), sf.RidgeSpectrum(X).bias(9, [1, 2, 3]))
+    numbered = pd.DataFrame(X, columns=[2, 1, 0])
+    close(
+        sf.Ridge(penalty_factor=pd.Series(backwards)).fit(numbered, y).coef_,
+        sf.Ridge(penalty_factor=series).fit(frame, y).coef_,
+    )
 
 
 @pytest.mark.parametrize(
@@ -201,3 +256,14 @@ def test_a_summary_lists_the_nonzero_coefficients_as_plain_text():
     rows = model.summary().splitlines()[-4:]
     assert [row.split()[0] for row in rows] == ["(intercept)", "age", r"'two\nlines'", r"'\x1b[2J'"]
     assert [float(cell) for cell in rows[1].split()[1:]] == pytest.approx([model.coef_[0], model.stderr_[0]], rel=1e-5)
+
+
+def test_a_summary_keeps_the_strongest_effects_whatever_their_units():
+    X, y = regression(300, 60)
+    frame = pd.DataFrame(X * np.where(np.arange(60) == 0, 1e6, 1)).rename(columns={0: "area"})
+    assert "\narea " in sf.LinearRegression().fit(frame, y).summary()
+
+
+def test_a_summary_names_the_setting_that_won():
+    search = sf.PathCV(sf.MCPRegression(), grid={"gamma": np.array([2.5, 7.5])}).fit(*regression())
+    assert f"\ngamma: {search.best_params_['gamma']}\n" in search.summary()

@@ -11,8 +11,10 @@ from pathlib import Path
 
 import joblib
 import pytest
+from threadpoolctl import threadpool_limits
 
 import shrinkfast as sf
+from shrinkfast._base import threads
 from shrinkfast._base.threads import count_threads
 from tests.samples import close, regression
 
@@ -36,7 +38,7 @@ def test_a_small_dense_fit_loads_only_numpy():
             model.fit(X, y).score(X, y)
         print(*{name.partition(".")[0] for name in sys.modules})
     """).split()
-    assert not {"scipy", "sklearn", "pandas", "matplotlib", "tqdm", "dask"} & set(loaded)
+    assert not {"scipy", "sklearn", "pandas", "matplotlib", "tqdm", "dask", "narwhals"} & set(loaded)
 
 
 def test_no_model_imports_scikit_learn():
@@ -68,11 +70,48 @@ def test_joblib_workers_share_the_cores(monkeypatch):
     X, y = regression(80, 3000)
     with joblib.Parallel(2) as parallel:
         fits = parallel(joblib.delayed(fit_and_predict)(model, X, y) for model in MODELS)
-        threads = parallel(joblib.delayed(count_threads)(None) for _ in range(2))
+        counts = parallel(joblib.delayed(count_threads)(None) for _ in range(2))
     close(fits, [fit_and_predict(model, X, y) for model in MODELS])
-    assert sum(threads) <= max(2, os.cpu_count())
+    assert sum(counts) <= max(2, os.cpu_count())
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert count_threads(None) == 1 and count_threads(3) == 3
+
+
+def test_threadpoolctl_limits_the_default():
+    with threadpool_limits(1):
+        assert count_threads(None) == 1 and count_threads(3) == 3
+
+
+@pytest.mark.parametrize(
+    ("contents", "quota"),
+    [(["150000 100000"], 2), (["max 100000"], None), (["50000", "100000"], 1), (["-1", "1"], None)],
+)
+def test_a_containers_quota_is_read(contents, quota, tmp_path, monkeypatch):
+    files = [tmp_path / str(k) for k in range(len(contents))]
+    for file, text in zip(files, contents, strict=True):
+        file.write_text(text + "\n")
+    monkeypatch.setattr(threads, "_QUOTA_FILES", [[tmp_path / "absent"], files])
+    monkeypatch.setattr(threads, "_container_quota", threads._container_quota.__wrapped__)
+    assert threads._container_quota() == quota and count_threads(-1) <= (quota or os.cpu_count())
+
+
+def test_n_jobs_reaches_scorers_and_paths(monkeypatch):
+    asked = set()
+    monkeypatch.setattr(threads, "count_threads", lambda n_jobs: asked.add(n_jobs) or 1)
+    X, y = regression(20_000, 200)
+    search = sf.LassoCV(n_jobs=1, cv=2, scoring="r2").fit(X, y)
+    assert search.path_.predict(X).shape == (20_000, len(search.alphas_)) and asked == {1}
+
+
+def test_a_long_decomposition_in_a_thread_that_outlives_the_main_one():
+    assert "fitted" in run("""
+        import threading
+        def fit():
+            threading.main_thread().join()
+            X = rng.normal(size=(2000, 1200))
+            print("fitted", sf.RidgeCV().fit(X, X[:, 0]))
+        threading.Thread(target=fit).start()
+    """)
 
 
 @on_linux

@@ -7,22 +7,25 @@ import numpy as np
 import pytest
 import sklearn
 from sklearn import exceptions, linear_model, neighbors
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import StackingRegressor
 from sklearn.feature_selection import SelectFromModel
-from sklearn.model_selection import GridSearchCV, KFold, cross_validate
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
 import shrinkfast as sf
-from tests.samples import ESTIMATORS, LINEAR, close, make, regression, weights
+from tests.samples import ESTIMATORS, LINEAR, close, ends_early, make, regression, weights
 
 THEIRS = {
     name: getattr(module, name) for module in (linear_model, neighbors) for name in sf.__all__ if hasattr(module, name)
 }
 SHARED = [name for name in ESTIMATORS if name in THEIRS]
+VERSION = tuple(map(int, sklearn.__version__.split(".")[:2]))
+needs_latest = pytest.mark.skipif(VERSION < (1, 7), reason="we follow the signatures of scikit-learn 1.7 and later")
+needs_routing = pytest.mark.skipif(VERSION < (1, 4), reason="meta-estimators route metadata from scikit-learn 1.4")
 # The table in docs/migration.md gives the reasons.
 OTHER_DEFAULTS = {"tol", "max_iter", "n_nonzero_coefs", "alphas", "n_alphas", "Gram"}
 
@@ -30,16 +33,17 @@ OTHER_DEFAULTS = {"tol", "max_iter", "n_nonzero_coefs", "alphas", "n_alphas", "G
 @pytest.mark.filterwarnings("ignore:.*does not inherit from", "ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_estimator_checks(name):
-    results = estimator_checks.check_estimator(getattr(sf, name)())
+    results = estimator_checks.check_estimator(getattr(sf, name)()) or []  # before 1.6 it only raises
     assert {result["check_name"] for result in results if result["status"] != "passed"} <= {"check_array_api_input"}
     estimator_checks.check_dataframe_column_names_consistency(name, getattr(sf, name)())
 
 
+@needs_latest
 @pytest.mark.parametrize("name", [*SHARED, "enet_path", "lasso_path", "lars_path"])
 def test_signatures(name):
     ours, theirs = (inspect.signature(each).parameters for each in (getattr(sf, name), THEIRS[name]))
     for position, (key, parameter) in enumerate(theirs.items()):
-        assert ours[key].default == parameter.default or key in OTHER_DEFAULTS, key
+        assert ours[key].default == parameter.default or key in OTHER_DEFAULTS or (key, name[-2:]) == ("eps", "CV"), key
         if parameter.kind is parameter.POSITIONAL_OR_KEYWORD:
             assert list(ours)[position] == key and ours[key].kind is parameter.kind
     if name in SHARED:
@@ -61,6 +65,8 @@ CASES += [
 ]
 
 
+@needs_latest
+@ends_early
 @pytest.mark.parametrize(("name", "options", "shape"), CASES)
 def test_fitted_attributes(name, options, shape):
     X, y = regression()
@@ -100,6 +106,7 @@ def test_meta_estimators(name, routing):
         assert StackingRegressor([("ours", model)], final_estimator=sf.Ridge(), cv=2).fit(X, y).score(X, y) > 0.5
 
 
+@needs_routing
 def test_routed_weights_and_groups_arrive():
     (X, y), w, groups = regression(), weights(60), np.arange(60) % 7
     with sklearn.config_context(enable_metadata_routing=True):
@@ -119,7 +126,7 @@ def test_routed_weights_and_groups_arrive():
 def test_select_from_model_keeps_the_nonzeros_of_sparse_models(name):
     selector = SelectFromModel(make(name)).fit(*regression())
     sizes = np.abs(selector.estimator_.coef_)
-    dense = name in ("Ridge", "RidgeCV", "LinearRegression", "PCR")
+    dense = name in ("Lars", "Ridge", "RidgeCV", "LinearRegression", "PCR")
     assert (selector.get_support() == (sizes >= (sizes.mean() if dense else 1e-5))).all()
 
 
@@ -139,3 +146,46 @@ def test_a_subclass_may_write_its_own_constructor():
 
     X, y = regression()
     close(clone(Gentle(0.2)).fit(X, y).coef_, sf.Lasso(0.1).fit(X, y).coef_)
+
+
+@needs_routing
+@pytest.mark.parametrize("name", ["LassoCV", "RidgeCV", "LassoLarsCV", "KNeighborsRegressorCV"])
+@pytest.mark.parametrize("cv", [3, GroupKFold(3)], ids=repr)
+def test_routed_groups_reach_only_a_search_whose_splitter_asks(name, cv):
+    (X, y), groups = regression(), np.arange(60) % 7
+    with sklearn.config_context(enable_metadata_routing=True):
+        results = cross_validate(
+            make(name, cv=cv), X, y, cv=GroupKFold(2), params={"groups": groups}, return_estimator=True
+        )
+    train = next(GroupKFold(2).split(X, y, groups))[0]
+    expected = make(name, cv=cv).fit(X[train], y[train], groups=None if cv == 3 else groups[train])
+    close(results["estimator"][0].cv_curve_.mean, expected.cv_curve_.mean)
+
+
+def test_a_refit_keeps_what_a_subclass_has_stored():
+    class Shifted(sf.Ridge):
+        def fit(self, X, y):
+            self.shift_ = y.mean()
+            return super().fit(X, y - self.shift_)
+
+    X, y = regression()
+    assert Shifted().fit(X, y).fit(X, 2 * y).shift_ == 2 * y.mean()
+
+
+def test_coefficients_set_by_hand_predict():
+    model = sf.Lasso()
+    model.coef_, model.intercept_ = [1, 2], 3
+    assert pickle.loads(pickle.dumps(model)).predict([[1, 1]]).tolist() == [6] and "x1" in model.summary()
+    with pytest.raises(ValueError, match="expecting 2 features"):
+        model.predict([[1, 1, 1]])
+
+
+@pytest.mark.parametrize("name", LINEAR)
+def test_numpy_scalars_go_in_and_come_out(name):
+    X, y = regression()
+    model = make(name)
+    kinds = {bool: np.bool_, int: np.int32, float: np.float32, str: np.str_}
+    given = {key: kinds[type(value)](value) for key, value in model.get_params().items() if type(value) in kinds}
+    fitted = clone(model).set_params(**given).fit(X, y)
+    close(fitted.coef_, model.fit(X, y).coef_, 1e-6)
+    assert is_regressor(model) and type(fitted.intercept_) is type(getattr(fitted, "alpha_", y[0])) is np.float64

@@ -106,3 +106,43 @@ def test_a_cluster_reads_each_file_once_and_survives_a_lost_worker(table, tmp_pa
         check(dd.from_map(read_and_log, files, log=log, fatal="4", meta=table[:0]))
         client.wait_for_workers(2, timeout=60)
         assert len(list(log.glob("4 *"))) >= 2 and set(client.run(os.getpid).values()) != before
+
+
+@pytest.mark.parametrize("count", [5, 10])
+def test_parquet_partitions_that_dask_merges_keep_the_folds(table, tmp_path, count):
+    dd.from_pandas(table.assign(**{f"unused{k}": 0.0 for k in range(30)}), npartitions=12).to_parquet(tmp_path)
+    frame = dd.read_parquet(tmp_path)
+    expected = sf.LassoCV(cv=count).fit(table[NAMES], table.y)
+    close(sf.LassoCV(cv=count).fit(frame[NAMES], frame.y).mse_path_, expected.mse_path_)
+
+
+def test_uneven_and_empty_partitions_keep_the_folds(table):
+    frame, kept = dd.from_pandas(table.assign(key=range(600)), npartitions=6), table[:230]
+    early = frame[frame.key < 230]
+    close(sf.LassoCV().fit(early[NAMES], early.y).mse_path_, sf.LassoCV().fit(kept[NAMES], kept.y).mse_path_)
+    with pytest.raises(ValueError, match="more than n_samples=3"):
+        sf.LassoCV().fit(frame[frame.key < 3][NAMES], frame[frame.key < 3].y)
+
+
+def test_the_rows_of_a_join_stay_paired(table):
+    """Their order changes from one computation to the next."""
+    table = table.assign(key=range(600))
+    targets = dd.from_pandas(table[["key", "y", "w"]].sample(frac=1, random_state=0).reset_index(drop=True), 5)
+    frame = dd.from_pandas(table[[*NAMES, "key"]], npartitions=6).merge(targets, on="key")
+    X, y = table[NAMES], table.y
+    for model in (sf.Lasso(0.1), sf.KNeighborsRegressor(), sf.KNeighborsRegressorCV(range(1, 30))):
+        expected = model.fit(X, y).score(X, y, table.w)
+        assert model.fit(frame[NAMES], frame.y).score(frame[NAMES], frame.y, frame.w) == pytest.approx(expected)
+        assert model.feature_names_in_.tolist() == NAMES
+    close(sf.Ridge().fit_moments(sf.Moments.from_data(frame[NAMES], frame.y)).coef_, sf.Ridge().fit(X, y).coef_)
+
+
+def test_masks_and_names_are_kept(table):
+    X, frame = da.from_array(table[NAMES].to_numpy(), 200), dd.from_pandas(table, npartitions=3)
+    for y in (np.ma.masked_greater(table.y.to_numpy(), 3), da.ma.masked_greater(frame.y.to_dask_array(True), 3)):
+        for model in (sf.Lasso(), sf.KNeighborsRegressor()):
+            with pytest.raises(ValueError, match="y has masked values"):
+                model.fit(X, y)
+    for fitted in (sf.KNeighborsRegressor().fit(table[NAMES], table.y), sf.Lasso().path(frame[NAMES], frame.y)):
+        with pytest.raises(ValueError, match="same order"):
+            fitted.predict(frame[NAMES[::-1]])

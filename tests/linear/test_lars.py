@@ -124,3 +124,15 @@ def test_information_criteria_need_a_noise_estimate():
     model = sf.LassoLarsIC("bic", noise_variance=0.25).fit(X, y)
     squares = ((y[:, None] - model.path_.predict(X)) ** 2).sum(axis=0)
     close(model.criterion_, 20 * np.log(2 * np.pi * 0.25) + squares / 0.25 + np.log(20) * model.path_.df)
+
+
+@pytest.mark.parametrize("model", [sf.LassoLars(max_iter=2), sf.Lars(n_nonzero_coefs=2)], ids=repr)
+def test_a_capped_path_does_not_pass_for_a_smaller_alpha(model):
+    with pytest.raises(ValueError, match="where this path was stopped"):
+        model.path(*regression(), alphas=[1e-3])
+
+
+def test_a_criterion_has_no_noise_to_estimate_on_wide_data_that_is_already_centred():
+    X, y = regression(10, 11)
+    with pytest.raises(ValueError, match="Pass noise_variance"):
+        sf.LassoLarsIC(fit_intercept=False).fit(X - X.mean(axis=0), y - y.mean())

@@ -7,7 +7,7 @@ from scipy.optimize import nnls
 
 import shrinkfast as sf
 from tests.oracles import Truth
-from tests.samples import SEEDS, STORAGES, close, regression, weights
+from tests.samples import SEEDS, STORAGES, close, one_hot, regression, weights
 
 EXACT = 1e-12
 
@@ -186,3 +186,25 @@ def test_the_path_functions_fit_no_intercept():
     assert sf.lasso_path(X, y)[1].shape == (8, 100) and sf.lasso_path(X, y, positive=True)[1].min() == 0
     with pytest.raises(ValueError, match="multi-task"):
         sf.lasso_path(X, np.column_stack([y, y]))
+
+
+@pytest.mark.parametrize("l1_ratio", [1.0, 0.5])
+@pytest.mark.parametrize("dominant", ["column", "mean"])
+@pytest.mark.parametrize("size", [1e3, 1e6])
+def test_a_dominant_effect_does_not_stop_a_large_fit_early(l1_ratio, dominant, size):
+    rng = np.random.default_rng(0)
+    X, y = one_hot(15_000, [1500])
+    extra = rng.normal(size=len(y)) if dominant == "column" else np.ones(len(y))
+    X, y = sp.hstack([X, size * extra[:, None]]).tocsr(), y + size * extra
+    model = sf.ElasticNet(2e-5, l1_ratio=l1_ratio, fit_intercept=dominant == "column").fit(X, y)
+    residuals = y - model.predict(X)
+    pulls = np.abs(X.T @ residuals)[model.coef_ == 0] / (len(y) * 2e-5 * l1_ratio)
+    assert np.count_nonzero(model.coef_) > 1400 and pulls.max() < 1.01
+    assert model.dual_gap_ <= 1.1e-6 * np.mean(residuals**2)
+
+
+@pytest.mark.parametrize("model", [sf.Bridge(0.01, q=1.5), sf.Bridge(0.001, q=0.5), sf.MCPRegression(0.01)], ids=repr)
+def test_a_dominant_effect_leaves_the_other_coefficients_alone(model):
+    X, y = regression(60, 30)
+    model = model._with(penalty_factor=np.arange(30) > 0)
+    close(model.fit(X, y + 1e6 * X[:, 0]).coef_[1:], model.fit(X, y).coef_[1:], 1e-5)

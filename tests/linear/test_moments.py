@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import shrinkfast as sf
-from tests.samples import LINEAR, SEEDS, STORAGES, close, make, regression, weights
+from tests.samples import LINEAR, SEEDS, STORAGES, close, make, one_hot, regression, weights
 
 
 @pytest.mark.parametrize("name", LINEAR)
@@ -87,3 +87,20 @@ def test_a_bad_chunk_is_named():
             sf.Moments.from_chunks([(frame, y), second])
     with pytest.raises(ValueError, match="The moments are empty"):
         sf.Lasso().fit_moments(sf.Moments.from_data(X[:0], y[:0]))
+
+
+@pytest.mark.parametrize("levels", [[50, 30, 10], [2, 3]])
+@pytest.mark.parametrize("form", ["csr", "csc"])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_sparse_dummies_of_many_rows(levels, form, weighted):
+    X, y = one_hot(400_000, levels)
+    w = weights(len(y)) if weighted else None
+    model = sf.LinearRegression().fit_moments(sf.Moments.from_data(X.asformat(form), y, w))
+    close(model.coef_, sf.LinearRegression().fit(X.toarray(), y, w).coef_)
+
+
+def test_targets_in_another_order_are_refused():
+    X, y = regression()
+    Y = pd.DataFrame({"price": y, "rent": -y})
+    with pytest.raises(ValueError, match="targets differ: 'rent' is where 'price' should be"):
+        sf.Moments.from_chunks([(X, Y), (X, Y[["rent", "price"]])])

@@ -93,3 +93,24 @@ def test_verbose_shows_a_bar_that_ends_full(capsys):
     assert "7/7" in capsys.readouterr().err
     sf.LassoCV(verbose=True, cv=3).fit(*regression())
     assert "3/3" in capsys.readouterr().err
+
+
+def test_editing_the_coefficients_leaves_the_path_alone():
+    X, y = regression(p=3)
+    path = sf.Lasso().path(X, y)
+    before = path.predict(X)
+    path.coefs[:] = 0
+    close(path.predict(X), before, 0)
+
+
+@pytest.mark.parametrize("q", [0.5, 1.5, 2])
+def test_the_budget_of_a_bridge_is_its_own_penalty(q):
+    path = sf.Bridge(q=q).path(*regression())
+    close(path.at(budget=(np.abs(path.coefs[60]) ** q).sum())[1], path.coefs[60])
+
+
+def test_a_legend_shows_any_name():
+    X, y = regression(p=2)
+    ax = sf.Lasso().path(pd.DataFrame(X, columns=["$_per_$", "_hidden"]), y).plot()
+    assert len(ax.legend().get_texts()) == 2
+    ax.figure.canvas.draw()

@@ -5,6 +5,7 @@ from sklearn.model_selection import GridSearchCV, KFold, ShuffleSplit
 from sklearn.neighbors import KNeighborsRegressor
 
 import shrinkfast as sf
+from tests.samples import ends_early
 
 from .truth import POINTS, all_distances, predictions
 
@@ -27,6 +28,7 @@ def refit_errors(X, y, splits, weights="uniform", ties="first", standardize=Fals
     return errors
 
 
+@ends_early
 @pytest.mark.parametrize("kind", ["normal", "grid", "duplicates"])
 @pytest.mark.parametrize("weights", ["uniform", "distance", np.cosh])
 @pytest.mark.parametrize("ties", ["first", "average"])

@@ -5,7 +5,7 @@ from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit
 
 import shrinkfast as sf
 from shrinkfast._selection import held_out
-from tests.samples import close, regression, weights
+from tests.samples import close, ends_early, regression, weights
 
 
 def refit_predictions(model, search, X, y, w, train, test):
@@ -25,12 +25,15 @@ def check_curve(model, search, X, y, w, splits):
     mean = errors @ sums / sums.sum()
     close(search.mse_path_, errors, 1e-7)
     close(search.cv_curve_.mean, mean, 1e-7)
-    close(search.cv_curve_.se, np.sqrt((errors - mean[:, None]) ** 2 @ sums / sums.sum() / (len(splits) - 1)), 1e-7)
+    times = sum(np.isin(np.arange(len(y)), test) for _, test in splits)
+    folds = len(splits) * (w @ times) / (w @ times**2)  # fewer, where they share rows
+    close(search.cv_curve_.se, np.sqrt((errors - mean[:, None]) ** 2 @ sums / sums.sum() / (folds - 1)), 1e-7)
 
 
 MODELS = ["Lasso", "ElasticNet", "LassoLars", "Ridge", "Bridge", "MCPRegression", "SCADRegression", "RelaxedLasso"]
 
 
+@ends_early
 @pytest.mark.parametrize("name", [*MODELS, "NonNegativeGarrote", "AdaptiveLasso", "PCR"])
 @pytest.mark.parametrize(
     ("p", "store"), [(7, np.asarray), (7, sp.csr_array), (90, np.asfortranarray), (90, sp.csc_array)]
@@ -44,6 +47,7 @@ def test_the_curve_equals_refits_that_never_see_the_test_rows(name, p, store):
     close(search.coef_, search.path_.coefs[search.cv_curve_.index_min])
 
 
+@ends_early
 @pytest.mark.parametrize("p", [6, 80])
 @pytest.mark.parametrize(
     "cv",
@@ -108,6 +112,7 @@ def test_the_rules_and_ties():
     close(components.coef_, sf.PCR(components.n_components_).fit(X, y).coef_)
 
 
+@ends_early
 def test_more_axes():
     X, y = regression(40, 30)
     ratios = [0.1, 0.6, 1.0]
@@ -128,9 +133,9 @@ def test_out_of_fold_predictions_and_scoring():
     expected = np.vstack([refit_predictions(sf.Lasso(), search, X, y, w, *split) for split in splits])
     close(search.oof_predictions_, expected)
     close(search.cv_curve_.mean, np.average(np.abs(expected - y[:, None]), 0, w))
-    worst = sf.PathCV(cv=4, alphas=5, scoring="neg_max_error").fit(X, y)
-    by_hand = sf.PathCV(cv=4, alphas=5, scoring=lambda model, X, y: -np.abs(model.predict(X) - y).max()).fit(X, y)
-    close(worst.cv_curve_.mean, by_hand.cv_curve_.mean)
+    by_name = sf.PathCV(cv=4, alphas=5, scoring="neg_median_absolute_error").fit(X, y)
+    by_hand = sf.PathCV(cv=4, alphas=5, scoring=lambda model, X, y: -np.median(np.abs(model.predict(X) - y))).fit(X, y)
+    close(by_name.cv_curve_.mean, by_hand.cv_curve_.mean)
     assert np.isnan(sf.LassoCV(cv=splits[:1], store_predictions=True).fit(X, y).oof_predictions_[10:]).all()
 
 

@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 
 import shrinkfast as sf
 from tests.oracles import exact_leave_one_out
-from tests.samples import SEEDS, STORAGES, close, regression, weights
+from tests.samples import SEEDS, STORAGES, close, ends_early, regression, weights
 
 
+@ends_early
 @given(
     seed=SEEDS,
     p=st.sampled_from([4, 13, 30]),
@@ -89,3 +90,19 @@ def test_many_rows_keep_only_the_curve():
     assert lean.cv_curve_.fold_errors is None
     close(lean.cv_curve_.mean, full.cv_results_.mean(axis=0))
     close(lean.cv_curve_.se, full.cv_results_.std(axis=0) / np.sqrt(8999))
+
+
+@pytest.mark.parametrize(("n", "p"), [(40, 6), (12, 20)])
+@pytest.mark.parametrize("code", [99_999, 999_999_999, 1e12])
+@pytest.mark.parametrize("store", [np.asarray, sp.csr_array])
+def test_leave_one_out_of_a_row_with_a_code_for_missing_values(n, p, code, store):
+    X, y = regression(n, p)
+    X[3, :2] = code
+    expected = sf.Ridge(10).fit(np.delete(X, 3, axis=0), np.delete(y, 3)).predict(X[3:4])[0]
+    assert sf.RidgeCV([10], store_predictions=True).fit(store(X), y).oof_predictions_[3, 0] == pytest.approx(expected)
+
+
+def test_naming_the_squared_error_gives_the_weighted_score_and_predictions():
+    (X, y), w = regression(), weights(60)
+    search = sf.RidgeCV([2.0], scoring="neg_mean_squared_error", store_cv_results=True).fit(X, y, w)
+    assert search.best_score_ == pytest.approx(-np.average((y - search.cv_results_[:, 0]) ** 2, weights=w))

@@ -107,6 +107,7 @@ def composite(rng, X, y, weights, settings, truth):
     """Models that are built from the solvers above must finish with finite numbers, or say why not."""
     model = [
         sf.LassoCV(cv=3, alphas=10, **settings),
+        sf.ElasticNetCV(cv=3, l1_ratio=rng.choice([0, 0.5, 1]), **settings),
         sf.LassoLarsCV(cv=3, **settings),
         sf.LassoLarsIC(**settings),
         sf.RidgeCV(**settings),
@@ -116,7 +117,7 @@ def composite(rng, X, y, weights, settings, truth):
         sf.PathCV(sf.RelaxedLasso(**settings), cv=3, alphas=5),
         sf.NonNegativeGarrote(0.01 * float(truth.y_norm) ** 2, **settings),
         sf.PathCV(sf.AdaptiveLasso(**settings), cv=3, alphas=5),
-    ][rng.integers(10)]
+    ][rng.integers(11)]
     try:
         model.fit(X, y, weights)
     except ValueError as error:
@@ -136,6 +137,7 @@ def run(check, seed):
     truth = oracles.Truth(X, y, weights, **settings)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
+        warnings.filterwarnings("ignore", "The held-out error is lowest at the last alpha")
         try:
             check(np.random.default_rng([seed, 1]), X, y, weights, settings, truth)
         except sf.ConvergenceWarning:

@@ -1,0 +1,10 @@
+from .._base.types import Floats
+from .matrix import SparseMatrix
+from .team import Team
+
+def sparse_covariances(
+    X: SparseMatrix, weights: Floats | None, total_weight: float, means: Floats, team: Team
+) -> Floats: ...
+def residual_pulls(
+    X: SparseMatrix, weights: Floats | None, vector: Floats, shift: float, target: Floats | None, team: Team
+) -> Floats: ...

@@ -1,0 +1,197 @@
+"""The walk of coordinate descent: one solver, kept warm from each stretch of alphas to the next."""
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from .._base.types import Floats, Indices
+from .._core.design import Design, NeedsGram, NeedsRows
+from .._core.path import PathSolver, entry_alpha
+from .._core.penalty import ElasticNetPenalty, Penalty
+from .columns import Columns
+from .grid import USUAL_COUNT, Advance
+from .prediction import expand
+from .problem import Problem
+from .trace import Trace
+from .walk import Walk
+
+if TYPE_CHECKING:
+    from .penalized import PenalizedModel
+    from .slack import Slack
+    from .solution_path import SolutionPath
+
+_Result = TypeVar("_Result")
+
+_FEW_COLUMNS = 200  # up to this many, any jump is cheap
+_STEP = 0.85  # between alphas; at 0.5 a wide path takes three times as long
+_LONGEST_JUMP = 30  # to this far below the top, one jump is faster than steps
+_MAX_STEPS = 200
+_LARGE_SUPPORT = 500  # nonzeros from which the cost of an alpha grows as their square
+_BYTES_PER_PAIR = 60  # of nonzeros, in a solver's Gram matrix and factor
+
+
+class DescentWalk(Walk):
+    def __init__(
+        self,
+        model: "PenalizedModel",
+        problem: Problem,
+        columns: Columns,
+        start: Floats | None = None,
+        *,
+        with_df: bool = True,
+    ) -> None:
+        self.model, self.problem, self.columns, self.with_df = model, problem, columns, with_df
+        self.penalty = model._penalty(columns)
+        self._start = start
+        self._design: Design | None = None
+        self._top: float | None = None
+        self.restart()
+
+    def restart(self) -> None:
+        self._solver: PathSolver | None = None
+        self._last: tuple[Indices, Floats] | None = None  # the columns in use, and their values
+        self._alpha, self._loss = math.inf, 0.0
+
+    def rest(self) -> None:
+        self._design = self._solver = None
+        del self.problem
+
+    def ends(self, eps: float | None) -> tuple[float, float]:
+        return self.model._ends(self, eps)
+
+    def top(self) -> float:
+        """The alpha below which the first penalized column enters."""
+        if self._top is None:
+            self._top = self.entry_alpha(self.penalty)
+        return self._top
+
+    def entry_alpha(self, penalty: Penalty) -> float:
+        gradient = self.first_gradient()
+        return self._on_design(lambda design: entry_alpha(design, penalty, gradient))
+
+    def first_gradient(self) -> Floats | None:
+        """At the fit to the unpenalized columns; None if there are none."""
+        factors = self.columns.factors
+        if factors is None or factors.all():
+            return None
+        only_free = ElasticNetPenalty(1, 0, *self.columns._replace(factors=np.where(factors == 0, 0, np.inf)))
+
+        def solve(design: Design) -> Floats:
+            solver = PathSolver(design, only_free, 1, self.model.tol, self.model.max_iter)
+            solver.solve(np.ones(1))
+            return solver.gradient()
+
+        return self._on_design(solve)
+
+    def follow(self, alphas: Floats, advance: Advance = None) -> "SolutionPath":
+        return self.model._as_path(self, self.trace(alphas, advance, USUAL_COUNT))
+
+    def trace(self, alphas: Floats, advance: Advance = None, expected: int = 1) -> Trace:
+        """The next points. `expected` is about how many alphas the solver will be given at a time."""
+        route = self._with_small_steps(alphas)
+        if len(route) == len(alphas):
+            return self.certified(self.solve(alphas, advance, expected))
+        trace = self.solve(route, None, expected).points(np.searchsorted(-route, -alphas))
+        if advance is not None:
+            advance(len(alphas))
+        return self.certified(trace)
+
+    def solve(self, alphas: Floats, advance: Advance = None, expected: int = 1) -> Trace:
+        """Exactly these points, in any order and unjudged."""
+
+        def solve(design: Design) -> Trace:
+            if self._solver is None:
+                start = self._start if self._last is None else expand(*self._last, design.n_columns)
+                settings = max(expected, len(alphas)), self.model.tol, self.model.max_iter
+                self._solver = PathSolver(design, self.penalty, *settings, start)
+            return Trace(*self._solver.solve(alphas, advance))
+
+        trace = self._on_design(solve)
+        self._last, self._alpha, self._loss = (trace.columns, trace.values[-1].copy()), alphas[-1], trace.losses[-1]
+        return trace
+
+    def certified(self, trace: Trace) -> Trace:
+        """Reports the points that missed `tol`."""
+        tol = self.model.tol
+        if trace.certificates.max() <= tol:
+            return trace
+        missed = np.flatnonzero(~(trace.certificates <= tol))
+
+        def message(position: int) -> str:
+            k = missed[position]
+            measure, unit = ("duality gap", trace.left[k]) if self.penalty.convex else ("stationarity measure", 1.0)
+            remedy = (
+                "Raise max_iter."
+                if trace.sweeps[k] >= self.model.max_iter
+                else "Rounding error allows no better: raise tol or alpha, or drop nearly collinear columns."
+            )
+            return (
+                f"The fit at alpha={trace.alphas[k]:g} did not converge: its {measure} is "
+                f"{trace.certificates[k] * unit:.3g}, where tol={tol:g} allows {tol * unit:.3g}. {remedy}"
+            )
+
+        self.report(trace.alphas[missed], message)
+        return trace
+
+    def slack(self) -> "Slack":
+        from .slack import Slack
+
+        assert self._solver is not None and self._last is not None
+        coef = expand(*self._last, self.problem.n_columns)
+        return Slack(self.problem, self.columns, coef, self._loss, self._solver.gradient())
+
+    def stride(self) -> int:
+        if not self._may_become_costly():
+            return USUAL_COUNT
+        support = self._nonzeros()
+        return 16 if 10 * support < _LARGE_SUPPORT else 4 if support < 4 * _LARGE_SUPPORT else 8
+
+    def is_costly(self) -> bool:
+        return self._nonzeros() >= _LARGE_SUPPORT and self._may_become_costly()
+
+    def nbytes(self) -> float:
+        held = 0 if self.problem.summary().xx is None else 8.0 * self.problem.n_columns**2
+        loaded = 0 if held or self.problem.is_sparse else 24.0 * self.problem.n_rows * self._nonzeros()
+        return held + loaded + _BYTES_PER_PAIR * self._nonzeros() ** 2 + 300.0 * self.problem.n_columns
+
+    def _nonzeros(self) -> int:
+        return 0 if self._last is None else int(np.count_nonzero(self._last[1]))
+
+    def _may_become_costly(self) -> bool:
+        """Whether the last alphas of a path would outweigh its passes over X."""
+        problem = self.problem
+        side = min(problem.n_rows, problem.n_columns)
+        if problem.X is None or side <= _LARGE_SUPPORT:
+            return side > _LARGE_SUPPORT
+        passes = problem.gram_work() / 5 if problem.summary().xx is not None else 3.0 * problem.X.size
+        return bool(USUAL_COUNT * float(side) ** 2 > passes)
+
+    def _on_design(self, task: Callable[[Design], _Result]) -> _Result:
+        """Where the design proves to be the wrong one, goes on with another, from the last point returned."""
+        if self._design is None:
+            self._design = self.problem.design()
+        while True:
+            try:
+                return task(self._design)
+            except (NeedsGram, NeedsRows) as need:
+                self._solver = None
+                self._design = self.problem.design(need)
+
+    def _with_small_steps(self, alphas: Floats) -> Floats:
+        """The alphas, with others in the gaps between them and below the top, where the model is empty.
+
+        A non-convex fit follows its path closely, which decides its local minimum. A convex one may jump near the top.
+        Further down, a jump would take in far too many columns and then have to drop them one by one.
+        """
+        convex, wide = self.penalty.convex, self.problem.n_columns > max(_FEW_COLUMNS, self.problem.n_rows / 2)
+        if self._start is not None or not self.penalty.shrinks_to_zero or (convex and not wide):
+            return alphas
+        before = np.minimum(self.top() / _LONGEST_JUMP if convex else self.top(), np.append(self._alpha, alphas[:-1]))
+        gaps = np.flatnonzero((alphas < _STEP**2 * before) & ((alphas > 0) | (not convex)))
+        steps = [before[k] * _STEP ** np.arange(1, _MAX_STEPS) for k in gaps]
+        inside = [step[_STEP**0.5 * step > alphas[k]] for k, step in zip(gaps, steps, strict=True)]
+        if not 0 < sum(map(len, inside)) <= self.model.max_iter:  # each step costs a sweep at least
+            return alphas
+        return -np.sort(-np.concatenate([alphas, *inside]))

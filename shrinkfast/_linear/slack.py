@@ -1,0 +1,114 @@
+"""How far a penalty still holds a fit back, which decides where a default grid ends."""
+
+import functools
+import math
+
+import numpy as np
+
+from .._base.types import Array, Floats
+from .._core.cholesky import explained
+from . import weighted_rows as rows
+from .columns import Columns
+from .problem import Problem
+from .summary import summarize
+
+NEGLIGIBLE = 5e-3  # a share of an error that is not worth a longer grid
+EXACT = 1e-12  # a share of the variance of y under which a fit is exact, for all that its loss can show
+_ROUNDING = 1e-13  # of a gradient over its column's norm, as a share of the fit's terms
+_FACTORED_UP_TO = 2000  # columns
+# Squared pivots under these are not pursued: with rows they are rounding error, and moments cannot resolve them.
+_WEAKEST, _WEAKEST_IN_MOMENTS = 1e-13, 1e-7
+# Without a factor: how many times more than the sum of their own gains the columns may gain together.
+_TOGETHER, _TOGETHER_IF_WIDE = 3.0, 1e3
+
+
+class Slack:
+    """Of one fit, given its gradient A'(b - A coef). Each measure is computed when it is first needed."""
+
+    def __init__(self, problem: Problem, settings: Columns, coef: Floats, loss: float, gradient: Floats | None = None):
+        squares = rows.squares(problem)
+        self._problem, self._coef, self._loss, self._null = problem, coef, loss, float(squares[-1])
+        gradient = self._gradient() if gradient is None else gradient
+        usable = squares[:-1] > 0
+        if settings.factors is not None:
+            usable &= settings.factors < np.inf
+        if settings.lowers is not None:
+            usable &= (coef > settings.lowers) | (gradient > 0)
+        if settings.uppers is not None:
+            usable &= (coef < settings.uppers) | (gradient < 0)
+        self._columns = np.flatnonzero(usable)
+        self._pulls = gradient[self._columns]
+        self._gains = self._pulls**2 / squares[self._columns]  # of moving each column alone
+        self.least_gain = float(self._gains.max(initial=0))
+        terms = math.sqrt(self._null) + float(np.abs(coef) @ np.sqrt(squares[:-1]))
+        self.is_exhausted = self.least_gain <= (_ROUNDING * terms) ** 2  # a smaller alpha changes only rounding error
+
+    def gains_over(self, amount: float) -> bool:
+        """Whether lifting the penalty would take more than that off the mean squared residual."""
+        return not self.is_exhausted and (self.least_gain > amount or self._gain > amount)
+
+    @property
+    def is_far_from_best(self) -> bool:
+        return self.gains_over(NEGLIGIBLE * self._null)
+
+    @property
+    def is_exact(self) -> bool:
+        return self._loss <= EXACT * self._null
+
+    @property
+    def is_held_back(self) -> bool:
+        return self.is_far_from_best or self.leaves_signal
+
+    @property
+    def is_near_least_squares(self) -> bool:
+        """Beside what that leaves. Where it leaves nothing, or is not known, any fit that is not held back is."""
+        return not (self.gains_over(NEGLIGIBLE * self._loss) if self._is_factored else self.is_held_back)
+
+    @functools.cached_property
+    def leaves_signal(self) -> bool:
+        """Whether the columns explain more of the residual than they would of noise. That shows effects that are
+        small beside y, but not beside what the others leave of it."""
+        n, p = self._problem.summary().n_rows, len(self._columns)
+        if self.is_exhausted or np.count_nonzero(self._coef) >= n - 1:  # then the residual is only shrinkage
+            return False
+        chance = 2 * math.log(p) + 10  # a squared z score that noise reaches in under one problem of 500
+        suspects = self._gains > max(min(chance / n, 0.5), NEGLIGIBLE) * self._loss
+        if suspects.any() and (self._problem.X is None or self._holds_beyond_few_rows(suspects, min(chance, n / 8))):
+            return True
+        return self._is_factored and self._gain > max((p + math.sqrt(2 * p * chance)) / n, NEGLIGIBLE) * self._loss
+
+    @property
+    def _is_factored(self) -> bool:
+        summary, p = self._problem.summary(), self._problem.n_columns
+        return len(self._columns) < summary.n_rows - 1 and (summary.xx is not None or p <= _FACTORED_UP_TO)
+
+    @functools.cached_property
+    def _gain(self) -> float:
+        problem = self._problem
+        if self._is_factored:
+            weakest = _WEAKEST_IN_MOMENTS if problem.X is None else _WEAKEST
+            return explained(problem.gram(), self._columns, self._pulls, weakest, problem.team)
+        wide = len(self._columns) >= problem.summary().n_rows - 1
+        return min(self._loss, (_TOGETHER_IF_WIDE if wide else _TOGETHER) * float(self._gains.sum()))
+
+    def _holds_beyond_few_rows(self, suspects: Array, chance: float) -> bool:
+        """By z scores that allow for unequal noise: a rare word also explains much, if its one row is an outlier."""
+        problem, columns = self._problem, self._columns[suspects]
+        if not problem.is_sparse:
+            return True
+        spread = (rows.shares(problem) * self._residuals()) ** 2
+        if not spread.any():
+            return False
+        X, Y = problem.rows_for_precision()
+        under = summarize(X, Y, spread / spread.max(), None, problem.team, gram=False)
+        squares = under.variances[columns] + (under.means[columns] - rows.centres(problem)[columns]) ** 2
+        return bool((self._pulls[suspects] ** 2 > chance * spread.sum() * squares).any())
+
+    def _residuals(self) -> Floats:
+        return np.asarray(rows.residuals(self._problem, self._coef[None])[0])
+
+    def _gradient(self) -> Floats:
+        problem = self._problem
+        if problem.summary().xx is not None:
+            return np.asarray(rows.correlations(problem)[0] - problem.gram() @ self._coef)
+        return np.asarray(rows.correlate(problem, (np.sqrt(rows.shares(problem)) * self._residuals())[None])[0])
