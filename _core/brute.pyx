@@ -1,8 +1,9 @@
 """Brute force: a batch of nearby queries against whole blocks of points.
 
 Euclidean queries are first screened in float32. With x and q centred, scaled and rounded,
-|x|^2 - 2 q'x + |q|^2 misses the squared distance D by at most e (|x|^2 + |q|^2), where e = (2 d + 16) 2^-24
-covers the rounding of the inputs and of the d additions. As |x|^2 <= 2 |q|^2 + 2 D, that is at most
+|x|^2 - 2 q'x + |q|^2 misses the squared distance D by at most e (|x|^2 + |q|^2), where e = (2 c + 16) 2^-24
+covers the rounding of the inputs and of the c additions that any term goes through: d of them, or with many columns
+those within a run of columns and then between the runs. As |x|^2 <= 2 |q|^2 + 2 D, that is at most
 e (3 |q|^2 + 2 D). So if the kth estimate is T, no true neighbour has an estimate above
 (1 + 5 e) T + 7 e |q|^2, for e <= 0.05. Those that remain are measured exactly. The screen skips the
 tree's boxes that lie beyond that limit for every query of the batch.
@@ -32,12 +33,13 @@ cdef extern from *:
 cdef const ScreenLoops* LOOPS = screen_loops_at(cpu.level)
 
 cdef enum:
-    MAX_COLUMNS = 100000  # keeps e under 0.05
+    MAX_COLUMNS = 2000000  # keeps the rounding of the gap to a box under a quarter of it
     SCANNED_CELLS = 4096  # a stretch of points for the level-1 cache
     NARROWED_CELLS = 1 << 16  # in one task
     WIDE = 32  # with more columns, the boxes of leaves seldom repay their test
     SMALL_NODE = 64 * BLOCK
-    CENTRE_SAMPLE = 64
+    CENTRE_GROUPS = 5
+    CENTRE_SAMPLE = CENTRE_GROUPS * CENTRE_GROUPS
     # Reading one point from its block brings in the whole block. A copy with each point in one piece pays
     # for itself once the average point is read this often.
     READS_TO_UNBLOCK = 3
@@ -118,22 +120,41 @@ cdef int narrow_task(void* screen, Py_ssize_t task, Py_ssize_t thread) except -1
     return 0
 
 
+cdef inline double median_of_five(const double* v) noexcept nogil:
+    cdef double low = max(min(v[0], v[1]), min(v[2], v[3])), high = min(max(v[0], v[1]), max(v[2], v[3]))
+    return max(min(low, high), min(max(low, high), v[4]))
+
+
+cdef void find_centre(const Tree* tree, double* centre) noexcept nogil:
+    """A median of medians of some points. A mean would follow a code such as -99999 away from all the others,
+    and the margin grows with a query's distance from the centre."""
+    cdef Py_ssize_t[CENTRE_SAMPLE] offsets
+    cdef double[CENTRE_GROUPS] values, medians
+    cdef Py_ssize_t i, j, group
+    for i in range(CENTRE_SAMPLE):
+        offsets[i] = offset_of((2 * i + 1) * tree.n_rows // (2 * CENTRE_SAMPLE), tree.points.n_columns)
+    for j in range(tree.points.n_columns):
+        for group in range(CENTRE_GROUPS):
+            for i in range(CENTRE_GROUPS):
+                values[i] = value_at(
+                    tree.points.blocks, tree.points.single, offsets[i * CENTRE_GROUPS + group] + j * BLOCK
+                )
+            medians[group] = median_of_five(values)
+        centre[j] = median_of_five(medians)
+
+
 cdef Screen make_screen(const Tree* tree, double n_neighbours, Team team):
     """For a call that is to find this many neighbours in all."""
     cdef Screen screen = Screen.__new__(Screen)
-    cdef Py_ssize_t i, j, offset, n_columns = tree.points.n_columns, size = blocks_per_task(tree)
+    cdef Py_ssize_t j, n_columns = tree.points.n_columns, size = blocks_per_task(tree)
     cdef double largest = 0
     cdef Arena arena = Arena()
     cdef double* centre = arena.zeros(n_columns)
     cdef double* scale = arena.doubles(n_columns)
     screen.tree, screen.arena, screen.n_blocks = tree, arena, (tree.n_rows + BLOCK - 1) // BLOCK
-    screen.error = (n_columns + 8) * <double>FLT_EPSILON
-    for i in range(CENTRE_SAMPLE):
-        offset = offset_of((2 * i + 1) * tree.n_rows // (2 * CENTRE_SAMPLE), n_columns)
-        for j in range(n_columns):
-            centre[j] += value_at(tree.points.blocks, tree.points.single, offset + j * BLOCK)
+    screen.error = (min(n_columns, <Py_ssize_t>SUMMED_RUN) + n_columns // SUMMED_RUN + 8) * <double>FLT_EPSILON
+    find_centre(tree, centre)
     for j in range(n_columns):
-        centre[j] /= CENTRE_SAMPLE
         largest = max(largest, tree.largest * tree.scale[j])
     screen.unit = POINT_MAGNITUDE / largest if largest else 1
     for j in range(n_columns):

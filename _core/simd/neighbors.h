@@ -11,7 +11,7 @@
 #define prefetch(address)
 #endif
 
-enum { BLOCK = 8, PANEL = 48 };
+enum { BLOCK = 8, PANEL = 48, SUMMED_RUN = 256 };
 enum { SQUARES, MAGNITUDES, LARGEST, POWERS, GUARDED };
 
 typedef struct {

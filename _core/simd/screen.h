@@ -30,6 +30,7 @@ SF_FUNCTION void SF(screen_boxes)(const Panel *panel, uint64_t groups, const voi
                                   float *totals) {
     const Narrowed from = panel->narrowed;
     const fvec zero = {0};
+    const float quarter = 0.25f * (1 - from.points.n_columns * 0x1p-23f); /* less the rounding of a long sum */
     for (ptrdiff_t j = 0; j < from.points.n_columns; j++)
         SF_UNROLL for (ptrdiff_t i = 0; i < 2 * BLOCK; i += LANES) {
             vec side = SF(load_stored)(from.points.single, boxes, 2 * j * BLOCK + i);
@@ -51,7 +52,7 @@ SF_FUNCTION void SF(screen_boxes)(const Panel *panel, uint64_t groups, const voi
             }
         }
         SF_UNROLL for (int box = 0; box < BLOCK; box++) {
-            SF(put_floats)(gaps + box * PANEL + first, sums[box] * 0.25f);
+            SF(put_floats)(gaps + box * PANEL + first, sums[box] * quarter);
             totals[box] += LANE(sums[box], 0) + LANE(sums[box], FLOAT_LANES / 2);
         }
     }
@@ -67,6 +68,18 @@ SF_FUNCTION uint64_t SF(groups_within)(const Panel *panel, uint64_t groups, cons
     return within & groups;
 }
 
+SF_INLINE void SF(add_products)(int n_points, int n_groups, const float *values, const float *points,
+                                ptrdiff_t start, ptrdiff_t stop, fvec sums[BLOCK][3]) {
+    for (ptrdiff_t j = start; j < stop; j++) {
+        fvec queries[3];
+        SF_UNROLL for (int g = 0; g < n_groups; g++)
+            queries[g] = SF(load_floats)(values + j * PANEL + g * FLOAT_LANES);
+        SF_UNROLL for (int i = 0; i < n_points; i++)
+            SF_UNROLL for (int g = 0; g < n_groups; g++)
+                sums[i][g] += queries[g] * points[(j + 1) * BLOCK + i];
+    }
+}
+
 /* A tile of sums that stays in the registers: `n_points` from `place`, by `n_groups` from `first_query`. */
 SF_INLINE ptrdiff_t SF(screen_tile)(int n_points, int n_groups, const Panel *panel, int first_query,
                                     size_t place, Hit *hits) {
@@ -77,13 +90,23 @@ SF_INLINE ptrdiff_t SF(screen_tile)(int n_points, int n_groups, const Panel *pan
     fvec sums[BLOCK][3];
     SF_UNROLL for (int i = 0; i < n_points; i++)
         SF_UNROLL for (int g = 0; g < n_groups; g++) sums[i][g] = points[i] - zero;
-    for (ptrdiff_t j = 0; j < n_columns; j++) {
-        fvec queries[3];
-        SF_UNROLL for (int g = 0; g < n_groups; g++)
-            queries[g] = SF(load_floats)(panel->values + j * PANEL + first_query + g * FLOAT_LANES);
+    ptrdiff_t start = 0;
+    if (n_columns > SUMMED_RUN) { /* each run is summed apart, which bounds the rounding error by its length */
+        float totals[BLOCK][3 * FLOAT_LANES] = {{0}};
+        for (; start + SUMMED_RUN < n_columns; start += SUMMED_RUN) {
+            SF(add_products)(n_points, n_groups, panel->values + first_query, points, start, start + SUMMED_RUN, sums);
+            SF_UNROLL for (int i = 0; i < n_points; i++)
+                SF_UNROLL for (int g = 0; g < n_groups; g++) {
+                    float *total = totals[i] + g * FLOAT_LANES;
+                    SF(put_floats)(total, SF(load_floats)(total) + sums[i][g]);
+                    sums[i][g] = zero;
+                }
+        }
+        SF(add_products)(n_points, n_groups, panel->values + first_query, points, start, n_columns, sums);
         SF_UNROLL for (int i = 0; i < n_points; i++)
-            SF_UNROLL for (int g = 0; g < n_groups; g++)
-                sums[i][g] += queries[g] * points[(j + 1) * BLOCK + i];
+            SF_UNROLL for (int g = 0; g < n_groups; g++) sums[i][g] += SF(load_floats)(totals[i] + g * FLOAT_LANES);
+    } else {
+        SF(add_products)(n_points, n_groups, panel->values + first_query, points, 0, n_columns, sums);
     }
     uint64_t hit_queries = 0;
     SF_UNROLL for (int g = 0; g < n_groups; g++) {

@@ -11,6 +11,7 @@ from .tree cimport Tree
 cdef extern from "simd/neighbors.h" nogil:
     enum:
         PANEL  # queries screened together
+        SUMMED_RUN  # columns whose products are summed apart
 
     # The float32 copy of (points - centre) * scale.
     ctypedef struct Narrowed:

@@ -15,7 +15,7 @@ from .._linear.columns import Columns
 from .._linear.problem import Problem
 from .._linear.ridge_path import RidgePath
 from .._linear.solution_path import SolutionPath
-from .._linear.spectrum import Spectrum, decompose
+from .._linear.spectrum import EPSILON, Spectrum, decompose
 from .curve import CVCurve
 
 _HIGH_LEVERAGE = 1e-3  # a complement below this is recomputed as a sum of squares
@@ -76,7 +76,9 @@ def _residual_blocks(
     added = (spectrum.coordinates[:, None] * lost).reshape(t * len(alphas), spectrum.rank).T
     weakness = np.where(spectrum.squares < np.inf, shrinkage.extremes(spectrum.squares)[1] / spectrum.squares, 1)
     spare = n_rows - spectrum.rank - problem.fit_intercept
-    remote = max(_REMOTE, 1e3 * spectrum.error) if spare > 0 else _REMOTE
+    # A remote row's position carries the rounding error of its own length, in the units of the weakest direction.
+    top, bottom = shrinkage.extremes(spectrum.squares)
+    remote = max(_REMOTE, 1e3 * spectrum.error if spare > 0 else min((100 * EPSILON) ** 2 * top / bottom, 1e-3 / n_rows))
 
     def parts() -> Iterator[tuple[Indices, Floats, Floats]]:
         """Rows, their positions along the spectrum's directions, and their least-squares residuals."""

@@ -68,7 +68,7 @@ def lowest(search):
     return search.cv_curve_.mean.min()
 
 
-def lowest_of_a_far_longer_grid(search, X, y, further=8):
+def lowest_of_a_far_longer_grid(search, X, y, further=4):
     """With the same spacing, to 10^-further of its last alpha; and from 1e4 times its first, if that leaves a fit."""
     alphas, higher = search.path_.alphas, 4 * (search.path_.df[0] > 0 and search.path_.r2[0] > 1e-12)
     step = np.log10(alphas[0] / alphas[1])
