@@ -92,11 +92,12 @@ cdef class ActiveSet:
                 return False
             self.factor.solve_forward(correction, 1)
             gain = simd.dot(correction, correction, size)
-            if gain < 0.01 * square:
-                break
             simd.axpy(-1, correction, self.rejected, size)
             self.factor.solve_backward(correction)
             simd.axpy(1, correction, direction, size)
+            if gain < 0.01 * square:
+                square -= gain
+                break
         else:
             return False  # it keeps shrinking, or the factor cannot resolve it
         self.force(square)

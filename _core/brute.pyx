@@ -47,6 +47,7 @@ cdef enum:
 
 # Points are scaled to about the first magnitude. Up to the second, no float32 sum can overflow.
 cdef double POINT_MAGNITUDE = 2.0 ** 30, MAX_QUERY_MAGNITUDE = 2.0 ** 45
+cdef double IN_PLACE_MAGNITUDE = 2.0 ** 20
 # Nanoseconds, measured on Zen 5.
 cdef double WORK_PER_PRODUCT = 0.14 / LOOPS.float_lanes, WORK_PER_NARROWED = 0.5
 cdef double WORK_PER_NEIGHBOUR = 60, WORK_PER_HIT = 4, WORK_PER_EXACT = 0.4
@@ -143,6 +144,25 @@ cdef void find_centre(const Tree* tree, double* centre) noexcept nogil:
         centre[j] = median_of_five(medians)
 
 
+cdef bint needs_no_narrowing(const Tree* tree, const double* centre) noexcept nogil:
+    """Whether the points are float32 of a safe size, in their own units, and about as near zero as the centre."""
+    cdef Py_ssize_t i, j, offset, near = 0, n_columns = tree.points.n_columns
+    cdef double value, from_zero, from_centre
+    if not (tree.points.single and 1 / IN_PLACE_MAGNITUDE < tree.largest < IN_PLACE_MAGNITUDE):
+        return False
+    for j in range(n_columns):
+        if tree.scale[j] != 1:
+            return False
+    for i in range(CENTRE_GROUPS):
+        offset, from_zero, from_centre = offset_of((2 * i + 1) * tree.n_rows // (2 * CENTRE_GROUPS), n_columns), 0, 0
+        for j in range(n_columns):
+            value = value_at(tree.points.blocks, True, offset + j * BLOCK)
+            from_zero += value * value
+            from_centre += (value - centre[j]) * (value - centre[j])
+        near += from_zero <= 4 * from_centre
+    return near == CENTRE_GROUPS
+
+
 cdef Screen make_screen(const Tree* tree, double n_neighbours, Team team):
     """For a call that is to find this many neighbours in all."""
     cdef Screen screen = Screen.__new__(Screen)
@@ -156,11 +176,15 @@ cdef Screen make_screen(const Tree* tree, double n_neighbours, Team team):
     find_centre(tree, centre)
     for j in range(n_columns):
         largest = max(largest, tree.largest * tree.scale[j])
-    screen.unit = POINT_MAGNITUDE / largest if largest else 1
+    cdef bint in_place = needs_no_narrowing(tree, centre)
+    screen.unit = POINT_MAGNITUDE / largest if largest and not in_place else 1
     for j in range(n_columns):
-        scale[j] = tree.scale[j] * screen.unit
-    cdef float* blocks = <float*>arena.take(screen.n_blocks * BLOCK * (n_columns + 1) * sizeof(float))
-    screen.narrowed = Narrowed(tree.points, centre, scale, blocks)
+        centre[j], scale[j] = 0 if in_place else centre[j], tree.scale[j] * screen.unit
+    cdef void* blocks = <void*>tree.points.blocks
+    if not in_place:
+        blocks = arena.take(screen.n_blocks * BLOCK * n_columns * sizeof(float))
+    cdef float* norms = <float*>arena.take(screen.n_blocks * BLOCK * sizeof(float))
+    screen.narrowed = Narrowed(tree.points, centre, scale, <float*>blocks, norms)
     if n_columns > WIDE and n_neighbours >= READS_TO_UNBLOCK * tree.n_rows:
         screen.unblocked = arena.take(screen.n_blocks * BLOCK * n_columns * value_size(tree))
     with nogil:

@@ -1,8 +1,8 @@
 """H = U'U for a matrix that gains and loses columns. U is upper triangular and stored by rows."""
 
 cimport cython
-from libc.math cimport sqrt
-from libc.string cimport memcpy, memmove
+from libc.math cimport copysign, fabs, sqrt
+from libc.string cimport memcpy, memmove, memset
 
 from .kernels cimport Lines, double_lines, simd
 from .memory cimport Arena, row_stride
@@ -142,22 +142,94 @@ cdef class Cholesky:
             stop = first
 
 
-def factor_in_place(double[:, ::1] matrix, Team team):
-    """Overwrites the upper triangle with U. Returns whether the matrix is positive definite."""
-    cdef Py_ssize_t size = matrix.shape[0], count = 0, admitted = 0, j
-    cdef Cholesky factor = Cholesky(Arena())
+def factor_in_place(double[:, ::1] matrix, unsigned char[::1] kept, double weakest, Team team):
+    """Overwrites the upper triangle with U. Returns whether the matrix is positive definite.
+
+    If `weakest` is positive, a row whose squared pivot is a smaller share of its diagonal becomes one of the identity,
+    and is no longer `kept`.
+    """
+    cdef Py_ssize_t size = matrix.shape[0], n_skipped = 0, count, i, j
+    cdef Arena arena = Arena()
+    cdef Cholesky factor = Cholesky(arena)
+    cdef Py_ssize_t* skipped = arena.indices(size)
     with nogil:
         factor.reserve(size)
-        while factor.size < size and admitted == count:
+        while factor.size < size:
             count = min(BLOCK, size - factor.size)
             for j in range(count):
                 memcpy(factor.staged + j * factor.stride, &matrix[factor.size + j, 0],
                        (factor.size + count) * sizeof(double))
-            admitted = factor.append(count, 0)
+                for i in range(n_skipped):
+                    factor.staged[j * factor.stride + skipped[i]] = 0
             team.poll(0.03 * count * factor.size * factor.size)
+            if factor.append(count, weakest) == count:
+                continue
+            if weakest == 0:
+                break
+            skipped[n_skipped], kept[factor.size] = factor.size, False
+            n_skipped += 1
+            factor.accept(<double*>memset(factor.staged, 0, factor.size * sizeof(double)), 1)
         for j in range(factor.size):
             memcpy(&matrix[j, j], factor.upper + j * factor.stride + j, (factor.size - j) * sizeof(double))
     return factor.size == size
+
+
+cdef double solve_by_rows(const double* upper, Py_ssize_t size, double* vector) noexcept nogil:
+    """Solves U'U x = vector in place, for a contiguous U. Returns the 1-norm of x."""
+    cdef Py_ssize_t i
+    cdef double norm = 0
+    for i in range(size):
+        vector[i] /= upper[i * size + i]
+        simd.axpy(-vector[i], upper + i * size + i + 1, vector + i + 1, size - i - 1)
+    for i in range(size - 1, -1, -1):
+        vector[i] -= simd.dot(upper + i * size + i + 1, vector + i + 1, size - i - 1)
+        vector[i] /= upper[i * size + i]
+        norm += fabs(vector[i])
+    return norm
+
+
+def solve_in_place(const double[:, ::1] upper, double[:, ::1] vectors):
+    cdef Py_ssize_t k
+    for k in range(vectors.shape[0]):
+        solve_by_rows(&upper[0, 0], upper.shape[0], &vectors[k, 0])
+
+
+def one_norm(const double[:, ::1] symmetric):
+    cdef double largest = 0, total
+    cdef Py_ssize_t i, j
+    for i in range(symmetric.shape[0]):
+        total = 0
+        for j in range(symmetric.shape[1]):
+            total += fabs(symmetric[i, j])
+        largest = max(largest, total)
+    return largest
+
+
+def inverse_norm(const double[:, ::1] upper):
+    """Hager and Higham's estimate of the 1-norm of (U'U)^-1, from below."""
+    cdef Py_ssize_t size = upper.shape[0], i, largest, _round
+    cdef Arena arena = Arena()
+    cdef double* x = arena.doubles(size)
+    cdef double estimate = 0, norm
+    with nogil:
+        for i in range(size):
+            x[i] = 1.0 / size
+        for _round in range(5):
+            norm = solve_by_rows(&upper[0, 0], size, x)
+            if norm <= estimate:
+                break
+            estimate, largest = norm, 0
+            for i in range(size):
+                x[i] = copysign(1, x[i])
+            solve_by_rows(&upper[0, 0], size, x)
+            for i in range(size):
+                largest = i if fabs(x[i]) > fabs(x[largest]) else largest
+            memset(x, 0, size * sizeof(double))
+            x[largest] = 1
+        for i in range(size):  # this finds what signs that cancel can hide from the search
+            x[i] = (1 - 2 * (i % 2)) * (1 + <double>i / size)
+        norm = solve_by_rows(&upper[0, 0], size, x) / (1.5 * size)
+    return norm if norm > estimate else estimate
 
 
 def explained(const double[:, :] gram, const Py_ssize_t[::1] columns, const double[::1] pulls, double weakest,

@@ -77,7 +77,7 @@ cdef class GramDescent:
             self.update_active_set()
             # Where Newton's model is not exact, rounding level is costly and `tol` asks for much less.
             self.accuracy = max(self.noise, tolerance)
-            if not self.penalty.piecewise_quadratic:
+            if not self.penalty.piecewise_quadratic or (self.stale and self.n_support > ALWAYS_FACTORED):
                 self.accuracy = max(self.accuracy, enough)
             remaining = self.newton(newton_steps)
             change = self.sweep(self.accuracy)

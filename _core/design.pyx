@@ -120,6 +120,9 @@ cdef class RowDesign(Design):
             simd.axpy(-simd.dot(self.roots, self.target, self.n_rows), self.roots, self.target, self.n_rows)
         return 0
 
+    cdef void stop_copying(self) noexcept nogil:
+        """Tells that most columns are about to be loaded, and need no Gram matrix. The design may go `in_place`."""
+
     cdef int set_residuals(self, Points points, bint from_target, double* squares) except -1 nogil:
         """Sets the residuals to b - A coef, or to -A coef, and reports their squared norms.
 

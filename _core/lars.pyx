@@ -11,7 +11,7 @@ from libc.string cimport memcpy, memmove, memset
 from .active_set cimport ActiveSet
 from .batch cimport MAX_POINTS
 from .certificate cimport Certificate
-from .design cimport Design
+from .design cimport Design, Points
 from .kernels cimport simd
 from .memory cimport padded
 from .penalty cimport Penalty
@@ -20,6 +20,9 @@ from .screen cimport Screen
 from .working_set cimport WorkingSet
 
 cdef double SAME_KNOT = 1 - 1e-12  # events this close in alpha are one knot
+cdef double REFINED = 1e-14  # a correction's square, as a share of the direction's, after which the next is rounding
+cdef Py_ssize_t DELICATE_BATCH = 4
+cdef Py_ssize_t MAX_REFINEMENTS = 4
 
 cdef enum Method:
     LAR  # a member never leaves
@@ -127,6 +130,25 @@ cdef class Homotopy:
         memmove(self.direction + position, self.direction + position + 1, after)
         self.solved, self.changed = False, True
 
+    cdef int refine_trial(self) except -1 nogil:
+        """A factor with pivots from the rows solves only to a few digits. No later step would mend that error, and
+        the members' gradients would drift from alpha."""
+        cdef Py_ssize_t size = self.active.size, _round
+        cdef double* correction = self.rates
+        cdef double square, change
+        if size == 0:
+            return 0
+        for _round in range(MAX_REFINEMENTS):
+            square = self.design.curvature(Points(self.active.slots, size, self.trial, 0, 1), correction)
+            simd.axpy(1, self.targets, correction, size)
+            self.active.factor.solve_forward(correction, 1)
+            change = simd.dot(correction, correction, size)
+            self.active.factor.solve_backward(correction)
+            simd.axpy(1, correction, self.trial, size)
+            if change <= REFINED * square:
+                break
+        return 0
+
     cdef int solve_direction(self) except -1 nogil:
         """Moves `direction` to the members' equiangular one, dropping any whose sign constraint stops it."""
         cdef Py_ssize_t blocker, i, j
@@ -134,6 +156,8 @@ cdef class Homotopy:
         while True:
             memcpy(self.trial, self.forward, self.active.size * sizeof(double))
             self.active.factor.solve_backward(self.trial)
+            if self.active.ill_conditioned:
+                self.refine_trial()
             blocker, length, terms = -1, INFINITY, 0
             for i in range(self.active.size):
                 j = self.active.columns[i]
@@ -254,7 +278,9 @@ cdef class Homotopy:
         self.screen.watch(max(last_alpha, fall * start), True)
         self.start_batch()
         self.screen.record(start)
-        m = 1 if self.screen.cancels or self.active.ill_conditioned else min(self.screen.batch_size - 1, max_steps)
+        m = min(self.screen.batch_size - 1, max_steps)
+        if self.screen.cancels or self.active.ill_conditioned:  # take accurate gradients from the rows more often
+            m = min(m, DELICATE_BATCH)
         entry = self.next_entry()
         while self.screen.n_points <= m and self.alpha > last_alpha and not self.full:
             self.changed = False

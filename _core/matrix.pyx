@@ -6,7 +6,7 @@ from libc.math cimport isfinite
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from .kernels cimport Lines, lines_from, simd
+from .kernels cimport Lines, double_lines, lines_from, simd
 from .memory cimport ceil_divide
 from .sparse_products cimport SparseProduct, sparse_multiply
 from .team cimport Team
@@ -208,6 +208,22 @@ cdef class SparseMatrix(Matrix):
                       Py_ssize_t n_vectors, double* out, Py_ssize_t out_stride, Team team) except -1 nogil:
         cdef SparseProduct product = SparseProduct(self.lines, self.n_lines, self.length, self.n_stored)
         return sparse_multiply(product, self.by_rows != transposed, vectors, stride, n_vectors, out, out_stride, team)
+
+
+def dot(const double[::1] a, const double[::1] b):
+    """Without BLAS, whose threads would spin beside ours."""
+    return simd.dot(&a[0], &b[0], a.shape[0]) if a.shape[0] else 0.0
+
+
+def combine_rows(const double[:, :] matrix, const Py_ssize_t[::1] rows, const double[:, ::1] weights, Team team):
+    """weights @ matrix[rows], without a copy. The matrix's rows must be contiguous."""
+    result = np.zeros((weights.shape[0], matrix.shape[1]))
+    cdef double[:, ::1] out = result
+    cdef Lines lines = double_lines(&matrix[0, 0], matrix.strides[0] // <Py_ssize_t>sizeof(double), &rows[0])
+    with nogil:
+        dense_combine(lines, rows.shape[0], matrix.shape[1], &weights[0, 0], weights.shape[1], weights.shape[0], 1,
+                      &out[0, 0], out.shape[1], team)
+    return result
 
 
 def inspect_indices(const index[::1] starts, const index[::1] indices, Py_ssize_t length):

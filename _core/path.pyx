@@ -6,7 +6,7 @@ from libc.string cimport memcpy, memset
 
 from .batch cimport MAX_POINTS
 from .certificate cimport Certificate, certificate, penalty_total
-from .descent cimport GramDescent
+from .descent cimport ALWAYS_FACTORED, GramDescent
 from .design cimport Design, RowDesign
 from .kernels cimport GROUP
 from .penalty cimport Penalty, Piece
@@ -17,9 +17,11 @@ from .screen cimport Screen
 import numpy as np
 
 cdef Py_ssize_t BATCH = 16  # alphas checked at once; about where the product with X stops being bound by memory
-cdef Py_ssize_t ALWAYS_FACTORED = 1000  # nonzeros up to which a fit is finished exactly
+cdef Py_ssize_t EXACT_IF_ONLY_SCORED = 600  # nonzeros
 cdef Py_ssize_t NEVER_FACTORED = 10000  # where the Gram matrix and factor pass 2 GB
 cdef double FIRST_ITERATIONS = 60  # of a batch on the rows, until one has been counted
+cdef Py_ssize_t FEWEST_TO_JUDGE = 200  # nonzeros that show whether watched columns tend to enter
+cdef double ROUGH_TOL = 1e-2
 cdef Py_ssize_t MAX_STALLS = 8
 
 
@@ -50,9 +52,11 @@ cdef class PathSolver:
     cdef RowDescent row_descent
     cdef double tol
     cdef Py_ssize_t max_sweeps
+    cdef Py_ssize_t exact_up_to  # nonzeros; beyond, a fit may stop at `tol` where that is faster
     cdef double* scratch
     cdef double* trend  # by column: the change in coefficients for one unit of alpha
     cdef double alpha  # of the current point
+    cdef double gram_share  # of the cost of new Gram rows that one batch bears; later ones use them too
     cdef double left  # to explain, at the last point that was certified
     cdef double row_iterations  # what a batch on the rows is expected to take
     # The point being worked on.
@@ -60,7 +64,8 @@ cdef class PathSolver:
     cdef double best_gap, best_objective
 
     def __init__(self, Design design, Penalty penalty, Py_ssize_t n_alphas, double tol, Py_ssize_t max_sweeps,
-                 const double[::1] start=None):
+                 const double[::1] start=None, bint only_scored=False):
+        self.exact_up_to = EXACT_IF_ONLY_SCORED if only_scored and penalty.convex else ALWAYS_FACTORED
         self.design, self.penalty, self.tol, self.max_sweeps = design, penalty, tol, max_sweeps
         self.screen = Screen(design, penalty, min(n_alphas, BATCH))
         self.gram_descent = GramDescent(self.screen, penalty)
@@ -69,6 +74,7 @@ cdef class PathSolver:
             self.trend = self.screen.arena.zeros(design.n_columns)
         self.scratch = self.screen.arena.doubles(design.n_columns)
         self.row_iterations, self.left = FIRST_ITERATIONS, design.y_norm2
+        self.gram_share = min(1.0, <double>GROUP / n_alphas)
         if start is not None and design.y_norm2 > 0:
             with nogil:
                 self.start_at(&start[0])
@@ -120,11 +126,18 @@ cdef class PathSolver:
         count = 1 if delicate or (on_rows and not self.penalty.convex) else min(
             count, self.screen.max_points, GROUP if on_rows else self.screen.batch_size
         )
+        # While many columns are still to come, it would be a waste to finish the fit without them.
+        cdef bint rough = count == 1 and self.screen.n_caught > 0.02 * self.screen.n_support
+        self.screen.fewest_spares = self.expected_entries() if on_rows else 0
+        if self.screen.fewest_spares > 0.5 * self.design.n_columns:
+            (<RowDesign>self.design).stop_copying()
+        if on_rows and (<RowDesign>self.design).in_place:  # then watching a column costs nothing
+            self.screen.fewest_spares, rough = self.design.n_columns, False
         self.screen.watch(self.penalty.level(alphas[count - 1]), not on_rows)
         if on_rows:
             for k in range(count):
                 self.record_extrapolation(alphas[k])
-            self.row_descent.solve(alphas, count, allowed, self.tol)
+            self.row_descent.solve(alphas, count, allowed, max(self.tol, ROUGH_TOL) if rough else self.tol)
             if self.row_descent.done[0]:
                 self.row_iterations = 0
             self.row_iterations += self.row_descent.iterations
@@ -192,7 +205,7 @@ cdef class PathSolver:
         if on_rows:
             for i in range(self.screen.n_watched):
                 nonzeros += self.screen.point(k)[i] != 0
-            if max(nonzeros, self.screen.n_unpenalized) <= ALWAYS_FACTORED:
+            if max(nonzeros, self.screen.n_unpenalized) <= self.exact_up_to:
                 return False
         elif self.screen.cancels or self.gram_descent.active.ill_conditioned:
             # The gap is blind to directions whose gradient is below rounding, so wait for the objective.
@@ -215,9 +228,9 @@ cdef class PathSolver:
     cdef bint prefers_rows(self, Py_ssize_t count) noexcept nogil:
         """Whether iterating on the rows is expected to solve `count` alphas sooner than factoring."""
         cdef double size = max(self.screen.n_support, self.screen.n_unpenalized), on_rows = 0, factored
-        cdef double iterations = self.row_iterations
+        cdef double iterations = self.row_iterations, waiting = self.expected_entries()
         cdef Py_ssize_t i, j, curved = 0
-        if self.row_descent is None or size <= ALWAYS_FACTORED:
+        if self.row_descent is None or size + waiting <= self.exact_up_to:
             return False
         if size > NEVER_FACTORED or self.screen.n_support == 0:
             return True
@@ -232,7 +245,16 @@ cdef class PathSolver:
         factored = count * size * size * (2.4 + curved / 300.0) + 12.0 * self.screen.n_watched ** 2.0
         if self.gram_descent.active.size < size / 2:
             factored += size * (size * size / 100 + on_rows / 20)
-        return iterations * on_rows * (1 if count > 1 else 0.5) < factored
+        factored += self.gram_share * waiting * (1 + 0.5 * waiting / size) * on_rows / 10
+        return iterations * on_rows * (1 + waiting / size) * (1 if count > 1 else 0.5) < factored
+
+    cdef double expected_entries(self) noexcept nogil:
+        """The columns that the last check caught, if they are likely to enter: where columns are correlated, most
+        of those never do."""
+        cdef Py_ssize_t size = self.screen.n_support, caught = self.screen.n_caught
+        if size < FEWEST_TO_JUDGE or size < 0.8 * self.screen.n_watched or 3 * (size + caught) > self.design.n_rows:
+            return 0
+        return caught
 
     cdef void record_extrapolation(self, double alpha) noexcept nogil:
         """Starts a point on the line through the last two, each coefficient kept within its piece."""

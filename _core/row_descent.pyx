@@ -6,7 +6,7 @@ pass over the columns serves them all.
 """
 
 cimport cython
-from libc.math cimport fabs, sqrt
+from libc.math cimport INFINITY, copysign, fabs, sqrt
 from libc.string cimport memset
 
 from .batch cimport MAX_POINTS
@@ -19,6 +19,8 @@ from .screen cimport Screen
 # How far conjugate gradients reduce the residual while the support still changes, and once it has settled.
 cdef double ROUGH = 0.25
 cdef double FINE = 0.02
+cdef double SLOW = 0.25  # a sweep that leaves more of the last one's squared move is beaten by conjugate gradients
+cdef double BARELY_NONZERO = 1e-10  # of a fit's rounding error
 cdef Py_ssize_t MAX_ITERATIONS = 1000  # of one Newton step
 cdef Py_ssize_t ITERATIONS_PER_CALL = 1000  # then the caller may prefer to factor
 cdef Py_ssize_t MAX_HALVINGS = 8
@@ -58,9 +60,11 @@ cdef class RowDescent:
         for k in range(n_points):
             self.done[k] = self.stuck[k] = False
         self.refresh_residuals()
+        if n_points == 1 and self.penalty.convex and not (quadratic or self.design.in_place):
+            self.cycle(max_sweeps - 1, tol)
         while self.sweeps < max_sweeps and self.iterations < ITERATIONS_PER_CALL:
             self.design.slot_gradients(self.screen.watched_slots, n_watched, self.gradients, self.stride)
-            entered, remaining, worst = 0, 0, tol
+            entered, remaining, worst, self.moves = 0, 0, tol, 0
             for k in range(n_points):
                 if self.done[k]:
                     continue
@@ -85,7 +89,10 @@ cdef class RowDescent:
                 self.conjugate_gradients(max(1e-12, 0.3 * sqrt(tol / worst)))
             else:
                 rough = entered > 0.002 * remaining * n_watched
-                self.conjugate_gradients(ROUGH if rough else FINE)
+                if n_points == 1 and entered == 0 and self.penalty.convex:  # no restart is needed on the way
+                    self.conjugate_gradients(min(FINE, max(FINE**3, 0.3 * tol / worst)))
+                else:
+                    self.conjugate_gradients(ROUGH if rough else FINE)
             self.take_steps()
         return 0
 
@@ -95,29 +102,61 @@ cdef class RowDescent:
             True, self.losses
         )
 
+    cdef int cycle(self, Py_ssize_t max_sweeps, double tol) except -1 nogil:
+        """Plain coordinate descent on one point, for as long as it converges fast, as it does on nearly orthogonal
+        columns. It reads each column once, where a step by conjugate gradients reads it twice."""
+        cdef double* point = self.screen.point(0)
+        cdef double level = self.penalty.level(self.alphas[0]), before = INFINITY, moved, worst, step
+        cdef Py_ssize_t i, j
+        while self.sweeps < max_sweeps:
+            moved = worst = 0
+            for i in range(self.screen.n_watched):
+                if point[i] != 0 or self.sweeps < 3 or self.sweeps % 4 == 0:
+                    j = self.screen.watched[i]
+                    step = fabs(self.minimize(0, i)) * self.design.norms[j]
+                    moved += step * step
+                    worst = max(worst, step - tol * level * self.screen.width[j])
+            self.sweeps += 1
+            self.iterations += 1
+            if worst <= 0 or (self.sweeps > 2 and moved > SLOW * before):
+                break
+            before = moved
+        return 0
+
+    cdef double minimize(self, Py_ssize_t k, Py_ssize_t i) except? -1 nogil:
+        """Over one coordinate of a point. Returns the step."""
+        cdef Py_ssize_t j = self.screen.watched[i], slot = self.screen.watched_slots[i]
+        cdef double b = self.screen.point(k)[i], norm2 = self.design.norms2[j], g = self.design.slot_gradient(slot, k)
+        cdef double new = self.penalty.minimize(j, self.alphas[k], b + g / norm2, norm2)
+        if new != b:
+            self.losses[k] += (new - b) * ((new - b) * norm2 - 2 * g)
+            self.design.subtract(slot, k, new - b)
+            self.screen.point(k)[i] = new
+            self.moves += 1
+        if i % 256 == 0:
+            self.design.team.poll(256 * self.design.column_work(j))
+        return new - b
+
     cdef Py_ssize_t sweep(self, Py_ssize_t k, double noise) except -1 nogil:
         """Minimizes over each coordinate of a point that Newton's method does not settle. Returns the entries."""
         cdef double* point = self.screen.point(k)
         cdef const double* gradients = self.gradients + k * self.stride
-        cdef double alpha = self.alphas[k], level = self.penalty.level(alpha), b, g, new, norm2
-        cdef Py_ssize_t entered = 0, i, j, slot
+        cdef double alpha = self.alphas[k], level = self.penalty.level(alpha), b, norm2
+        cdef Py_ssize_t entered = 0, i, j
         for i in range(self.screen.n_watched):
-            j, slot, b = self.screen.watched[i], self.screen.watched_slots[i], point[i]
+            j, b = self.screen.watched[i], point[i]
             norm2 = self.design.norms2[j]
             if b == 0:
                 if self.screen.excess(j, gradients[i], level) <= noise:
                     continue
+                if self.design.in_place and self.penalty.convex and not self.stuck[k]:
+                    # This leaves the residual as it is, and frees the column for the next Newton step.
+                    point[i] = copysign(BARELY_NONZERO * noise / self.design.norms[j], gradients[i])
+                    entered += 1
+                    continue
             elif self.penalty.convex and not self.stuck[k] and is_free(self.penalty.piece(j, alpha, b), b, norm2):
                 continue
-            g = self.design.slot_gradient(slot, k)
-            new = self.penalty.minimize(j, alpha, b + g / norm2, norm2)
-            if new != b:
-                self.losses[k] += (new - b) * ((new - b) * norm2 - 2 * g)
-                self.design.subtract(slot, k, new - b)
-                point[i] = new
-                entered += b == 0
-            if i % 256 == 0:
-                self.design.team.poll(256 * self.design.column_work(j))
+            entered += self.minimize(k, i) != 0 and b == 0
         return entered
 
     cdef int choose_free(self) except -1 nogil:
@@ -133,10 +172,13 @@ cdef class RowDescent:
                 used |= not self.done[k] and self.screen.point(k)[i] != 0
             self.free_positions[self.n_free], self.free_slots[self.n_free] = i, self.screen.watched_slots[i]
             self.n_free += used
-        self.design.slot_gradients(self.free_slots, self.n_free, self.slack, self.stride)
+        if self.moves:
+            self.design.slot_gradients(self.free_slots, self.n_free, self.slack, self.stride)
         for k in range(self.n_points):
             for i in range(self.n_free):
                 j, at = self.screen.watched[self.free_positions[i]], k * self.stride + i
+                if not self.moves:
+                    self.slack[at] = self.gradients[k * self.stride + self.free_positions[i]]
                 self.start[at] = b = self.screen.point(k)[self.free_positions[i]]
                 self.preconditioner[at] = self.curvatures[at] = 0
                 if b != 0 and not self.done[k]:

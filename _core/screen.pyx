@@ -41,6 +41,7 @@ cdef class Screen(Batch):
             self.rank(next_level)
             expected = CANDIDATES_PER_EXPECTED * simd.count_above(self.priority, p, 0)
             wanted = self.caution * (wanted + min(expected, FEWEST_SPARES + GROWTH * self.n_support))
+            wanted = max(wanted, self.fewest_spares)
             if wanted < simd.count_above(self.priority, p, -INFINITY):
                 cut = self.cut(<Py_ssize_t>wanted)
         tied = <Py_ssize_t>(2 * wanted)  # copies of one column could be legion

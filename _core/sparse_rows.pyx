@@ -18,6 +18,8 @@ ctypedef fused number:
     float
     double
 
+cdef double THREAD_DISCOUNT = 3  # between the products of an iteration other cores fall asleep, and are slow to wake
+
 cdef enum:
     ROWS_AT_A_TIME = 2048
     TWO_LEVEL_COLUMNS = 1024  # up to this many, sums go through a second matrix, which keeps their rounding small
@@ -59,15 +61,21 @@ cdef void add_pulls(Job* job, const index* starts, const number* values, Py_ssiz
     cdef const double* target = job.target
     cdef const double* weights = job.weights
     cdef double shift = job.shift, total = 0, square = 0, residual, pull
-    cdef Py_ssize_t i, a
+    cdef Py_ssize_t i, a, end
     for i in range(first, stop):
         residual = shift if target == NULL else shift - target[i]
-        for a in range(starts[i], starts[i + 1]):
+        a, end = starts[i], starts[i + 1]
+        while a + 4 <= end:  # so that a long row does not wait for each sum in turn
+            residual += (values[a] * vector[columns[a]] + values[a + 1] * vector[columns[a + 1]]) + (
+                values[a + 2] * vector[columns[a + 2]] + values[a + 3] * vector[columns[a + 3]]
+            )
+            a += 4
+        for a in range(a, end):
             residual += values[a] * vector[columns[a]]
         pull = residual if weights == NULL else weights[i] * residual
         total += pull
         square += pull * residual
-        for a in range(starts[i], starts[i + 1]):
+        for a in range(starts[i], end):
             out[columns[a]] += pull * values[a]
     out[job.n_columns] += total
     out[job.n_columns + 1] += square
@@ -115,7 +123,7 @@ cdef sum_rows(Job job, SparseMatrix X, const double[::1] weights, Py_ssize_t siz
     job.lines, job.n_rows, job.n_columns, job.team = X.lines, X.n_rows, X.n_columns, <void*>team
     job.weights = NULL if weights is None else &weights[0]
     job.stride = padded(size)
-    job.n_slices = min(team.threads(work), 1 + <Py_ssize_t>(work / (4 * size)))
+    job.n_slices = min(team.threads(work / THREAD_DISCOUNT), 1 + <Py_ssize_t>(work / (4 * size)))
     result = np.zeros(job.n_slices * job.stride)
     cdef double[::1] out = result
     job.out = &out[0]
@@ -124,7 +132,7 @@ cdef sum_rows(Job job, SparseMatrix X, const double[::1] weights, Py_ssize_t siz
         team.run(add_slice, &job, job.n_slices, work)
         for part in range(1, job.n_slices):
             simd.axpy(1, job.out + part * job.stride, job.out, size)
-    return result[:size] if job.n_slices == 1 else result[:size].copy()
+    return result[:size].copy() if job.n_slices > 1 and job.vector == NULL else result[:size]
 
 
 def sparse_covariances(SparseMatrix X, const double[::1] weights, double total_weight, const double[::1] means,
@@ -151,5 +159,5 @@ def residual_pulls(SparseMatrix X, const double[::1] weights, const double[::1] 
     """X'W r, followed by the sums of w r and w r^2, for r = X vector + shift - target. `target` may be None."""
     cdef Job job
     job.vector, job.shift, job.target = &vector[0], shift, NULL if target is None else &target[0]
-    job.work_per_row = 2 + 1.0 * X.n_stored / X.n_rows
+    job.work_per_row = 0.5 + 0.7 * X.n_stored / X.n_rows
     return sum_rows(job, X, weights, X.n_columns + 2, target is not None, team)

@@ -33,7 +33,7 @@ cdef class WorkingSet:
         cdef Py_ssize_t i, first, missing = 0
         for i in range(n_wanted):
             missing += self.slot_of[columns[i]] < 0
-        if n_wanted > self.design.max_slots:
+        if with_gram and n_wanted > self.design.max_slots:
             with gil:
                 raise NeedsGram()
         if missing and self.count + missing > SLACK * n_wanted:

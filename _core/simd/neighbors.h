@@ -55,7 +55,7 @@ typedef struct {
 typedef struct {
     Points points;
     double *centre, *scale;
-    float *blocks;
+    float *blocks, *norms;
 } Narrowed;
 
 typedef struct {

@@ -1,20 +1,20 @@
 /* The float32 product that screens points for a panel of queries, one query to a lane. A group is the
    queries of one register.
 
-   A narrowed block is BLOCK squared norms, then BLOCK values of each column. */
+   A narrowed block is BLOCK values of each column, as in the tree. */
 #include "lanes.h"
 
 SF_FUNCTION void SF(narrow)(const Narrowed *narrowed, ptrdiff_t start, ptrdiff_t stop) {
     const Narrowed to = *narrowed;
     for (ptrdiff_t place = start * BLOCK; place < stop * BLOCK; place += LANES) {
-        float *block = to.blocks + place / BLOCK * (to.points.n_columns + 1) * BLOCK + place % BLOCK;
+        float *block = to.blocks + place / BLOCK * to.points.n_columns * BLOCK + place % BLOCK;
         vec norm = {0};
         for (ptrdiff_t j = 0; j < to.points.n_columns; j++) {
             vec value = (SF(column_at)(&to.points, place, j) - to.centre[j]) * to.scale[j];
-            SF(store_floats)(block + (j + 1) * BLOCK, value);
+            if (to.blocks != to.points.blocks) SF(store_floats)(block + j * BLOCK, value);
             norm += value * value;
         }
-        SF(store_floats)(block, norm);
+        SF(store_floats)(to.norms + place, norm);
     }
 }
 
@@ -76,7 +76,7 @@ SF_INLINE void SF(add_products)(int n_points, int n_groups, const float *values,
             queries[g] = SF(load_floats)(values + j * PANEL + g * FLOAT_LANES);
         SF_UNROLL for (int i = 0; i < n_points; i++)
             SF_UNROLL for (int g = 0; g < n_groups; g++)
-                sums[i][g] += queries[g] * points[(j + 1) * BLOCK + i];
+                sums[i][g] += queries[g] * points[j * BLOCK + i];
     }
 }
 
@@ -84,12 +84,13 @@ SF_INLINE void SF(add_products)(int n_points, int n_groups, const float *values,
 SF_INLINE ptrdiff_t SF(screen_tile)(int n_points, int n_groups, const Panel *panel, int first_query,
                                     size_t place, Hit *hits) {
     const ptrdiff_t n_columns = panel->narrowed.points.n_columns;
-    const float *points = panel->narrowed.blocks + place / BLOCK * (n_columns + 1) * BLOCK + place % BLOCK;
+    const float *points = panel->narrowed.blocks + place / BLOCK * n_columns * BLOCK + place % BLOCK;
+    const float *norms = panel->narrowed.norms + place;
     const float *limits = panel->limits + first_query;
     const fvec zero = {0};
     fvec sums[BLOCK][3];
     SF_UNROLL for (int i = 0; i < n_points; i++)
-        SF_UNROLL for (int g = 0; g < n_groups; g++) sums[i][g] = points[i] - zero;
+        SF_UNROLL for (int g = 0; g < n_groups; g++) sums[i][g] = norms[i] - zero;
     ptrdiff_t start = 0;
     if (n_columns > SUMMED_RUN) { /* each run is summed apart, which bounds the rounding error by its length */
         float totals[BLOCK][3 * FLOAT_LANES] = {{0}};

@@ -1,6 +1,7 @@
 """`save` and `load`. A file is an `.npz` of arrays, whose member `header` holds everything else as JSON."""
 
 import datetime
+import importlib
 import json
 import os
 import zipfile
@@ -137,6 +138,7 @@ def load(file: File) -> Any:
             return load(stream)
     for name in shrinkfast.__all__:  # importing a class registers it
         getattr(shrinkfast, name)
+    importlib.import_module("shrinkfast._linear.degrees")
     try:
         with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
             # NumPy stops reading at an array's stated end, and so may never reach its checksum.

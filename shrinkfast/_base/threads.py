@@ -33,8 +33,8 @@ def count_threads(n_jobs: int | None) -> int:
     limits = [cores]
     if (cap := os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()).isdecimal():
         limits.append(int(cap))
-    if "threadpoolctl" in sys.modules:  # otherwise it has set no limit
-        limits += [pool.num_threads for pool in _native_pools(len(sys.modules))]
+    if seen := _libraries_seen_by_threadpoolctl():
+        limits += [pool.num_threads for pool in _native_pools(seen)]
     return min(filter(None, limits))
 
 
@@ -52,9 +52,17 @@ def _words_in(file: str) -> list[str]:
         return stream.read().split()
 
 
+def _libraries_seen_by_threadpoolctl() -> int:
+    """0 if it has never looked for any, and so has set no limit. That spares a first fit a 10 ms search."""
+    if "threadpoolctl" not in sys.modules:
+        return 0
+    paths = getattr(sys.modules["threadpoolctl"], "_realpath", None)  # its cache of their paths
+    return int(paths.cache_info().currsize) if hasattr(paths, "cache_info") else len(sys.modules)  # type: ignore[union-attr]
+
+
 @functools.lru_cache(maxsize=1)
-def _native_pools(n_modules: int) -> Any:
-    """The loaded BLAS and OpenMP libraries. Finding them takes milliseconds, and only an import adds one."""
+def _native_pools(seen: int) -> Any:
+    """The loaded BLAS and OpenMP libraries."""
     return sys.modules["threadpoolctl"].ThreadpoolController().lib_controllers
 
 

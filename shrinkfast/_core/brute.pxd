@@ -18,7 +18,8 @@ cdef extern from "simd/neighbors.h" nogil:
         Points points
         double* centre
         double* scale
-        float* blocks
+        float* blocks  # the points' own, if they can be read as they are
+        float* norms  # squared, by place
 
     ctypedef struct Panel:
         float limits[PANEL]  # on the value of a hit

@@ -7,6 +7,10 @@ from .penalty cimport Penalty, Piece
 from .screen cimport Screen
 from .working_set cimport WorkingSet
 
+cdef enum:
+    ALWAYS_FACTORED = 1000  # nonzeros up to which a fit is finished exactly
+
+
 cdef struct Candidate:
     double change
     Py_ssize_t column

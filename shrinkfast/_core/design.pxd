@@ -45,8 +45,10 @@ cdef class RowDesign(Design):
     cdef double* roots  # square roots of the weights, which sum to 1
     cdef double* target  # b
     cdef Py_ssize_t n_points  # of the residuals
+    cdef bint in_place  # loaded columns are read from X, so products are as fast as ever but single columns are slow
 
     cdef int read_rows(self, const double[:] y, const double[::1] weights, double total_weight) except -1
+    cdef void stop_copying(self) noexcept nogil
     cdef int set_residuals(self, Points points, bint from_target, double* squares) except -1 nogil
     cdef int gradients(self, double* out, Py_ssize_t stride) except -1 nogil
     cdef int slot_gradients(self, const Py_ssize_t* slots, Py_ssize_t count, double* out,

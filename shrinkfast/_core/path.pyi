@@ -10,7 +10,14 @@ def entry_alpha(design: Design, penalty: Penalty, given: Floats | None = None) -
 @final
 class PathSolver:
     def __init__(
-        self, design: Design, penalty: Penalty, n_alphas: int, tol: float, max_sweeps: int, start: Floats | None = None
+        self,
+        design: Design,
+        penalty: Penalty,
+        n_alphas: int,
+        tol: float,
+        max_sweeps: int,
+        start: Floats | None = None,
+        only_scored: bool = False,
     ) -> None: ...
     def gradient(self) -> Floats: ...
     def solve(

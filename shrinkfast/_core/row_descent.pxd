@@ -15,6 +15,7 @@ cdef class RowDescent:
     cdef Arena arena
     cdef const double* alphas
     cdef Py_ssize_t n_points, stride, capacity, n_free, iterations, sweeps
+    cdef Py_ssize_t moves  # of single coordinates, since the gradients were computed
     cdef double[MAX_POINTS] losses
     cdef bint[MAX_POINTS] done, stuck
     cdef Py_ssize_t* free_positions
@@ -32,6 +33,8 @@ cdef class RowDescent:
                    double tol) except -1 nogil
     cdef int reserve(self) except -1 nogil
     cdef int refresh_residuals(self) except -1 nogil
+    cdef int cycle(self, Py_ssize_t max_sweeps, double tol) except -1 nogil
+    cdef double minimize(self, Py_ssize_t k, Py_ssize_t i) except? -1 nogil
     cdef Py_ssize_t sweep(self, Py_ssize_t k, double noise) except -1 nogil
     cdef int choose_free(self) except -1 nogil
     cdef int conjugate_gradients(self, double reduction) except -1 nogil

@@ -6,6 +6,7 @@ from .batch cimport Batch
 @cython.final
 cdef class Screen(Batch):
     cdef double* priority  # by column
+    cdef double fewest_spares  # set by a solver that knows better
     cdef double caution  # multiplies the number of candidates
     cdef Py_ssize_t misses  # batches in a row that made no headway
     cdef Py_ssize_t batch_size  # advised for the next batch

@@ -4,75 +4,127 @@ G is their Gram matrix and C the penalty's curvature. That is the count of nonze
 penalties it costs more than the fit itself, so it is computed on first use.
 """
 
-import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
+from .._base.storage import Stored, require
 from .._base.types import Floats, Indices, Matrix
-from .._core.penalty import Penalty
 from . import weighted_rows as rows
 from .problem import Problem
+from .spectrum_parts import MAX_CONDITION
+from .stored_gram import WORTH_DEFERRING, StoredGram
 
 _EXACT_UP_TO = 1500  # rows or free coefficients, whichever are fewer; beyond, the trace is estimated
 _PROBES = 4  # which gives a standard error of at most sqrt(df / 2)
+_GRAM_PER_VALUE = 20  # a stored path may hold this many entries of the Gram matrix for each of its coefficients
 
 
-def lazy_degrees(
-    problem: Problem, penalty: Penalty, alphas: Floats, columns: Indices, values: Floats
-) -> Callable[[], Floats]:
-    """Copies what the computation needs of the data now, as the caller may change X later."""
-    if problem.summary().xx is not None:
-        trace = functools.partial(_trace_from_gram, problem.gram())
-        where = columns
-    else:
-        X, centres = problem.centred_sparse() if problem.is_sparse else (problem.X, rows.centres(problem))
-        trace = functools.partial(_trace_from_rows, X[:, columns], centres[columns], np.sqrt(rows.shares(problem)))
-        where = np.arange(len(columns))
+class Degrees(Stored):
+    """Calling it gives the df of each point, from `curvatures` that are infinite where a coefficient is not free."""
 
-    def compute() -> Floats:
-        df = np.zeros(len(alphas))
-        for k, curvatures in enumerate(penalty.curvatures(alphas, columns, values)):
-            free = np.isfinite(curvatures)
-            df[k] = trace(where[free], curvatures[free]) if curvatures[free].any() else free.sum()
+    def __init__(self, problem: Problem, columns: Indices, curvatures: Floats) -> None:
+        """Copies what it needs of the data now, as the caller may change X later."""
+        self._curvatures, self._source = curvatures, None
+        self._rows: tuple[Matrix, Floats, Floats] | None = None
+        self._gram: tuple[Floats, Indices] | None = None
+        if problem.has_gram:
+            self._gram = problem.gram(), columns
+        else:
+            X, centres = problem.centred_sparse() if problem.is_sparse else (problem.X, rows.centres(problem))
+            self._rows = X[:, columns], centres[columns], np.sqrt(rows.shares(problem))
+
+    def __call__(self) -> Floats:
+        trace, df = self._tracer(), np.zeros(len(self._curvatures))
+        for k, curvatures in enumerate(self._curvatures):
+            free = np.flatnonzero(np.isfinite(curvatures))
+            df[k] = trace(free, curvatures[free]) if curvatures[free].any() else len(free)
         return df
 
-    return compute
+    def is_worth_storing(self) -> bool:
+        """Whether to store the Gram matrix in place of the result."""
+        size = self._curvatures.shape[1]
+        entries, sides = size * size / 2, np.isfinite(self._curvatures).sum(axis=1, dtype=float)
+        if self._rows is not None:
+            X = self._rows[0]
+            sides = sides.clip(max=X.shape[0])
+            if not isinstance(X, np.ndarray):
+                entries = min(2 * entries, (np.diff(X.tocsr().indptr) ** 2.0).sum())
+        return bool(0.05 * (sides**3).sum() > WORTH_DEFERRING and entries <= _GRAM_PER_VALUE * self._curvatures.size)
+
+    def _tracer(self) -> Callable[[Indices, Floats], float]:
+        if self._rows is not None:
+            X, centres, roots = self._rows
+            return lambda free, curvatures: _trace_from_rows(X[:, free], centres[free], roots, curvatures)
+        if self._source is not None and "triangle" not in self._source.parts:
+            products, centres = self._source.sparse()
+            return lambda free, curvatures: _trace_from_sparse(products[free][:, free], centres[free], curvatures)
+        gram, columns = self._gram or (self._stored().dense(), np.arange(self._curvatures.shape[1]))
+        return lambda free, curvatures: _trace_from_gram(gram[np.ix_(columns[free], columns[free])], curvatures)
+
+    def _stored(self) -> StoredGram:
+        if self._rows is not None:
+            return StoredGram.from_rows(*self._rows)
+        if self._gram is not None:
+            gram, columns = self._gram
+            return StoredGram.from_gram(gram if len(columns) == len(gram) else gram[np.ix_(columns, columns)])
+        assert self._source is not None
+        return self._source
+
+    def _state(self) -> dict[str, Any]:
+        return {"_curvatures": self._curvatures, "_source": self._stored(), "_rows": None, "_gram": None}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        require(self._curvatures.shape[1:] == (self._stored().size,), "the Gram matrix does not fit the path")
+
+    _source: StoredGram | None
 
 
-def _trace_from_gram(gram: Floats, free: Indices, curvatures: Floats) -> float:
-    block = gram[np.ix_(free, free)]
-    scale = 1 / np.sqrt(block.diagonal() + np.abs(curvatures))
-    block *= np.outer(scale, scale)
+def _trace_from_gram(gram: Floats, curvatures: Floats) -> float:
+    scale = 1 / np.sqrt(gram.diagonal() + np.abs(curvatures))
+    gram = gram * np.outer(scale, scale)
     # The last term keeps an exactly singular block solvable.
-    return float(np.trace(np.linalg.solve(block + np.diag(curvatures * scale**2 + 1e-15), block)))
+    return float(np.trace(np.linalg.solve(gram + np.diag(curvatures * scale**2 + 1e-15), gram)))
 
 
-def _trace_from_rows(X: Matrix, centres: Floats, roots: Floats, free: Indices, curvatures: Floats) -> float:
-    X, centres = X[:, free], centres[free]
+def _trace_from_sparse(products: Matrix, centres: Floats, curvatures: Floats) -> float:
+    if len(centres) <= _EXACT_UP_TO:
+        return _trace_from_gram(products.toarray() - np.outer(centres, centres), curvatures)
+    return _estimate_trace(lambda b: products @ b - centres * (centres @ b), curvatures)
+
+
+def _trace_from_rows(X: Matrix, centres: Floats, roots: Floats, curvatures: Floats) -> float:
     if min(X.shape) > _EXACT_UP_TO or X.shape[0] * X.shape[1] > 50 * _EXACT_UP_TO**2:
-        return _estimate_trace(X, centres, roots, curvatures)
+
+        def times(b: Floats) -> Floats:
+            weighted = roots**2 * (X @ b - centres @ b)
+            return np.asarray(X.T @ weighted - centres * weighted.sum())
+
+        return _estimate_trace(times, curvatures)
     A = roots[:, None] * ((X if isinstance(X, np.ndarray) else X.toarray()) - centres)
     flat = curvatures <= 0
-    if len(free) <= max(len(A), _EXACT_UP_TO) and (flat.any() or len(free) <= len(A)):
-        return _trace_from_gram(A.T @ A, np.arange(len(free)), curvatures)
+    if len(centres) <= max(len(A), _EXACT_UP_TO) and (flat.any() or len(centres) <= len(A)):
+        return _trace_from_gram(A.T @ A, curvatures)
     # Wide: project out the unpenalized columns, and work with rows against rows.
     basis = np.linalg.qr(A[:, flat])[0]
     A = A[:, ~flat] / np.sqrt(curvatures[~flat])
     A -= basis @ (basis.T @ A)
-    squares = np.linalg.eigvalsh(A @ A.T).clip(0)
+    kernel = A @ A.T  # whose eigenvalues are known only to the rounding of the largest
+    swamped = kernel.trace() > MAX_CONDITION
+    squares = np.linalg.svd(A, compute_uv=False) ** 2 if swamped else np.linalg.eigvalsh(kernel).clip(0)
     return float(basis.shape[1] + np.sum(squares / (1 + squares)))
 
 
-def _estimate_trace(X: Matrix, centres: Floats, roots: Floats, curvatures: Floats) -> float:
-    """Hutchinson's estimate: the mean of z'Hz for the hat matrix H and fixed random signs z."""
+def _estimate_trace(times: Callable[[Floats], Floats], curvatures: Floats) -> float:
+    """Hutchinson's estimate: the mean of z'(G + C)^-1 G z for fixed random signs z, scaled by C."""
     from scipy.sparse.linalg import LinearOperator, minres
 
-    forward, transposed = rows.multipliers(X, centres, roots)
-
-    def hessian(b: Floats) -> Floats:
-        return transposed(forward(b)) + curvatures * b
-
-    operator = LinearOperator((len(centres),) * 2, matvec=hessian, dtype=float)
-    probes = [transposed(z) for z in np.random.RandomState(0).choice([-1.0, 1.0], (_PROBES, len(roots)))]
-    return float(np.mean([probe @ minres(operator, probe)[0] for probe in probes]))
+    size, sizes = len(curvatures), np.abs(curvatures)
+    units = np.where(sizes > 0, sizes, sizes.max()) ** -0.5
+    operator = LinearOperator(
+        (size, size), matvec=lambda z: units * (times(units * z) + curvatures * units * z), dtype=float
+    )
+    probes = np.random.RandomState(0).choice([-1.0, 1.0], (_PROBES, size))
+    return float(np.mean([z @ minres(operator, units * times(units * z))[0] for z in probes]))

@@ -1,5 +1,6 @@
 """The walk of coordinate descent: one solver, kept warm from each stretch of alphas to the next."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
@@ -10,6 +11,7 @@ from .._base.types import Floats, Indices
 from .._core.design import Design, NeedsGram, NeedsRows
 from .._core.path import PathSolver, entry_alpha
 from .._core.penalty import ElasticNetPenalty, Penalty
+from . import routes
 from .columns import Columns
 from .grid import USUAL_COUNT, Advance
 from .prediction import expand
@@ -28,7 +30,9 @@ _FEW_COLUMNS = 200  # up to this many, any jump is cheap
 _STEP = 0.85  # between alphas; at 0.5 a wide path takes three times as long
 _LONGEST_JUMP = 30  # to this far below the top, one jump is faster than steps
 _MAX_STEPS = 200
-_LARGE_SUPPORT = 500  # nonzeros from which the cost of an alpha grows as their square
+# From this many nonzeros the cost of an alpha grows as their square, which matters if they can grow to the second.
+_LARGE_SUPPORT, _LARGE_SIDE = 200, 500
+_NEARLY_ALL = 0.9  # of the columns: once they are in, an alpha costs no more than the one before
 _BYTES_PER_PAIR = 60  # of nonzeros, in a solver's Gram matrix and factor
 
 
@@ -39,12 +43,11 @@ class DescentWalk(Walk):
         problem: Problem,
         columns: Columns,
         start: Floats | None = None,
-        *,
-        with_df: bool = True,
+        in_fold: bool = False,
     ) -> None:
-        self.model, self.problem, self.columns, self.with_df = model, problem, columns, with_df
+        self.model, self.problem, self.columns = model, problem, columns
         self.penalty = model._penalty(columns)
-        self._start = start
+        self._start, self._in_fold = start, in_fold
         self._design: Design | None = None
         self._top: float | None = None
         self.restart()
@@ -88,6 +91,16 @@ class DescentWalk(Walk):
     def follow(self, alphas: Floats, advance: Advance = None) -> "SolutionPath":
         return self.model._as_path(self, self.trace(alphas, advance, USUAL_COUNT))
 
+    def finished(self, path: "SolutionPath") -> "SolutionPath":
+        curvatures = functools.partial(self.penalty.curvatures, path.alphas, path._columns, path._values)
+        if self.model._has_curvature():
+            from .degrees import Degrees
+
+            path._df = Degrees(self.problem, path._columns, curvatures())
+        else:
+            path._df = lambda: np.isfinite(curvatures()).sum(axis=1, dtype=float)
+        return path
+
     def trace(self, alphas: Floats, advance: Advance = None, expected: int = 1) -> Trace:
         """The next points. `expected` is about how many alphas the solver will be given at a time."""
         route = self._with_small_steps(alphas)
@@ -105,7 +118,7 @@ class DescentWalk(Walk):
             if self._solver is None:
                 start = self._start if self._last is None else expand(*self._last, design.n_columns)
                 settings = max(expected, len(alphas)), self.model.tol, self.model.max_iter
-                self._solver = PathSolver(design, self.penalty, *settings, start)
+                self._solver = PathSolver(design, self.penalty, *settings, start, self._in_fold)
             return Trace(*self._solver.solve(alphas, advance))
 
         trace = self._on_design(solve)
@@ -143,30 +156,30 @@ class DescentWalk(Walk):
         return Slack(self.problem, self.columns, coef, self._loss, self._solver.gradient())
 
     def stride(self) -> int:
-        if not self._may_become_costly():
-            return USUAL_COUNT
         support = self._nonzeros()
-        return 16 if 10 * support < _LARGE_SUPPORT else 4 if support < 4 * _LARGE_SUPPORT else 8
+        if support >= _NEARLY_ALL * self.problem.n_columns or not self._may_become_costly():
+            return USUAL_COUNT
+        return 16 if 4 * support < _LARGE_SUPPORT else 4 if support < 4 * _LARGE_SIDE else 8
 
     def is_costly(self) -> bool:
-        return self._nonzeros() >= _LARGE_SUPPORT and self._may_become_costly()
+        return _LARGE_SUPPORT <= self._nonzeros() < _NEARLY_ALL * self.problem.n_columns and self._may_become_costly()
 
     def nbytes(self) -> float:
-        held = 0 if self.problem.summary().xx is None else 8.0 * self.problem.n_columns**2
+        held = 0 if not self.problem.has_gram else 16.0 * self.problem.n_columns**2
         loaded = 0 if held or self.problem.is_sparse else 24.0 * self.problem.n_rows * self._nonzeros()
-        return held + loaded + _BYTES_PER_PAIR * self._nonzeros() ** 2 + 300.0 * self.problem.n_columns
+        return (
+            held
+            + loaded
+            + (_BYTES_PER_PAIR / 3 if held else _BYTES_PER_PAIR) * self._nonzeros() ** 2
+            + 300.0 * self.problem.n_columns
+        )
 
     def _nonzeros(self) -> int:
         return 0 if self._last is None else int(np.count_nonzero(self._last[1]))
 
     def _may_become_costly(self) -> bool:
-        """Whether the last alphas of a path would outweigh its passes over X."""
-        problem = self.problem
-        side = min(problem.n_rows, problem.n_columns)
-        if problem.X is None or side <= _LARGE_SUPPORT:
-            return side > _LARGE_SUPPORT
-        passes = problem.gram_work() / 5 if problem.summary().xx is not None else 3.0 * problem.X.size
-        return bool(USUAL_COUNT * float(side) ** 2 > passes)
+        side = min(self.problem.n_rows, self.problem.n_columns)
+        return side > _LARGE_SIDE and routes.last_alphas_dominate(self.problem, USUAL_COUNT)
 
     def _on_design(self, task: Callable[[Design], _Result]) -> _Result:
         """Where the design proves to be the wrong one, goes on with another, from the last point returned."""

@@ -7,6 +7,7 @@ import numpy as np
 from .._base.parameters import number
 from .._base.progress import progress_bar
 from .._base.types import Data, Floats
+from . import routes
 from .columns import per_column
 from .descent_walk import DescentWalk
 from .grid import read_grid
@@ -52,9 +53,9 @@ def enet_path(
     start = None if coef_init is None else per_column(np.ravel(coef_init), "coef_init", problem, 0.0)
     if start is not None and not np.isfinite(start).all():
         raise ValueError("coef_init must be finite.")
-    problem.prepare(problem.PATH)
+    problem.prepare(routes.PATH)
     with progress_bar(verbose, "point", grid.size) as advance:
-        path = DescentWalk(model, problem, model._columns(problem), start, with_df=False).path(grid, advance)
+        path = DescentWalk(model, problem, model._columns(problem), start).path(grid, advance)
     result = path.alphas, path.coefs.T if problem.flat else path.coefs.T[None], path.dual_gaps
     return (*result, path.n_iter.tolist()) if return_n_iter else result
 

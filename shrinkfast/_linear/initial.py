@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 
 from .._base.types import Floats
+from . import routes
 from .columns import Columns, per_column, require_each
 from .prediction import expand
 from .problem import Problem
-from .ridge_solve import is_large_sparse, solve_ridge
+from .ridge_solve import solve_ridge
 from .spectrum import decompose, live_columns
 from .summary import view
 
 _INNER_FOLDS = 5
-_DECOMPOSED_SIDE = 3000  # of sparse X; beyond it least squares is not tried, and ridge is tuned by folds
 
 
 def initial_coefficients(initial: Any, problem: Problem, columns: Columns) -> Floats:
@@ -23,9 +23,9 @@ def initial_coefficients(initial: Any, problem: Problem, columns: Columns) -> Fl
         return given
     factors = None if columns.factors is None else np.where(columns.factors < np.inf, 1.0, np.inf)
     settings = Columns(factors, columns.scales)
-    n_live, large = len(live_columns(problem, settings)), is_large_sparse(problem, _DECOMPOSED_SIDE)
+    n_live, large = len(live_columns(problem, settings)), not routes.decomposes_for_initial_fit(problem)
     if initial == "ols":
-        return np.asarray(solve_ridge(problem, settings, np.zeros(1))[0][0])
+        return np.asarray(solve_ridge(problem, settings, np.zeros(1)).coefs[0])
     if initial == "auto" and not large and n_live <= problem.summary().n_rows - problem.fit_intercept:
         spectrum = decompose(problem, settings)
         if spectrum.rank == n_live:

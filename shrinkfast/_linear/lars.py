@@ -24,6 +24,7 @@ from .._core.design import Design
 from .._core.lars import METHODS, Homotopy
 from .._core.penalty import ElasticNetPenalty
 from .._core.stepwise import forward_selection
+from . import routes
 from . import weighted_rows as rows
 from .columns import Columns, Positive, read_bounds
 from .grid import Advance, Grid
@@ -53,10 +54,11 @@ def trace_knots(
     max_steps: float | None = None,
     max_active: float | None = None,
     advance: Advance = None,
+    check_end: bool = True,
 ) -> LarsPath:
     if positive and method == "stepwise":
         raise ValueError("positive=True does not apply to method='stepwise', whose steps are least-squares fits.")
-    problem.prepare(problem.PATH)
+    problem.prepare(routes.PATH)
     columns = Columns(None, problem.scales(), *read_bounds(None, positive, problem))
     thresholds = ElasticNetPenalty(1, 0, *columns)
     # To stay positive, a coefficient must leave when it reaches zero, which makes LAR the lasso.
@@ -69,22 +71,22 @@ def trace_knots(
         homotopy = Homotopy(design, thresholds, METHODS[method], _cap(max_active))
         return Trace(*homotopy.trace(last_alpha, _cap(max_steps), advance))
 
-    trace = problem.solve(solve)
-    if not positive:
-        _warn_if_cut_short(problem, trace)
-    return LarsPath(problem, columns, trace, method)
+    path = LarsPath(problem, columns, problem.solve(solve), method)
+    if check_end and not positive:
+        warn_if_cut_short(problem, path)
+    return path
 
 
-def _warn_if_cut_short(problem: Problem, trace: Trace) -> None:
+def warn_if_cut_short(problem: Problem, path: LarsPath) -> None:
     """Where huge terms cancel, rounding error can hide the gradient of a column that should still enter."""
     squares = rows.squares(problem)
-    terms = np.abs(trace.values[-1]) * np.sqrt(squares[trace.columns])
-    if problem.X is None or trace.alphas[-1] > 0 or not terms.sum() > _CANCELLATION * math.sqrt(squares[-1]):
+    terms = np.abs(path._values[-1]) * np.sqrt(squares[path._columns])
+    if problem.X is None or path.alphas[-1] > 0 or not terms.sum() > _CANCELLATION * math.sqrt(squares[-1]):
         return
     from .ridge_path import unexplained
     from .spectrum import decompose
 
-    if trace.losses[-1] > unexplained(problem, decompose(problem, Columns(None, None)))[0] + 1e-6 * squares[-1]:
+    if path._losses[-1] > unexplained(problem, decompose(problem, Columns(None, None)))[0] + 1e-6 * squares[-1]:
         warn(
             "The columns are so nearly dependent that the path's last knots stop short of least squares. Stop "
             "it at a positive alpha, or use LinearRegression for its end.",
@@ -153,7 +155,7 @@ class StoppedLars(LarsModel):
         return [path.coefs.T for path in paths] if isinstance(paths, list) else paths.coefs.T
 
     def _fit(self, problem: Problem) -> Fitted:
-        return fit_each_target(problem, problem.PATH, self._fit_target)
+        return fit_each_target(problem, routes.PATH, self._fit_target)
 
     def _fit_target(self, problem: Problem, target: int) -> Fitted:
         path = self._knots(problem, False)

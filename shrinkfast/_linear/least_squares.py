@@ -6,6 +6,7 @@ import numpy as np
 
 from .._base.parameters import NONE, estimator, ignored, integer, parameter
 from .._base.types import Fitted, Floats
+from . import routes, standard_errors
 from . import weighted_rows as rows
 from .columns import Columns, Positive, read_bounds
 from .grid import Advance, Grid
@@ -13,17 +14,21 @@ from .prediction import expand
 from .problem import Problem
 from .ridge import DirectModel, fitted_coefficients
 from .ridge_path import ComponentPath, RidgePath, unexplained
-from .ridge_solve import is_large_sparse, solve_ridge
+from .ridge_solve import Solved, without_spectrum
 from .solution_path import SolutionPath
-from .spectrum import MAX_SPARSE_SIDE, Spectrum, decompose, live_columns
+from .spectrum import corrected_root, decompose, live_columns
+from .spectrum_parts import Spectrum
+from .standard_errors import DeferredErrors, errors_from
 
-_CHEAP = 1e6  # rows times squared columns up to which the most accurate route costs under a millisecond
-_REFINE_FROM = 1e-12  # the error of a decomposition, from which a second pass over the rows is worth making
+_CHEAP = 1.5e4  # rows times squared columns up to which the most accurate route costs little more than the call
+_QR_FROM = 1e-14  # the error of a decomposition, from which that route is then taken
+_REFINE_FROM = 1e-12  # and from which a second pass over the rows is worth making
 _CLOSE_FIT = 1e-4  # a residual variance this far below y's has lost digits to subtraction
 
 
-def _scaling(problem: Problem) -> Columns:
-    live_columns(problem, Columns(None, None))
+def _scaling(problem: Problem, *, for_gram: bool = True) -> Columns:
+    if problem.standardize:
+        live_columns(problem, Columns(None, None), for_gram=for_gram)
     return Columns(None, problem.scales())
 
 
@@ -35,38 +40,36 @@ class LinearRegression(Positive, DirectModel):
 
     Fitted: `coef_`, `intercept_`, `stderr_`, `intercept_stderr_`, `noise_variance_`, `rank_`, `singular_`. The
     errors are NaN when no residual is left to estimate them from, with `positive`, and for sparse X too large to
-    decompose; in the last two cases `rank_` and `singular_` are None.
+    decompose; in the last two cases `rank_` and `singular_` are None. With many columns these five are computed on
+    first use.
     """
 
     tol: float = ignored(default=1e-6)
 
+    def __getattr__(self, name: str) -> Any:
+        if name in standard_errors.NAMES and "_errors_" in vars(self):
+            return vars(self)["_errors_"].errors()[name]
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
     def _fit(self, problem: Problem) -> Fitted:
-        settings, p, t = _scaling(problem), problem.n_columns, problem.n_targets
-        facts: Fitted = {"rank_": None, "singular_": None}
-        noise, spreads = np.full(t, np.nan), np.full(p + 1, np.nan)
-        if self.positive or is_large_sparse(problem, MAX_SPARSE_SIDE):
+        settings = _scaling(problem, for_gram=not problem.is_sparse)
+        has_errors = not self.positive and routes.can_decompose(problem)
+        if not has_errors or routes.defers_errors(problem):
             bounded = Columns(None, settings.scales, *read_bounds(None, self.positive, problem))
-            fitted = fitted_coefficients(problem, solve_ridge(problem, bounded, np.zeros(1))[0], keep_axis=True)
-        else:
-            cheap = problem.X is not None and problem.X.shape[0] * p * p <= _CHEAP
-            spectrum, summary = decompose(problem, settings, by_qr=cheap), problem.summary()
-            basis = spectrum.combine(np.eye(spectrum.rank)) if spectrum.basis is None else spectrum.basis
-            values, intercepts, losses = _least_squares(problem, spectrum, basis, cheap)
-            fitted = {"coef_": expand(spectrum.columns, values, p), "intercept_": intercepts}
-            fitted = {name: value[0] if problem.flat else value for name, value in fitted.items()}
-            left = summary.n_rows - spectrum.rank - problem.fit_intercept
-            if left > 0:
-                noise = losses * summary.weight / left
-            at_means = ((basis @ rows.centres(problem)[spectrum.columns]) ** 2).sum() + problem.fit_intercept
-            spreads = (
-                np.append(expand(spectrum.columns, np.einsum("kj,kj->j", basis, basis), p), at_means) / summary.weight
-            )
-            singular = np.zeros(max(spectrum.rank, min(problem.n_rows, p)))
-            singular[: spectrum.rank] = np.sqrt(spectrum.squares)
-            facts = {"rank_": spectrum.rank, "singular_": singular}
-        errors = np.outer(np.sqrt(noise), np.sqrt(spreads))
-        by_target = {"stderr_": errors[:, :p], "intercept_stderr_": errors[:, p], "noise_variance_": noise}
-        return fitted | facts | {name: value[0] if problem.flat else value for name, value in by_target.items()}
+            if (solved := without_spectrum(problem, bounded, np.zeros(1))) is not None:
+                fitted = fitted_coefficients(problem, solved.coefs, keep_axis=True)
+                if not has_errors:
+                    return fitted | errors_from(problem, None, np.zeros(problem.n_targets), problem.n_rows)
+                if (errors := _deferred_errors(problem, settings, solved)) is not None:
+                    return fitted | {"_errors_": errors}
+        cheap = problem.X is not None and problem.X.shape[0] * problem.n_columns**2 <= _CHEAP
+        spectrum = decompose(problem, settings)
+        if cheap and spectrum.error > _QR_FROM:
+            spectrum = decompose(problem, settings, by_qr=True)
+        values, intercepts, losses = _least_squares(problem, spectrum, cheap)
+        fitted = {"coef_": expand(spectrum.columns, values, problem.n_columns), "intercept_": intercepts}
+        fitted = {name: value[0] if problem.flat else value for name, value in fitted.items()}
+        return fitted | errors_from(problem, spectrum, losses, problem.n_rows)
 
     def _path(self, problem: Problem, grid: Grid, advance: Advance = None) -> SolutionPath:
         """Nothing is tuned, so this is the ridge path's point at alpha = 0."""
@@ -79,34 +82,44 @@ class LinearRegression(Positive, DirectModel):
         return None
 
 
-def _least_squares(problem: Problem, spectrum: Spectrum, basis: Floats, cheap: bool) -> tuple[Floats, Floats, Floats]:
+def _deferred_errors(problem: Problem, settings: Columns, solved: Solved) -> DeferredErrors | None:
+    _, refined, kernel = solved.factored or (None, None, None)
+    if kernel is not None:
+        return DeferredErrors(problem, np.zeros(problem.n_targets), kernel=kernel)
+    root = None
+    if refined is not None:
+        if (corrected := corrected_root(problem, live_columns(problem, settings), refined)) is None:
+            return None
+        root = corrected[0]
+    elif not (problem.is_sparse or problem.has_gram):
+        return None
+    losses = np.einsum("ti,i->t", rows.residuals(problem, solved.coefs) ** 2, rows.shares(problem))
+    return DeferredErrors(problem, losses, root=root)
+
+
+def _least_squares(problem: Problem, spectrum: Spectrum, cheap: bool) -> tuple[Floats, Floats, Floats]:
     """The coefficients, intercepts and losses, refined on the rows where that gains digits."""
-    columns, values, losses = spectrum.columns, spectrum.coordinates @ basis, unexplained(problem, spectrum)
+    columns, values, losses = spectrum.columns, spectrum.combine(spectrum.coordinates), unexplained(problem, spectrum)
     intercepts = rows.intercepts(problem, columns, values)
     close = (losses < _CLOSE_FIT * rows.squares(problem)[problem.n_columns :]).any()
     if problem.X is None or not (cheap or close or spectrum.error > _REFINE_FROM):
         return values, intercepts, losses
-    X, Y = problem.rows_for_precision()
-    weights, pulls, drift, losses = (
-        rows.shares(problem),
-        np.zeros_like(values),
-        np.zeros(len(values)),
-        np.zeros(len(values)),
-    )
-    for block in rows.row_blocks(problem, len(columns)):
-        centred = rows.centred_rows(problem, block, columns)
-        if cheap:  # in extended precision, where the platform has it
-            raw = (X[block].toarray() if problem.is_sparse else X[block])[:, columns].astype(np.longdouble)
-            residuals = (Y[block] - (raw @ values.T + intercepts)).astype(float)
-        else:
-            residuals = rows.centred_targets(problem, block) - centred @ values.T
-        weighted = weights[block, None] * residuals
-        pulls += weighted.T @ centred
-        drift += weighted.sum(axis=0) * problem.fit_intercept
-        losses += (weighted * residuals).sum(axis=0)
-    along = pulls @ basis.T
-    step = along @ basis
-    losses = np.maximum(losses - drift**2 - (along**2).sum(axis=1), 0)
+    if cheap:  # in extended precision, where the platform has it
+        X, Y = problem.rows_for_precision()
+        raw = (X.toarray() if problem.is_sparse else X)[:, columns].astype(np.longdouble)
+        residuals = (Y - (raw @ values.T + intercepts)).T.astype(float)
+    else:
+        residuals = rows.residuals(problem, expand(columns, values, problem.n_columns))
+    shares = rows.shares(problem)
+    drift = np.einsum("ti,i->t", residuals, shares) * problem.fit_intercept
+    residuals -= drift[:, None]
+    residuals *= np.sqrt(shares)
+    if spectrum.fits is None:
+        along = rows.correlate(problem, residuals)[:, columns] @ spectrum.whole_basis().T
+    else:
+        along = residuals @ spectrum.fits.T
+    step = spectrum.combine(along)
+    losses = np.maximum(np.einsum("ti,ti->t", residuals, residuals) - (along**2).sum(axis=1), 0)
     return values + step, intercepts + drift - step @ rows.centres(problem)[columns], losses
 
 
@@ -124,12 +137,12 @@ class PCR(DirectModel):
     )
 
     def _fit(self, problem: Problem) -> Fitted:
-        settings = _scaling(problem)
-        spectrum = decompose(problem, settings)
+        settings, spectrum = _components(problem, self.n_components)
         count = spectrum.rank if self.n_components is None else int(self.n_components)
         _check_count(count, spectrum, problem)
         basis = expand(spectrum.columns, spectrum.combine(np.eye(count, spectrum.rank)), problem.n_columns)
         singular = np.sqrt(spectrum.squares[:count])
+        total = (rows.squares(problem)[spectrum.columns] / settings.weights(spectrum.columns, 2)).sum()
         components = (
             basis
             * (singular / np.sqrt(problem.summary().weight))[:, None]
@@ -139,13 +152,12 @@ class PCR(DirectModel):
             "n_components_": count,
             "components_": components,
             "singular_values_": singular,
-            "explained_variance_ratio_": spectrum.squares[:count] / spectrum.squares.sum(),
+            "explained_variance_ratio_": spectrum.squares[:count] / (problem.summary().weight * total),
         }
 
     def _path(self, problem: Problem, grid: Grid, advance: Advance = None) -> SolutionPath:
-        settings = _scaling(problem)
-        spectrum = decompose(problem, settings)
         counts = grid.alphas
+        settings, spectrum = _components(problem, None if counts is None else int(counts[0]))
         if counts is None:
             return ComponentPath(problem, settings, spectrum, np.arange(min(1, spectrum.rank), spectrum.rank + 1))
         if (counts != np.round(counts)).any():
@@ -154,11 +166,22 @@ class PCR(DirectModel):
         return ComponentPath(problem, settings, spectrum, counts[::-1].astype(np.intp))
 
     def _path_like(self, problem: Problem, reference: Any) -> SolutionPath:
-        settings = _scaling(problem)
-        return ComponentPath(problem, settings, decompose(problem, settings), reference.n_components)
+        return ComponentPath(problem, *_components(problem, int(reference.n_components[-1])), reference.n_components)
 
     def _path_length(self, grid: Grid) -> None:
         return None
+
+
+def _components(problem: Problem, count: int | None) -> tuple[Columns, Spectrum]:
+    """The scaling, and a spectrum with at least that many leading components, if X has them."""
+    block, most = (0, 0) if count is None else routes.leading_budget(problem, int(count))
+    settings = _scaling(problem, for_gram=not block)
+    if count is not None and block:
+        from .leading import leading_components
+
+        if (spectrum := leading_components(problem, settings, int(count), block, most)) is not None:
+            return settings, spectrum
+    return settings, decompose(problem, settings)
 
 
 def _check_count(count: int, spectrum: Spectrum, problem: Problem) -> None:

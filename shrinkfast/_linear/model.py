@@ -13,6 +13,7 @@ from .._base.progress import progress_bar
 from .._base.storage import require, require_array, require_finite
 from .._base.threads import make_team
 from .._base.types import Data, Fitted, Floats
+from . import routes
 from .grid import Advance, Grid, read_grid
 from .prediction import predict
 from .problem import Problem
@@ -147,7 +148,7 @@ class LinearModel(Centring, LinearPredictor):
 
     def _prefers_gram(self, problem: Problem, paths: int) -> bool:
         """Whether that many paths on subsets of the rows should share Gram matrices."""
-        return problem.prefers_gram(paths * problem.PATH)
+        return routes.descent_prefers_gram(problem, paths * routes.PATH)
 
     def _finish(self, problem: Problem) -> Self:
         return self._commit_fit(problem, self._fit(problem))
@@ -187,7 +188,7 @@ def fit_each_target(problem: Problem, solves: int, fit: Callable[[Problem, int],
     problem.prepare(solves * problem.n_targets)
     if problem.flat:
         return fit(problem, 0)
-    work = problem.n_targets * problem.solve_work(solves)
+    work = problem.n_targets * routes.descent_work(problem, solves)
     fits = problem.team.map(lambda k, team: fit(problem.target(k, team), k), range(problem.n_targets), work)
     if len(fits) == 1:
         return fits[0] | {"intercept_": np.array([fits[0]["intercept_"]])}

@@ -20,7 +20,7 @@ _NAME_LENGTH = 30
 
 def plot_path(path: "SolutionPath", x: str, ax: "Axes | None") -> "Axes":
     one_of("alpha", "norm", "df").check("x", x)
-    if path._values.ndim > 2:
+    if path.intercepts.ndim > 1:
         raise ValueError("This path has many targets. Compute the path of one target to plot it.")
     ax = axes_or_new(ax)
     values = path._values if path._scales is None else path._values * path._scales

@@ -1,6 +1,5 @@
 """The models that coordinate descent solves. Each names a `Penalty`, and the rest is here."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from .._base.parameters import FLAG, NONE, ignored, integer, number, parameter, parameter_group
 from .._base.types import Fitted, Floats
 from .._core.penalty import Penalty
+from . import routes
 from . import weighted_rows as rows
 from .columns import PENALTY_FACTOR_DOC, Columns, read_factors
 from .descent_walk import DescentWalk
@@ -104,33 +104,28 @@ class PenalizedModel(DescentSettings, LinearModel):
         }
 
     def _walk(self, problem: Problem, in_fold: bool = False) -> DescentWalk:
-        problem.prepare(problem.PATH)
-        return DescentWalk(self, problem, self._columns(problem), with_df=not in_fold)
+        problem.prepare(routes.PATH)
+        return DescentWalk(self, problem, self._columns(problem), in_fold=in_fold)
 
     def _path(self, problem: Problem, grid: Grid, advance: Advance = None) -> "SolutionPath":
-        return self._walk(problem).path(grid, advance)
+        walk = self._walk(problem)
+        return walk.finished(walk.path(grid, advance))
 
     def _path_like(self, problem: Problem, reference: "SolutionPath") -> "SolutionPath":
         return self._walk(problem, in_fold=True).follow(reference.alphas)
 
     def _as_path(self, walk: DescentWalk, trace: Trace) -> "SolutionPath":
-        from .degrees import lazy_degrees
         from .solution_path import SolutionPath
 
         problem, penalty, trace = walk.problem, walk.penalty, self._finished(walk.problem, trace)
-        points = trace.alphas, trace.columns, trace.values
-        df: Callable[[], Floats]
-        if walk.with_df and self._has_curvature():
-            df = lazy_degrees(problem, penalty, *points)
-        else:
-            df = lambda: np.isfinite(penalty.curvatures(*points)).sum(axis=1, dtype=float)  # noqa: E731
         return SolutionPath(
             problem,
             walk.columns,
-            *points,
+            trace.alphas,
+            trace.columns,
+            trace.values,
             trace.intercepts,
             trace.losses,
-            df,
             dual_gaps=trace.gaps(penalty.convex),
             n_iter=trace.sweeps,
             budget_terms=self._budget_terms(),

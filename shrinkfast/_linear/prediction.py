@@ -26,7 +26,8 @@ def predict_from_columns(
 ) -> Floats:
     """As `predict`, for coefficients that are zero outside `columns`."""
     p = X.shape[1]
-    if 0 < len(columns) * _GATHER_SHARE < p:
+    spreading = type(X) is not np.ndarray and len(columns) < p and len(values) * p > X.nnz  # costs more than X itself
+    if len(columns) and (spreading or len(columns) * _GATHER_SHARE < p):
         predict(X, labels, np.zeros((1, p)), np.zeros(1), team)
         return predict(as_matrix(X[:, columns], min_rows=0)[0], None, values, intercepts, team)
     return predict(X, labels, expand(columns, values, p), intercepts, team)

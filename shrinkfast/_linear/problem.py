@@ -1,5 +1,6 @@
 """A checked regression problem, and the choice of design to solve it on."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -12,18 +13,10 @@ from .._core.dense_design import DenseDesign
 from .._core.design import Design, GramDesign, NeedsGram, NeedsRows
 from .._core.matrix import DenseMatrix, SparseMatrix
 from .._core.team import Team
+from . import routes
 from .summary import Summary, shifted, summarize
 
 _Result = TypeVar("_Result")
-
-# The whole Gram matrix costs about as much as one pass over X for every 40 columns, and a fit takes five.
-_COLUMNS_PER_SOLVE = 200
-_TALL = 4  # rows for each column, from which the Gram matrix is under a quarter of X
-# Bytes that a solver holds for each entry of the largest Gram matrix of full rank, and that are never grudged.
-_GRAM_SCRATCH, _ROW_SCRATCH, _FREE_SCRATCH = 32, 80, 2**27
-_SHORTEST_TASK = 1.5e4
-_FEW_COLUMNS = 64
-_SPARSE_GRAM_COLUMNS = 1000
 
 
 class NeedsPrecision(ValueError):
@@ -32,8 +25,6 @@ class NeedsPrecision(ValueError):
 
 class Problem:
     """Rows, or only their summary, with the settings that every linear model shares."""
-
-    PATH = 25  # single fits that a path is worth, in estimates of work
 
     def __init__(
         self,
@@ -59,6 +50,8 @@ class Problem:
             team,
         )
         self.flat = flat  # whether y was 1-D
+        self._centred: tuple[Summary, Matrix, Floats] | None = None  # and the summary that it belongs to
+        self._by_columns: Callable[[], Matrix] | None = None
         self.target_labels: list[Any] | None = None
         self.n_jobs: int | None = None  # for what outlives the team, such as a path
         if summary is not None:
@@ -69,6 +62,10 @@ class Problem:
     @property
     def is_sparse(self) -> bool:
         return self.X is not None and type(self.X) is not np.ndarray
+
+    @property
+    def has_gram(self) -> bool:
+        return self._summary is not None and self._summary.xx is not None
 
     @property
     def weights(self) -> Floats | None:
@@ -109,9 +106,21 @@ class Problem:
         other.n_jobs = self.n_jobs
         return other
 
+    def detached(self) -> "Problem":
+        """With its own copy of the data, which the caller may change later."""
+        X, Y = self.rows_for_precision()
+        other = self.with_data(X.copy(), Y.copy(), None if self.weights is None else self.weights.copy())
+        other.labels = self.labels
+        return other
+
     def restricted(self, columns: Indices) -> "Problem":
         X, Y = self.rows_for_precision()
         return self.with_data(X[:, columns], Y, self.weights)
+
+    def expect_many_solvers(self) -> None:
+        """They and its folds' then share one copy of sparse X by columns, which each would otherwise pick from it."""
+        if self.is_sparse:
+            self._by_columns = functools.cache(self.X.tocsc)
 
     def adopt(self, summary: Summary) -> None:
         """Takes its own summary, computed elsewhere."""
@@ -155,47 +164,16 @@ class Problem:
         means = summary.means[: self.n_columns]
         return summary.xx + np.outer(means, means)
 
-    def prefers_gram(self, solves: int) -> bool:
-        """Whether the whole Gram matrix pays, for work equal to that many single fits."""
-        n, p = self.n_rows, self.n_columns
-        if self._summary is not None and self._summary.xx is not None:
-            return True
-        if self.is_sparse:
-            return n >= 2 * p and p <= min(_SPARSE_GRAM_COLUMNS, _COLUMNS_PER_SOLVE * solves)
-        # Shared by many paths, as in cross-validation, it pays as soon as it is no larger than X.
-        tall = n >= (p if solves > self.PATH else _TALL * p) or p <= min(n, _COLUMNS_PER_SOLVE)
-        return p <= _FEW_COLUMNS or (tall and p <= _COLUMNS_PER_SOLVE * solves)
-
-    def gram_work(self) -> float:
-        """Rough nanoseconds for the whole Gram matrix."""
-        return float(self.X.size) * (0.5 + 0.01 * self.n_columns)
-
-    def solve_work(self, solves: int) -> float:
-        """Rough nanoseconds for that many single fits, after the first pass; 0 if they are too short for threads,
-        which would spend the time waiting for the GIL."""
-        stored = self.n_columns**2 if self.summary().xx is not None else int(self.X.size)
-        work = solves * (0.3 * stored + 40.0 * self.n_columns)
-        return work if work > _SHORTEST_TASK else 0.0
-
-    def solves_at_once(self) -> float:
-        """How many solvers may run together before their scratch passes a quarter of X. Fewer
-        share the threads among them."""
-        if self.X is None or self.is_sparse:
-            return np.inf
-        per_entry = _GRAM_SCRATCH if self.summary().xx is not None else _ROW_SCRATCH
-        return max(self.X.nbytes / 4, _FREE_SCRATCH) / (per_entry * float(min(self.X.shape)) ** 2)
-
     def prepare(self, solves: int) -> None:
         """Makes the first pass over X, which takes in the Gram matrix if that pays."""
-        self.summary(gram=self.prefers_gram(solves))
+        self.summary(gram=routes.descent_prefers_gram(self, solves))
 
     def design(self, need: NeedsGram | NeedsRows | None = None) -> Design:
         """The design that `prepare` chose, or the one that a solver found it needs."""
         if isinstance(need, NeedsRows):
             return self.row_design(self.n_columns)
         if need is None and self.summary().xx is None:
-            tall = self.n_rows >= _TALL * self.n_columns
-            return self.row_design(self.n_columns // 3 if tall else self.n_columns)
+            return self.row_design(routes.most_watched(self))
         gram, s = self.gram(), self.summary()
         return GramDesign(gram, s.n_rows, s.means, s.variances, s.xy[0], self.fit_intercept, self.team)
 
@@ -217,14 +195,18 @@ class Problem:
         from .._core.sparse_design import SparseDesign
 
         X, centres = self.centred_sparse()
+        if X is self.X and self._by_columns is not None:
+            X = self._by_columns()
         return SparseDesign(SparseMatrix(X), centres, *shared)
 
     def centred_sparse(self) -> tuple[Matrix, Floats]:
         """A sparse matrix and centres, small beside its spread, whose difference is X as the fit sees it."""
         if not self.fit_intercept:
             return self.X, np.zeros(self.n_columns)
-        summary = self.summary()
-        X, Y = self.rows_for_precision()
-        if summary.xx is not None:  # it may be merged from parts, whose origins suit only them
-            summary = summarize(X, Y, self.weights, self.labels, self.team, gram=False)
-        return shifted(X, summary.origin), summary.offset[: self.n_columns]
+        own, p = self.summary(), self.n_columns
+        if self._centred is None or self._centred[0] is not own:
+            (X, Y), summary = self.rows_for_precision(), own
+            if own.xx is not None and (own.origin[:p].any() or own.is_far(p)):  # it may be merged from parts
+                summary = summarize(X, Y, self.weights, self.labels, self.team, gram=False)
+            self._centred = own, shifted(X, summary.origin), summary.offset[:p]
+        return self._centred[1:]

@@ -19,7 +19,7 @@ _FACTS = (
 
 
 def describe(model: Any) -> str:
-    fitted = vars(model)
+    fitted = vars(model) | (vars(model)["_errors_"].errors() if "_errors_" in vars(model) else {})
     coefs = np.atleast_2d(model.coef_)
     p, lines = coefs.shape[1], [repr(model)]
     for name, value in fitted.get("best_params_", {}).items():

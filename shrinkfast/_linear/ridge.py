@@ -1,13 +1,13 @@
 """Ridge regression."""
 
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from .._base.labels import in_column_order
 from .._base.parameters import NONE, each, estimator, ignored, number, parameter, parameter_group
 from .._base.types import Fitted, Floats
-from . import shrinkage
+from . import routes, shrinkage
 from . import weighted_rows as rows
 from .columns import PENALTY_FACTOR_DOC, Columns, Positive, read_bounds, read_factors
 from .grid import Advance, Grid
@@ -15,12 +15,12 @@ from .model import LinearModel
 from .prediction import expand
 from .problem import Problem
 from .ridge_path import RidgePath, ridge_alphas
-from .ridge_solve import is_large_sparse, solve_ridge
-from .ridge_walk import RidgeWalk
+from .ridge_solve import solve_ridge
 from .solution_path import SolutionPath
 from .spectrum import decompose, live_columns
 
-_ITERATE_PATH_FROM = 3000  # rows and columns of sparse X from which iterating beats decomposing
+if TYPE_CHECKING:
+    from .walk import Walk
 
 
 @parameter_group
@@ -37,9 +37,7 @@ class DirectModel(LinearModel):
     _path_takes_many_targets: ClassVar[bool] = True
 
     def _prefers_gram(self, problem: Problem, paths: int) -> bool:
-        return 2 * problem.n_columns <= problem.n_rows and not (
-            problem.is_sparse and problem.n_columns > _ITERATE_PATH_FROM
-        )
+        return 2 * problem.n_columns <= problem.n_rows and not routes.path_budget(problem)
 
 
 def fitted_coefficients(problem: Problem, coefs: Floats, *, keep_axis: bool = False) -> Fitted:
@@ -78,7 +76,7 @@ class Ridge(Positive, RidgeSettings, DirectModel):
         columns = Columns(read_factors(self.penalty_factor, problem), None, *read_bounds(None, self.positive, problem))
         if not self.standardize:
             return columns
-        live_columns(problem, columns)  # so that the first pass takes in the Gram matrix
+        live_columns(problem, columns, for_gram=not problem.is_sparse)  # the first pass takes in the Gram matrix
         return columns._replace(scales=problem.scales())
 
     def _fit(self, problem: Problem) -> Fitted:
@@ -89,7 +87,7 @@ class Ridge(Positive, RidgeSettings, DirectModel):
         alphas = np.array(by_target, dtype=float, ndmin=1)
         if len(alphas) not in (1, problem.n_targets):
             raise ValueError(f"alpha has {len(alphas)} values, but y has {problem.n_targets} targets.")
-        coefs, route = solve_ridge(problem, settings, alphas)
+        coefs, route, _ = solve_ridge(problem, settings, alphas)
         return fitted_coefficients(problem, coefs) | {
             "solver_": route,
             "n_iter_": np.ones(problem.n_targets, int),
@@ -111,15 +109,23 @@ class Ridge(Positive, RidgeSettings, DirectModel):
         fitted = fitted_coefficients(problem, expand(spectrum.columns, values, problem.n_columns))
         return fitted | {"alpha_": np.float64(alpha), "solver_": "svd", "n_iter_": np.ones(problem.n_targets, int)}
 
-    def _walk(self, problem: Problem, in_fold: bool = False) -> RidgeWalk | None:
-        settings = self._columns(problem)
-        live_columns(problem, settings)
-        iterates = in_fold or self.positive or is_large_sparse(problem, _ITERATE_PATH_FROM)
-        return RidgeWalk(problem, settings) if iterates else None
+    def _walk(self, problem: Problem, in_fold: bool = False) -> "Walk | None":
+        if not (in_fold or self._iterates(problem)):
+            return None
+        from .ridge_walk import RidgeWalk
+
+        return RidgeWalk(problem, self._columns(problem), in_fold)
+
+    def _iterates(self, problem: Problem) -> bool:
+        return self.positive or routes.path_budget(problem) > 0
+
+    def _path_like(self, problem: Problem, reference: SolutionPath) -> SolutionPath:
+        walk = self._walk(problem, in_fold=True) if self._iterates(problem) else None
+        return super()._path_like(problem, reference) if walk is None else walk.follow(reference.alphas)
 
     def _path(self, problem: Problem, grid: Grid, advance: Advance = None, searched: bool = False) -> SolutionPath:
         if (walk := self._walk(problem)) is not None:
-            return walk.path(grid, advance)
+            return walk.finished(walk.path(grid, advance))
         settings = self._columns(problem)
         spectrum = decompose(problem, settings)
         path = RidgePath(problem, settings, spectrum, ridge_alphas(problem, spectrum, grid, searched))

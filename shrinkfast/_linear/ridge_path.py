@@ -4,17 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from .._base.storage import require_array
-from .._base.types import Floats, Indices
+from .._base.storage import require_array, require_finite
+from .._base.types import Floats, Indices, Matrix
 from . import shrinkage
 from . import weighted_rows as rows
 from .columns import Columns
 from .grid import USUAL_EPS, Grid
 from .prediction import expand
 from .problem import Problem
+from .ridge_residuals import Shrinkage
 from .slack import EXACT
 from .solution_path import SolutionPath
-from .spectrum import EPSILON, Spectrum
+from .spectrum_parts import EPSILON, MAX_CONDITION, Spectrum
 
 SQUARED = (0.0, 1.0, 1.0)  # the terms of a budget of sum b^2
 _SAMPLES_PER_DECADE = 8  # shrinkage is analytic in log(alpha); this interpolates it to 1e-14
@@ -94,26 +95,64 @@ class RidgePath(SolutionPath):
         if spectrum.basis is not None:
             self._basis = spectrum.basis
         elif _SPAN_SIZE * problem.n_targets >= spectrum.rank:
-            self._basis = spectrum.combine(np.eye(spectrum.rank))
+            self._basis = spectrum.whole_basis()
         else:
             self._mix, self._basis = _span_of_path(spectrum)
-        arguments = path_arguments(
-            problem, spectrum.columns, self._coefs_at(alphas), ridge_losses(problem, spectrum, alphas)
-        )
+        losses = ridge_losses(problem, spectrum, alphas)
         df = shrinkage.kept(spectrum.squares, alphas).sum(axis=1)
-        super().__init__(problem, settings, alphas, *arguments, df, budget_terms=SQUARED)
+        if problem.n_targets == 1:
+            arguments = path_arguments(problem, spectrum.columns, self._coefs_at(alphas), losses)
+            super().__init__(problem, settings, alphas, *arguments, df, budget_terms=SQUARED)
+            return
+        at_means = self._positions(self._x_means[None])
+        intercepts = self._y_means - (shrinkage.kept(spectrum.squares, alphas) * at_means) @ self._coordinates.T
+        super().__init__(
+            problem, settings, alphas, spectrum.columns, np.empty(0), intercepts, losses, df, budget_terms=SQUARED
+        )
+        del self._values
+
+    def __getattr__(self, name: str) -> Floats:
+        """The coefficients of many targets at every alpha would dwarf the data, so they are not kept."""
+        if name == "_values" and "_basis" in vars(self):
+            return self._coefs_at(self.alphas)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def _positions(self, centred: Floats) -> Floats:
+        """Of some rows, along the spectrum's directions."""
+        along = centred @ self._basis.T
+        return along if self._mix is None else along @ self._mix.T
 
     def _coefs_at(self, alphas: Floats) -> Floats:
-        """(alphas, targets, columns)"""
-        weights = shrinkage.kept(self._squares, alphas)[:, None] * self._coordinates
+        """(alphas, targets, columns). Alphas of shape (m, targets) give each target its own."""
+        kept = shrinkage.kept(self._squares, alphas)
+        weights = (kept if alphas.ndim == 2 else kept[:, None]) * self._coordinates
         flat = weights.reshape(len(alphas) * len(self._coordinates), -1)
         coefs: Floats = (flat if self._mix is None else flat @ self._mix) @ self._basis
         return coefs.reshape(*weights.shape[:2], self._basis.shape[1])
 
-    def _at_alpha(self, alpha: float) -> tuple[Any, Floats]:
+    def _at_alpha(self, alpha: Any) -> tuple[Any, Floats]:
         values = self._coefs_at(np.array([alpha], dtype=float))[0]
         intercepts = self._y_means - values @ self._x_means
         return (intercepts, values) if self.intercepts.ndim > 1 else (intercepts[0], values[0])
+
+    def _point(self, index: Any) -> tuple[Any, Floats]:
+        if "_values" in vars(self):
+            return super()._point(index)
+        intercepts, values = self._at_alpha(self.alphas[index])
+        return intercepts, expand(self._columns, values, self.n_features)
+
+    def _squared_errors(self, X: Matrix, Y: Floats, weights: Floats | None) -> Floats:
+        """(points, targets), on some rows."""
+        X = X[:, self._columns]
+        along = self._positions((X if isinstance(X, np.ndarray) else X.toarray()) - self._x_means)
+        least, shares = Y - self._y_means - along @ self._coordinates.T, np.ones(len(Y)) if weights is None else weights
+        effect = Shrinkage(shrinkage.lost(self._squares, self.alphas), self._coordinates, len(Y))
+        errors = np.zeros(self.intercepts.shape)
+        for start in range(0, len(Y), effect.block_rows):
+            block = slice(start, start + effect.block_rows)
+            for some, residuals in effect.residuals(along[block], least[block]):
+                errors += np.einsum("i,iat,iat->at", shares[block][some], residuals, residuals)
+        return np.asarray(errors / shares.sum())
 
     def _at_budget(self, budget: float) -> tuple[Any, Floats]:
         return self._at_alpha(shrinkage.alpha_for_budget(self._squares, self._coordinates[0], self._weight, budget))
@@ -126,6 +165,7 @@ class RidgePath(SolutionPath):
         rank, size = len(self._squares), len(self._basis)
         require_array(self._coordinates, "the coordinates", (len(self._y_means), rank))
         require_array(self._basis, "the basis", (rank if self._mix is None else size, len(self._columns)))
+        require_finite("the path's coefficients", self._coordinates, self._basis)
         require_array(self._x_means, "the means", self._columns.shape)
         if self._mix is not None:
             require_array(self._mix, "the basis", (rank, size))
@@ -133,18 +173,23 @@ class RidgePath(SolutionPath):
 
 def _span_of_path(spectrum: Spectrum) -> tuple[Floats, Floats]:
     """A few dozen coefficient vectors that span a wide problem's path for all alphas, to rounding, where the
-    whole basis would cost as much as the Gram matrix and be as large as X."""
-    squares = spectrum.squares
-    count = int(_SAMPLES_PER_DECADE * (np.log10(squares[0] / squares[-1]) + 4))
-    alphas = np.append(
-        np.geomspace(100 * squares[0], squares[-1] / 100, count), [0, 1e4 * squares[0], 1e8 * squares[0]]
-    )
-    lengths = np.sqrt(squares[0] / squares)  # of the basis vectors, in proportion
-    samples = (shrinkage.kept(squares, alphas)[:, None] * spectrum.coordinates * lengths).reshape(-1, spectrum.rank)
+    whole basis would cost as much as the Gram matrix and be as large as X.
+
+    Directions that dwarf the weakest, whose coefficients are tiny beside that rounding, keep a vector each.
+    """
+    own = int(np.count_nonzero(spectrum.squares > MAX_CONDITION * shrinkage.extremes(spectrum.squares)[1]))
+    squares, coordinates = spectrum.squares[own:], spectrum.coordinates[:, own:]
+    top, bottom = shrinkage.extremes(squares)
+    count = int(_SAMPLES_PER_DECADE * (np.log10(top / bottom) + 4))
+    alphas = np.append(np.geomspace(100 * top, bottom / 100, count), [0, 1e4 * top, 1e8 * top])
+    lengths = np.sqrt(top / squares)  # of the basis vectors, in proportion
+    samples = (shrinkage.kept(squares, alphas)[:, None] * coordinates * lengths).reshape(-1, len(squares))
     sizes = np.abs(samples).max(axis=1, keepdims=True)
     _, values, span = np.linalg.svd(samples / np.where(sizes > 0, sizes, 1), full_matrices=False)
     span = span[values >= 4 * EPSILON * values[0]]
-    return (span * lengths).T, spectrum.combine(span / lengths)
+    kept, before = np.eye(own, spectrum.rank), ((0, 0), (own, 0))
+    mix = np.vstack([kept, np.pad(span * lengths, before)]).T
+    return mix, spectrum.combine(np.vstack([kept, np.pad(span / lengths, before)]))
 
 
 class ComponentPath(SolutionPath):

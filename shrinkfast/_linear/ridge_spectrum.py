@@ -50,9 +50,7 @@ class RidgeSpectrum(Stored):
         self.singular_values: Floats = np.sqrt(spectrum.squares)
         self._penalties = settings.weights(np.arange(p), 2)
         # The right singular vectors over their singular values, in X's units.
-        self._basis = expand(spectrum.columns, spectrum.combine(np.eye(spectrum.rank)), p) / np.sqrt(
-            problem.summary().weight
-        )
+        self._basis = expand(spectrum.columns, spectrum.whole_basis(), p) / np.sqrt(problem.summary().weight)
 
     def shrinkage(self, alpha: Any) -> Floats:
         """d^2 / (d^2 + alpha); one row for each alpha if there are several."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._base.types import Array, Floats
 from .._core.cholesky import explained
+from .._core.matrix import dot
 from . import weighted_rows as rows
 from .columns import Columns
 from .problem import Problem
@@ -25,7 +26,17 @@ _TOGETHER, _TOGETHER_IF_WIDE = 3.0, 1e3
 class Slack:
     """Of one fit, given its gradient A'(b - A coef). Each measure is computed when it is first needed."""
 
-    def __init__(self, problem: Problem, settings: Columns, coef: Floats, loss: float, gradient: Floats | None = None):
+    def __init__(
+        self,
+        problem: Problem,
+        settings: Columns,
+        coef: Floats,
+        loss: float,
+        gradient: Floats | None = None,
+        *,
+        may_factor: bool = True,
+    ) -> None:
+        self._may_factor = may_factor
         squares = rows.squares(problem)
         self._problem, self._coef, self._loss, self._null = problem, coef, loss, float(squares[-1])
         gradient = self._gradient() if gradient is None else gradient
@@ -40,7 +51,7 @@ class Slack:
         self._pulls = gradient[self._columns]
         self._gains = self._pulls**2 / squares[self._columns]  # of moving each column alone
         self.least_gain = float(self._gains.max(initial=0))
-        terms = math.sqrt(self._null) + float(np.abs(coef) @ np.sqrt(squares[:-1]))
+        terms = math.sqrt(self._null) + dot(np.abs(coef), np.sqrt(squares[:-1]))
         self.is_exhausted = self.least_gain <= (_ROUNDING * terms) ** 2  # a smaller alpha changes only rounding error
 
     def gains_over(self, amount: float) -> bool:
@@ -80,7 +91,9 @@ class Slack:
     @property
     def _is_factored(self) -> bool:
         summary, p = self._problem.summary(), self._problem.n_columns
-        return len(self._columns) < summary.n_rows - 1 and (summary.xx is not None or p <= _FACTORED_UP_TO)
+        return len(self._columns) < summary.n_rows - 1 and (
+            summary.xx is not None or (self._may_factor and p <= _FACTORED_UP_TO)
+        )
 
     @functools.cached_property
     def _gain(self) -> float:
@@ -109,6 +122,6 @@ class Slack:
 
     def _gradient(self) -> Floats:
         problem = self._problem
-        if problem.summary().xx is not None:
+        if problem.has_gram:
             return np.asarray(rows.correlations(problem)[0] - problem.gram() @ self._coef)
         return np.asarray(rows.correlate(problem, (np.sqrt(rows.shares(problem)) * self._residuals())[None])[0])

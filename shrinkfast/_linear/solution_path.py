@@ -1,7 +1,7 @@
 """The fits of one model along its tuning parameter."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -19,8 +19,16 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from scipy.sparse import csr_array
 
+_NO_DF = np.empty(0)  # of a stretch, until its walk has finished the path
 _BY_POINT = "alphas", "intercepts", "r2", "dual_gaps", "n_iter"
 _ON_GRID = 1e-9  # relative distance within which a requested value is a stored one
+
+
+class Deferred(NamedTuple):
+    """A path that takes the rows, which are never stored. It is made before storing if quick, and else dropped."""
+
+    make: Callable[[], "SolutionPath"]
+    is_quick: bool
 
 
 class SolutionPath(Stored):
@@ -38,6 +46,9 @@ class SolutionPath(Stored):
     For many targets, which ridge and PCR take, there is an axis of targets after the first.
     """
 
+    # Of an iterated ridge path: its twin from a decomposition, which is made when `at` first leaves the grid.
+    _exact: "SolutionPath | Deferred | None" = None
+
     def __init__(
         self,
         problem: Problem,
@@ -47,7 +58,7 @@ class SolutionPath(Stored):
         values: Floats,
         intercepts: Floats,
         losses: Floats,
-        df: Floats | Callable[[], Floats],
+        df: Floats | Callable[[], Floats] = _NO_DF,
         *,
         dual_gaps: Floats | None = None,
         n_iter: Floats | None = None,
@@ -85,19 +96,19 @@ class SolutionPath(Stored):
         path._columns, sources = np.unique(np.concatenate([each._columns for each in stretches]), return_index=True)
         for name in ("_linear", "_squared") if path._scales is None else ("_linear", "_squared", "_scales"):
             setattr(path, name, np.concatenate([getattr(stretch, name) for stretch in stretches])[sources])
+        if all(len(stretch._columns) == len(path._columns) for stretch in stretches):
+            path._values = np.concatenate([stretch._values for stretch in stretches])
+            return path
         path._values = np.zeros((*path.intercepts.shape, len(path._columns)))
         for stretch, stop in zip(stretches, stops, strict=True):
             path._values[stop - len(stretch) : stop][..., np.searchsorted(path._columns, stretch._columns)] = (
                 stretch._values
             )
-        degrees = [stretch._df for stretch in stretches]
-        path._df = lambda: np.concatenate([df() if callable(df) else df for df in degrees])
         return path
 
     def _first(self, count: int) -> "SolutionPath":
-        path, df = object.__new__(SolutionPath), self._df
+        path = object.__new__(SolutionPath)
         vars(path).update(vars(self), **{name: getattr(self, name)[:count] for name in (*_BY_POINT, "_values")})
-        path._df = lambda: (df() if callable(df) else df)[:count]
         return path
 
     def __len__(self) -> int:
@@ -151,9 +162,11 @@ class SolutionPath(Stored):
             raise ValueError("at() takes exactly one of alpha, budget and fraction.")
         ((name, value),) = given.items()
         number(0, 1 if name == "fraction" else np.inf).check(name, value)
+        if self._exact is not None and not (name == "alpha" and value in self.alphas):
+            return self._exact_twin().at(alpha, budget=budget, fraction=fraction)
         if name == "alpha":
             intercept, values = self._at_alpha(value)
-        elif self._values.ndim > 2:
+        elif self.intercepts.ndim > 1:
             raise ValueError(f"With many targets each has its own {name}. Ask by alpha, or fit one target.")
         else:
             intercept, values = self._at_budget(value if name == "budget" else value * self._full_budget())
@@ -165,11 +178,19 @@ class SolutionPath(Stored):
 
         return plot_path(self, x, ax)
 
+    def _exact_twin(self) -> "SolutionPath":
+        assert self._exact is not None
+        if isinstance(self._exact, Deferred):
+            self._exact = self._exact.make()
+        return self._exact
+
     def _stacked(self) -> Floats:
         """The stored coefficients with one row for each point and target."""
         return np.ascontiguousarray(self._values).reshape(self.intercepts.size, len(self._columns))
 
-    def _point(self, index: int) -> tuple[Any, Floats]:
+    def _point(self, index: Any) -> tuple[Any, Floats]:
+        """An array of indices gives each target its own point."""
+        index = (index, np.arange(len(index))) if isinstance(index, np.ndarray) else index
         return self.intercepts[index], np.array(expand(self._columns, self._values[index], self.n_features))
 
     def _active(self) -> list[int]:
@@ -204,18 +225,26 @@ class SolutionPath(Stored):
         return self.intercepts[nearest], self._values[nearest]
 
     def _state(self) -> dict[str, Any]:
-        return vars(self) | {"_df": self.df}
+        from .degrees import Degrees
+
+        deferred = isinstance(self._df, Degrees) and self._df.is_worth_storing()
+        state = vars(self) | {"_df": self._df if deferred else self.df}
+        if isinstance(self._exact, Deferred):
+            state["_exact"] = self._exact_twin() if self._exact.is_quick else None
+        return state
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
         columns: Array = self._columns
         require_array(self.alphas, "alphas", self.intercepts.shape[:1])
-        require_array(self._values, "coefs", (*self.intercepts.shape, len(columns)))
+        if "_values" in state:  # a ridge path of many targets computes them
+            require_array(self._values, "coefs", (*self.intercepts.shape, len(columns)))
         require_array(self.r2, "r2", self.intercepts.shape)
-        require_array(self._df, "df", self.alphas.shape)
+        if not isinstance(self._df, Stored):
+            require_array(self._df, "df", self.alphas.shape)
         require_array(self._linear, "the budget's weights", columns.shape)
         require_array(self._squared, "the budget's weights", columns.shape)
-        require_finite("the path's coefficients", self._values, self.intercepts)
+        require_finite("the path's coefficients", state.get("_values", 0), self.intercepts)
         require(self._labels is None or len(self._labels) == self.n_features, "the names do not fit the columns")
         inside = np.diff(columns, prepend=-1, append=self.n_features) > 0
         require(columns.dtype.kind == "i" and inside.all(), "the path's columns are out of range")

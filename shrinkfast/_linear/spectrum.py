@@ -1,82 +1,59 @@
 """The singular value decomposition behind ridge, least squares and PCR, by the cheapest route that is safe.
 
 1. The eigenvectors of the smaller Gram matrix, if its condition number allows.
-2. If only the columns' units are the trouble: those of the Gram matrix of unit-length columns, which gives a
-   square root of A'A, and then a graded SVD of that, which is accurate whatever the units.
-3. Otherwise the same, with the square root from a QR factorization of the rows.
+2. If only the columns' units are the trouble: a square root of A'A from the Gram matrix of unit-length columns, and
+   then a graded SVD of that, which is accurate whatever the units. Wide data keeps the few columns that are
+   unpenalized or far longer than the rest out of its kernel.
+3. Otherwise the same, with the square root from the rows: by a second Cholesky factor, or by QR.
 """
-
-from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
-from .._base.threads import interruptibly
 from .._base.types import Floats, Indices
 from . import weighted_rows as rows
 from .columns import Columns
-from .graded_svd import graded_svd, left_svd, triangle
+from .factor import Factor
+from .graded_svd import left_svd, separate, triangle
+from .kernel_spectrum import from_kernel
 from .prediction import expand
 from .problem import Problem
+from .routes import MAX_SPARSE_SIDE
+from .spectrum_parts import EPSILON, MAX_CONDITION, MAX_REFINED, Spectrum, eigenvectors, mixtures
 
-EPSILON = float(np.finfo(float).eps)
-MAX_CONDITION = 1e7  # of a Gram matrix: the weakest direction then keeps nine digits
-MAX_SPARSE_SIDE = 10_000  # of the dense Gram matrix of sparse X
 _MAX_DENSIFIED = 2**28  # cells
-_NULL_EIGENVALUE = 1e-13  # share of the largest below which one may be exactly zero, which is then checked
+_FACTORED_FROM = 100  # rows of a Gram matrix, from which a Cholesky factor is tried as its square root
 
 
-class Spectrum(NamedTuple):
-    """Directions in coefficient space whose fits are orthonormal, and which the penalty also keeps apart.
-
-    Ridge multiplies each one's least-squares coordinate by d^2 / (d^2 + alpha).
-    """
-
-    columns: Indices  # the ones that can be nonzero
-    squares: Floats  # d^2, decreasing, on the scale of alpha; infinite for unpenalized directions
-    coordinates: Floats  # (targets, rank)
-    basis: Floats | None  # (rank, columns); left out for wide data, where it is as large as X
-    fits: Floats | None  # (rank, rows): A times the basis, in its place
-    combine: Callable[[Floats], Floats]  # weights (k, rank) -> weights @ basis
-    error: float  # relative, in the weakest direction
-
-    @property
-    def rank(self) -> int:
-        return len(self.squares)
-
-
-def decompose(problem: Problem, settings: Columns, *, by_qr: bool = False) -> Spectrum:
+def decompose(
+    problem: Problem, settings: Columns, *, by_qr: bool = False, max_condition: float = MAX_CONDITION
+) -> Spectrum:
+    """`max_condition` is that of the unit-length columns' Gram matrix, up to which the rows are not needed."""
     columns = live_columns(problem, settings)
     wide = is_wide(problem, columns)
     if problem.is_sparse and min(problem.X.shape[0], len(columns)) > MAX_SPARSE_SIDE:
         raise ValueError(
             f"Sparse X of shape {problem.X.shape} is too large to decompose: its rows or its columns must number at "
-            f"most {MAX_SPARSE_SIDE}. Ridge(alpha=...) and RidgeCV(cv=5) solve it iteratively."
+            f"most {MAX_SPARSE_SIDE}. Ridge(alpha=...) and RidgeCV() solve it iteratively."
         )
     norms, penalties = np.sqrt(rows.squares(problem)[columns]), settings.weights(columns, 2)
     if len(columns) == 0:
-        return _with_basis(problem, columns, np.empty(0), np.empty((problem.n_targets, 0)), np.empty((0, 0)), EPSILON)
-    if not by_qr and penalties.all():
-        lengths = norms / np.sqrt(penalties)
-        if wide and (spectrum := _from_kernel(problem, columns, penalties, lengths)):
-            return spectrum
-        similar = (lengths.max() / lengths.min()) ** 2 < MAX_CONDITION
-        if not wide and similar and (eigen := _gram_eigenvectors(problem, columns, np.sqrt(penalties))):
-            values, vectors, coordinates, error = eigen
-            return _with_basis(
-                problem, columns, values, coordinates, vectors / np.sqrt(values[:, None] * penalties), error
-            )
-    if not (by_qr or wide) and (eigen := _gram_eigenvectors(problem, columns, norms)):
+        return with_basis(problem, columns, np.empty(0), np.empty((problem.n_targets, 0)), np.empty((0, 0)), EPSILON)
+    lengths = norms / np.sqrt(np.where(penalties > 0, penalties, np.inf))
+    if wide and not by_qr and (spectrum := from_kernel(problem, columns, penalties)):
+        return spectrum
+    similar = penalties.all() and (lengths.max() / lengths.min()) ** 2 < MAX_CONDITION
+    if not (by_qr or wide) and similar and (eigen := _gram_eigenvectors(problem, columns, np.sqrt(penalties))):
         values, vectors, coordinates, error = eigen
-        root, noise = np.sqrt(values)[:, None] * vectors * norms, 30 * error
-    else:
-        root, coordinates, error, noise = _root_from_rows(problem, columns, norms, wide)
-    return _with_basis(problem, columns, *_separate(root, coordinates, norms, penalties, noise), error)
+        return with_basis(problem, columns, values, coordinates, vectors / np.sqrt(values[:, None] * penalties), error)
+    rooted = None if by_qr or wide else _root_from_gram(problem, columns, norms, max_condition)
+    root, coordinates, error, noise = rooted or _root_from_rows(problem, columns, norms, wide)
+    return with_basis(problem, columns, *separate(root, coordinates, norms, penalties, noise), error)
 
 
-def live_columns(problem: Problem, settings: Columns) -> Indices:
-    """The columns that vary and are not excluded. Makes the first pass over X."""
-    problem.summary(gram=problem.n_columns < problem.n_rows and (not problem.is_sparse or problem.n_columns <= 1000))
+def live_columns(problem: Problem, settings: Columns, *, for_gram: bool = True) -> Indices:
+    """The columns that vary and are not excluded. Makes the first pass over X, with the Gram matrix if it is wanted."""
+    few = problem.n_columns < problem.n_rows and (not problem.is_sparse or problem.n_columns <= 1000)
+    problem.summary(gram=for_gram and few)
     live = rows.squares(problem)[: problem.n_columns] > 0
     return np.nonzero(live if settings.factors is None else live & (settings.factors < np.inf))[0]
 
@@ -87,85 +64,83 @@ def is_wide(problem: Problem, columns: Indices) -> bool:
 
 def gram_block(problem: Problem, columns: Indices) -> Floats:
     """A'A over some columns. It may be shared: do not write to it."""
-    if problem.summary().xx is None and 2 * len(columns) < problem.n_columns:
+    if not problem.has_gram and 2 * len(columns) < problem.n_columns:
         return problem.restricted(columns).gram()
     gram = problem.gram()
     return gram if len(columns) == len(gram) else gram[np.ix_(columns, columns)]
 
 
-def _with_basis(
+def with_basis(
     problem: Problem, columns: Indices, values: Floats, coordinates: Floats, basis: Floats, error: float
 ) -> Spectrum:
     return Spectrum(columns, values * problem.summary().weight, coordinates, basis, None, lambda w: w @ basis, error)
 
 
-def _eigenvectors(matrix: Floats, max_condition: float) -> tuple[Floats, Floats, Floats] | None:
-    """The safely positive eigenvalues, decreasing, with their vectors and the null ones as rows; None if
-    some are neither."""
-    values, vectors = interruptibly(lambda: np.linalg.eigh(matrix), 0.1 * len(matrix) ** 3)
-    values, vectors = values[::-1], vectors.T[::-1]
-    rank = np.count_nonzero(values > _NULL_EIGENVALUE * values[0])
-    if rank == 0 or values[rank - 1] * max_condition < values[0]:
+def are_null(problem: Problem, columns: Indices, vectors: Floats, allowed: float) -> bool:
+    """Whether A takes all these to a mean square under `allowed`. A Gram matrix cannot tell 1e-8 from zero."""
+    fits = rows.fits(problem, expand(columns, mixtures(vectors), problem.n_columns))
+    return bool(np.einsum("ki,ki,i->", fits, fits, rows.shares(problem)) <= allowed)
+
+
+def _root_from_gram(
+    problem: Problem, columns: Indices, norms: Floats, max_condition: float
+) -> tuple[Floats, Floats, float, float] | None:
+    """As `_root_from_rows`."""
+    if len(columns) >= _FACTORED_FROM:
+        factor = Factor(gram_block(problem, columns), 0, problem.team)
+        if factor.condition <= max_condition:
+            root, error = factor.root(), EPSILON * factor.condition
+            return root, factor.solve(rows.correlations(problem)[:, columns]) @ root.T, error, 30 * error
+        if (corrected := corrected_root(problem, columns, factor)) is not None:
+            error = EPSILON * factor.condition**0.5
+            return *corrected, error, 30 * error
+    if (eigen := _gram_eigenvectors(problem, columns, norms, max_condition)) is None:
         return None
-    return values[:rank], np.ascontiguousarray(vectors[:rank]), vectors[rank:]
+    values, vectors, coordinates, error = eigen
+    return np.sqrt(values)[:, None] * vectors * norms, coordinates, error, 30 * error
 
 
-def _mixtures(null: Floats) -> Floats:
-    """Two combinations of some vectors that stand for all of them in a test."""
-    return np.random.RandomState(0).normal(0, len(null) ** -0.5, (2, len(null))) @ null
+def corrected_root(problem: Problem, columns: Indices, factor: Factor) -> tuple[Floats, Floats] | None:
+    """R and the targets' coordinates, as accurate as by QR: the rows over an inexact root are nearly orthonormal, and
+    the Cholesky factor of their own Gram matrix is the correction. None if they are not."""
+    from scipy.linalg import blas
+
+    if problem.X is None or not factor.condition <= MAX_REFINED:
+        return None
+    first, roots = np.asfortranarray(factor.root()), np.sqrt(rows.shares(problem))
+    gram, pulls = np.zeros_like(first), np.zeros((len(columns), problem.n_targets))
+    for block in rows.row_blocks(problem, len(columns), fewest=1024):
+        scaled = roots[block, None] * rows.centred_rows(problem, block, columns)
+        scaled = blas.dtrsm(1, first, scaled.T, trans_a=True, overwrite_b=True)
+        gram = blas.dsyrk(1, scaled, 1, gram, overwrite_c=True)
+        pulls += blas.dgemm(1, scaled, roots[block, None] * rows.centred_targets(problem, block))
+    second = Factor(gram + np.triu(gram, 1).T, 0, problem.team)
+    if not (second.condition < 1e3 and gram.diagonal().min() > 0.1):
+        return None
+    correction = second.root()
+    return blas.dtrmm(1, correction, first), np.einsum("tj,ij->ti", second.solve(pulls.T), correction)
 
 
 def _gram_eigenvectors(
-    problem: Problem, columns: Indices, units: Floats
+    problem: Problem, columns: Indices, units: Floats, max_condition: float = MAX_CONDITION
 ) -> tuple[Floats, Floats, Floats, float] | None:
     """Of A / units: the eigenvalues and vectors of its Gram matrix, the targets' coordinates, and the error."""
-    eigen = _eigenvectors(gram_block(problem, columns) / np.outer(units, units), MAX_CONDITION)
+    eigen = eigenvectors(gram_block(problem, columns) / np.outer(units, units), max_condition)
     if eigen is None:
         return None
     values, vectors, null = eigen
     pulls = rows.correlations(problem)[:, columns] / units
     coordinates, error = pulls @ vectors.T / np.sqrt(values), EPSILON * values[0] / values[-1]
     if len(null):
-        # A Gram matrix cannot tell a singular value of 1e-8 from zero. The rows can, and so can A'b.
-        if problem.X is None:
+        if problem.X is None:  # A'b can also tell a singular value of 1e-8 from zero
             sizes = np.linalg.norm(coordinates / np.sqrt(values), axis=1) * values[0]
             sizes += np.sqrt(values[0] * rows.squares(problem)[problem.n_columns :])
             exact = (np.abs(pulls @ null.T).max(axis=1) <= 100 * EPSILON * sizes).all()
         else:
-            probes, weights = (_mixtures(null) / units).T, rows.shares(problem)
-            blocks = rows.row_blocks(problem, len(columns))
-            left = sum(
-                float((weights[b] @ (rows.centred_rows(problem, b, columns) @ probes) ** 2).sum()) for b in blocks
-            )
-            exact = left <= 1e3 * EPSILON * error * values[0]
+            exact = are_null(problem, columns, null / units, 1e3 * EPSILON * error * values[0])
         if not exact:
             return None
     return values, vectors, coordinates, error
-
-
-def _from_kernel(problem: Problem, columns: Indices, penalties: Floats, lengths: Floats) -> Spectrum | None:
-    inverse = expand(columns, 1 / penalties, problem.n_columns)
-    # The next route would make sparse X dense, which is worth two more digits to avoid.
-    eigen = _eigenvectors(rows.kernel(problem, inverse), MAX_CONDITION * (100 if problem.is_sparse else 1))
-    if eigen is None:
-        return None
-    values, fits, null = eigen
-    error = EPSILON * values[0] / values[-1]
-    if len(values) < problem.summary().n_rows - problem.fit_intercept:
-        left = rows.correlate(problem, _mixtures(null))[:, columns] ** 2 / penalties
-        # Each column must lie in the span on its own scale, or a small one has been lost.
-        if (
-            left > 1e3 * EPSILON * error * np.maximum(lengths**2, min(values[0], MAX_CONDITION * (lengths**2).min()))
-        ).any():
-            return None
-
-    def combine(weights: Floats) -> Floats:
-        coefs = rows.correlate(problem, (weights / values) @ fits)
-        coefs *= inverse
-        return coefs if len(columns) == problem.n_columns else coefs[:, columns]
-
-    targets = np.sqrt(rows.shares(problem)) * rows.centred_targets(problem).T
-    return Spectrum(columns, values * problem.summary().weight, targets @ fits.T, None, fits, combine, error)
 
 
 def _root_from_rows(
@@ -201,25 +176,3 @@ def _root_from_rows(
     if rank < len(stack):
         stack = left[:, :rank].T @ stack
     return stack[:, :p], stack[:, p:].T, EPSILON * values[0] / values[rank - 1], noise
-
-
-def _separate(
-    root: Floats, targets: Floats, norms: Floats, penalties: Floats, noise: float
-) -> tuple[Floats, Floats, Floats]:
-    """From a square root of A'A to a spectrum's values, coordinates and basis, unpenalized directions first."""
-    free = penalties == 0
-    span, n_free = np.eye(len(root)), 0
-    basis = np.zeros((len(root), len(norms)))
-    if free.any():
-        span, values, right = np.linalg.svd(root[:, free] / norms[free])
-        n_free = int(np.count_nonzero(values > 1e3 * EPSILON * values[0]))
-        basis[:n_free, free] = right[:n_free] / values[:n_free, None] / norms[free]
-    values = np.empty(0)
-    if n_free < len(root):
-        scaled = root[:, ~free] / np.sqrt(penalties[~free])
-        left, values, right = graded_svd(span[:, n_free:].T @ scaled, norms[~free] / np.sqrt(penalties[~free]), noise)
-        span[:, n_free:] = span[:, n_free:] @ left
-        rest = basis[n_free : n_free + len(values)]
-        rest[:, ~free] = right / values[:, None] / np.sqrt(penalties[~free])
-        rest -= rest @ root.T @ span[:, :n_free] @ basis[:n_free]
-    return np.append(np.full(n_free, np.inf), values**2), targets @ span, basis

@@ -17,7 +17,7 @@ from .._core.team import Team
 _FAR_DENSE = 256.0
 _FAR_SPARSE = 16.0  # such a column is over 94% nonzero, so shifting it costs little memory
 # Rows of sparse X that are this full and this long are multiplied faster as dense blocks of that many cells.
-_DENSE_SHARE, _SHORT_ROW, _DENSE_CELLS = 0.15, 30, 2**20
+_DENSE_SHARE, _SHORT_ROW, _DENSE_CELLS = 0.27, 30, 2**20
 _FINE, _NOT_FINITE, _FAR, _TOO_SMALL = first_pass.VERDICTS
 
 
@@ -36,6 +36,11 @@ class Summary(NamedTuple):
     @property
     def means(self) -> Floats:
         return self.origin + self.offset
+
+    def is_far(self, n_columns: int) -> bool:
+        """Whether some column of sparse X has its mean so far from its origin that it should be shifted."""
+        variances = self.variances[:n_columns]
+        return bool((self.offset[:n_columns] ** 2 > _FAR_SPARSE * variances).any())
 
     def mean_from(self, other: "Summary") -> Floats:
         """These means less the other's, without cancellation."""
@@ -160,10 +165,11 @@ def _sums_for_each_target(
     offset, variances, xy = first_pass.column_sums(matrix, Y[:, 0], weights, weight, origin, team)
     if Y.shape[1] == 1:
         return offset, variances, xy
-    shares = np.full((len(Y), 1), 1 / weight) if weights is None else weights[:, None] / weight
-    centred = Y - origin[p:]
-    y_offset = (shares * centred).sum(axis=0)
-    centred -= y_offset
-    weighted = np.ascontiguousarray((shares * centred).T)
-    xy = matrix.correlate(weighted, origin, team)
-    return np.append(offset[:p], y_offset), np.append(variances[:p], (weighted.T * centred).sum(axis=0)), xy
+    shares = np.full(len(Y), 1 / weight) if weights is None else weights / weight
+    centred = np.subtract(Y.T, origin[p:, None], order="C")
+    y_offset = np.einsum("ti,i->t", centred, shares)
+    centred -= y_offset[:, None]
+    y_variances = np.einsum("ti,ti,i->t", centred, centred, shares)
+    centred *= shares
+    xy = matrix.correlate(centred, origin, team)
+    return np.append(offset[:p], y_offset), np.append(variances[:p], y_variances), xy

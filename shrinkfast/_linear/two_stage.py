@@ -123,7 +123,7 @@ class RelaxedLasso(L1Model):
         if self.gamma == 1 or len(trace.columns) == 0:
             return trace
         used, places = problem, trace.columns
-        if problem.summary().xx is None:
+        if not problem.has_gram:
             used, places = problem.restricted(trace.columns), np.arange(len(trace.columns))
         pulls, null = rows.correlations(problem)[0, trace.columns], rows.squares(problem)[-1]
         support, refit = np.zeros(len(places), bool), np.zeros(len(places))
@@ -131,7 +131,7 @@ class RelaxedLasso(L1Model):
             if ((values != 0) != support).any():
                 support = values != 0
                 factors = np.where(expand(places, support.astype(float), used.n_columns) > 0, 1.0, np.inf)
-                refit = solve_ridge(used, Columns(factors, used.scales()), np.zeros(1))[0][0, places]
+                refit = solve_ridge(used, Columns(factors, used.scales()), np.zeros(1)).coefs[0, places]
             least = max(0.0, null - float((pulls * refit).sum()))
             trace.losses[k] = least + self.gamma**2 * (trace.losses[k] - least)
             values += (1 - self.gamma) * (refit - values)

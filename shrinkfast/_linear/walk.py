@@ -41,6 +41,10 @@ class Walk:
         """The fits at the next alphas."""
         raise NotImplementedError
 
+    def finished(self, path: "SolutionPath") -> "SolutionPath":
+        """Gives a whole path its degrees of freedom, which its stretches lack."""
+        raise NotImplementedError
+
     def slack(self) -> "Slack":
         """Of the last fit."""
         raise NotImplementedError

@@ -4,13 +4,15 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from .._base.types import Floats, Indices, Matrix
+from .._base.types import Floats, Indices
 from .._core.gram import row_products
 from .._core.matrix import DenseMatrix
 from .problem import Problem
 from .summary import view
 
 _BLOCK_CELLS = 1 << 16  # a block and its products stay in the second-level cache
+_FAR = 1e4  # variances, from which a squared mean costs a product digits unless X is centred first
+_FULL = 0.04  # the share of entries from which sparse rows are multiplied by a matrix faster as dense ones
 _FEWEST_BLOCK_ROWS = 256  # keeps matrix products efficient
 
 
@@ -53,7 +55,8 @@ def centred_rows(problem: Problem, rows: slice | Indices, columns: Indices) -> F
     """A dense float64 copy of part of X - means."""
     block = problem.rows_for_precision()[0][rows]
     block = block if len(columns) == problem.n_columns else block[:, columns]
-    return _centred(problem, block.toarray() if problem.is_sparse else block, columns)
+    centred = _centred(problem, block.toarray() if problem.is_sparse else block, columns)
+    return centred if centred.flags.forc else centred.copy()
 
 
 def _centred(problem: Problem, block: Floats, which: slice | Indices) -> Floats:
@@ -81,32 +84,54 @@ def correlate(problem: Problem, vectors: Floats) -> Floats:
     return products
 
 
+def fits(problem: Problem, coefs: Floats) -> Floats:
+    """(X - means) times each row of `coefs`, unweighted."""
+    X, coefs = problem.rows_for_precision()[0], np.ascontiguousarray(coefs)
+    X, means = problem.centred_sparse() if problem.is_sparse else (X, centres(problem)[: problem.n_columns])
+    spreads = squares(problem)[: problem.n_columns]
+    if problem.is_sparse or ((means**2 <= _FAR * spreads) | (spreads == 0)).all():
+        return view(X).predict(coefs, -np.einsum("kj,j->k", coefs, means), problem.team)[0]
+    columns, none = np.arange(problem.n_columns), np.zeros(len(coefs))
+    blocks = (view(centred_rows(problem, block, columns)) for block in row_blocks(problem, len(columns)))
+    return np.hstack([block.predict(coefs, none, problem.team)[0] for block in blocks])
+
+
+def projector(problem: Problem, columns: Indices, basis: Floats) -> Callable[[slice | Indices], Floats]:
+    """A function from some rows to (X - means) basis' on them, for a basis over `columns`."""
+    if not problem.is_sparse or problem.X.nnz > _FULL * problem.X.shape[0] * len(columns):
+        return lambda some: centred_rows(problem, some, columns) @ basis.T
+    X, offsets = problem.centred_sparse()
+    X, directions, shift = X.tocsr()[:, columns], np.ascontiguousarray(basis.T), basis @ offsets[columns]
+
+    def project(some: slice | Indices) -> Floats:
+        along: Floats = X[some] @ directions
+        along -= shift
+        return along
+
+    return project
+
+
 def residuals(problem: Problem, coefs: Floats) -> Floats:
     """(targets, rows), unweighted, for coefficients (targets, p)."""
-    X, Y = problem.rows_for_precision()
-    predictions = view(X).predict(coefs, intercepts(problem, slice(problem.n_columns), coefs), problem.team)[0]
-    return np.subtract(Y.T, predictions, out=predictions)
-
-
-def multipliers(
-    X: Matrix, offsets: Floats, roots: Floats
-) -> tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]]:
-    """b -> A b and r -> A' r, for A = roots (X - offsets), which is never formed."""
-    return lambda b: roots * (X @ b - offsets @ b), lambda r: X.T @ (roots * r) - offsets * (roots @ r)
+    predictions = fits(problem, coefs)
+    return np.subtract(centred_targets(problem).T, predictions, out=predictions)
 
 
 def kernel(problem: Problem, column_weights: Floats) -> Floats:
     """A diag(column_weights) A'"""
     products: Floats
+    used = np.flatnonzero(column_weights)
+    X, offsets = problem.centred_sparse() if problem.is_sparse else (problem.X, centres(problem))
+    if 2 * len(used) < problem.n_columns:
+        X, offsets, column_weights = X[:, used], offsets[used], column_weights[used]
     if problem.is_sparse:
-        X, offsets = problem.centred_sparse()
         X = X.astype(float, copy=False)
-        along = X @ (column_weights * offsets) - 0.5 * column_weights @ offsets**2
+        along = X @ (column_weights * offsets) - 0.5 * (column_weights * offsets**2).sum()
         products = (X.multiply(column_weights[None]).tocsr() @ X.T).toarray()
         products -= along
         products -= along[:, None]
     else:
-        products = row_products(DenseMatrix(problem.X), centres(problem), column_weights, problem.team)
+        products = row_products(DenseMatrix(X), offsets, column_weights, problem.team)
     weights = shares(problem)
     if problem.fit_intercept:  # the means were rounded, which would add a direction
         along = np.einsum("ij,j->i", products, weights)

@@ -6,15 +6,16 @@ less its own, and its error is a quadratic form in its own.
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
 
 from .._base.estimator import fitted_columns
 from .._base.inputs import as_matrix
 from .._base.types import Floats, Indices
-from .._core.matrix import DenseMatrix
+from .._core.matrix import combine_rows
 from .._core.team import Team
+from .._linear import routes
 from .._linear.model import LinearPredictor
 from .._linear.prediction import predict_from_columns
 from .._linear.problem import Problem
@@ -22,6 +23,9 @@ from .._linear.solution_path import SolutionPath
 from .._linear.summary import Summary, summarize
 from .folds import Folds, blocks_of
 from .scoring import Scorer
+
+if TYPE_CHECKING:
+    from .._linear.ridge_path import RidgePath
 
 _Result = TypeVar("_Result")
 
@@ -41,8 +45,10 @@ class HeldOut:
         scorer: Scorer | None = None,
     ) -> None:
         self.problem, self._folds, self.scorer = problem, folds, scorer
+        problem.expect_many_solvers()
         self.pools = scorer is not None and folds is not None and scorer.needs_pooling(folds.tests)
         self._parts: dict[int, Summary] = dict(enumerate(parts or []))
+        self._trains: dict[int, Problem] = {}
         self._from_grams = parts is not None or (share_grams and folds is not None and folds.is_partition)
         weights = (
             np.array([part.weight for part in parts or []]) if folds is None else folds.test_weights(problem.weights)
@@ -55,27 +61,33 @@ class HeldOut:
         if folds is not None and self._from_grams:
             size = 8 * len(folds) * problem.n_columns**2
             if size <= max(_SMALL_GRAMS, problem.X.data.nbytes // 5):
-                work = problem.gram_work()
+                work = routes.gram_work(problem)
                 self._parts = dict(zip(self.indices, problem.team.map(self._part, self.indices, work), strict=True))
                 if sum(map(len, (folds.tests[k] for k in self.indices))) < folds.n_rows:
                     problem.summary()  # rows of no weight were skipped, but must still be finite
                 problem.adopt(functools.reduce(Summary.merged, self._parts.values()))
         self.problem.summary(gram=self._from_grams)
 
-    def map(self, function: Callable[[int, Problem], _Result], paths: int) -> list[_Result]:
-        """function(fold, its training problem) for each fold, in threads. Each costs about that many paths."""
-        work = len(self.indices) * self.problem.solve_work(paths * Problem.PATH)
+    def map(self, function: Callable[[int, Problem], _Result], paths: int, keep: bool = False) -> list[_Result]:
+        """function(fold, its training problem) for each fold, in threads. Each costs about that many paths.
+
+        With `keep`, the folds' problems stay for the next call.
+        """
+        work = len(self.indices) * routes.descent_work(self.problem, paths * routes.PATH)
 
         def run(fold: int, team: Team) -> _Result:
-            kept = fold in self._parts
-            if self._from_grams and not kept:
+            kept = fold in self._parts or keep
+            if self._from_grams and fold not in self._parts:
                 self._parts[fold] = self._part(fold, team)
-            result = function(fold, self._training_problem(fold, team))
+            train = self._trains.pop(fold, None) or self._training_problem(fold, team)
+            if keep:
+                self._trains[fold] = train
+            result = function(fold, train)
             if not kept:
                 self._parts.pop(fold, None)
             return result
 
-        return self.problem.team.map(run, self.indices, work, self.problem.solves_at_once())
+        return self.problem.team.map(run, self.indices, work, routes.solves_at_once(self.problem))
 
     def predictions(self, fold: int, path: SolutionPath, team: Team) -> Floats:
         """(points, targets, test rows)"""
@@ -136,6 +148,9 @@ class HeldOut:
 
     def squared_errors(self, fold: int, train: Problem, path: SolutionPath) -> Floats:
         """(points, targets): the weighted mean over the test rows."""
+        if self.problem.X is not None and "_values" not in vars(path):
+            (X, Y), rows, weights = self.problem.rows("The error"), self._test_rows(fold), self.problem.weights
+            return cast("RidgePath", path)._squared_errors(X[rows], Y[rows], None if weights is None else weights[rows])
         if fold in self._parts:
             errors, rounding = _errors_from_summary(self._parts[fold], train, path)
             if self.problem.X is None or (rounding <= 1e-7 * errors).all():
@@ -188,8 +203,8 @@ def _errors_from_summary(test: Summary, train: Problem, path: SolutionPath) -> t
     means = test.mean_from(train.summary()) if train.fit_intercept else test.means
     errors = test.variances[p:] + (means[p:] - np.einsum("mtj,j->mt", values, means[columns])) ** 2
     if len(columns):
-        block = np.ascontiguousarray(test.xx) if len(columns) == p else test.xx[np.ix_(columns, columns)]
-        products = DenseMatrix(block).predict(stacked, np.zeros(len(stacked)), train.team)[0].reshape(values.shape)
+        products = combine_rows(test.xx, columns, stacked, train.team)
+        products = (products if len(columns) == p else products[:, columns]).reshape(values.shape)
         products -= 2 * test.xy[:, columns]
         errors += np.einsum("mtj,mtj->mt", values, products)
     spreads = np.sqrt(test.variances)

@@ -6,12 +6,12 @@ from .._base.parameters import estimator, integer, parameter
 from .._base.progress import progress_bar
 from .._base.types import Fitted, Floats
 from .._linear.grid import Grid
-from .._linear.lars import LassoLars, LassoLarsSettings
+from .._linear.lars import LassoLars, LassoLarsSettings, trace_knots, warn_if_cut_short
 from .._linear.lars_path import LarsPath
 from .._linear.model import LinearModel
 from .._linear.problem import Problem
+from .front import Front
 from .held_out import HeldOut
-from .path_cv import Front
 from .scores import score_paths
 
 
@@ -41,12 +41,14 @@ class LassoLarsCV(LassoLarsSettings, Front):
         return Grid()  # the knots run to alpha = 0, or to the cap that is part of the model
 
     def _search(self, model: LinearModel, held_out: HeldOut) -> Fitted:
-        assert isinstance(model, LassoLars)
-        whole = model._knots(held_out.problem, True)
+        def knots_of(problem: Problem) -> LarsPath:
+            return trace_knots(problem, "lasso", self.positive, max_steps=self.max_iter, check_end=False)
+
+        whole = knots_of(held_out.problem)
         fold_paths: dict[int, LarsPath] = {}
 
         def trace(fold: int, train: Problem) -> None:
-            fold_paths[fold] = model._knots(train, True)
+            fold_paths[fold] = knots_of(train)
             if advance is not None:
                 advance(1)
 
@@ -63,6 +65,8 @@ class LassoLarsCV(LassoLarsSettings, Front):
             None,
         )
         fitted = self._choose(held_out, [{}], scores)
+        if not self.positive and fitted["alpha_"] <= whole.alphas[-min(len(whole), 2)]:
+            warn_if_cut_short(held_out.problem, whole)
         reached = np.append(whole.alphas[whole.alphas > fitted["alpha_"]], min(fitted["alpha_"], whole.alphas[0]))
         return fitted | {
             "path_": whole,

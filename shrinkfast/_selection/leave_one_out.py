@@ -5,17 +5,21 @@ value plus what shrinkage adds, so that neither is a small difference of large n
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from .._base.types import Floats, Indices
+from .._core.first_pass import add_moments
 from .._linear import shrinkage
 from .._linear import weighted_rows as rows
 from .._linear.columns import Columns
 from .._linear.problem import Problem
 from .._linear.ridge_path import RidgePath
+from .._linear.ridge_residuals import Shrinkage
 from .._linear.solution_path import SolutionPath
-from .._linear.spectrum import EPSILON, Spectrum, decompose
+from .._linear.spectrum import decompose
+from .._linear.spectrum_parts import EPSILON, Spectrum
 from .curve import CVCurve
 
 _HIGH_LEVERAGE = 1e-3  # a complement below this is recomputed as a sum of squares
@@ -23,112 +27,147 @@ _REMOTE = 1e-9  # one below this even in the weakest direction's shrinkage has n
 _LIMIT = 1e12  # a leverage of 1 gives 0 / 0 at alpha = 0 or in an unpenalized direction: go this near instead
 
 
-def error_curves(
-    problem: Problem,
-    settings: Columns,
-    spectrum: Spectrum,
-    path: SolutionPath,
-    generalized: bool,
-    per_target: bool,
-    keep: bool,
-) -> tuple[list[CVCurve], Floats | None]:
-    """The curve of squared errors, or one for each target; and if `keep`, the residuals (rows, targets, alphas)."""
-    (X, Y), weights, summary = problem.rows("Leave-one-out"), rows.shares(problem), problem.summary()
-    residuals = np.zeros((len(Y) * keep, problem.n_targets, len(path)))
-    # Errors are summed in units of y's variance, so that their squares cannot overflow.
-    unit = float(rows.squares(problem)[problem.n_columns :].max()) or 1.0
-    first, second = np.zeros((2, problem.n_targets if per_target else 1, len(path)))
+class _Rows(NamedTuple):
+    """Some rows of positive weight, as least squares sees them."""
 
-    def squared(block: Floats) -> Floats:
-        return block**2 if len(first) == problem.n_targets else (block**2).mean(axis=1, keepdims=True)
+    indices: Indices
+    along: Floats  # their positions along the spectrum's directions
+    residuals: Floats  # (rows, targets)
+    complements: Floats
 
-    for used, block in _residual_blocks(problem, settings, spectrum, path.alphas, generalized):
-        if keep:
-            residuals[used] = block
-        errors = squared(block).reshape(len(used), first.size)
-        errors *= 1 / unit
-        first += (weights[used] @ errors).reshape(first.shape)
-        errors *= errors
-        second += (weights[used] @ errors).reshape(first.shape)
-    spreads = np.sqrt((second - first**2).clip(0) / (summary.n_rows - 1))
-    curves = [
-        CVCurve.from_means("alpha", path.alphas, unit * m, unit * se) for m, se in zip(first, spreads, strict=True)
-    ]
-    if not keep:
-        return curves, None
-    unseen = np.flatnonzero(weights == 0)
-    predictions = path.predict(X[unseen]).reshape(len(unseen), len(path), problem.n_targets)
-    residuals[unseen] = Y[unseen, :, None] - predictions.swapaxes(1, 2)
-    for curve, errors in zip(curves, squared(residuals).swapaxes(0, 1), strict=True):
-        curve.fold_errors, curve.fold_weights = errors.T, weights * summary.weight
-    return curves, residuals
+    def take(self, chosen: Indices | slice) -> "_Rows":
+        return _Rows(self.indices[chosen], self.along[chosen], self.residuals[chosen], self.complements[chosen])
 
 
-def _residual_blocks(
-    problem: Problem, settings: Columns, spectrum: Spectrum, alphas: Floats, generalized: bool
-) -> Iterator[tuple[Indices, Floats]]:
-    """Yields rows of positive weight, and their residuals (rows, targets, alphas).
+class LeaveOneOut:
+    """`generalized` replaces each leverage by their mean, which is GCV."""
 
-    `generalized` replaces each leverage by their mean, which is GCV.
-    """
-    weights, n_rows, t = rows.shares(problem), problem.summary().n_rows, problem.n_targets
-    lost = shrinkage_lost(spectrum, alphas)
-    added = (spectrum.coordinates[:, None] * lost).reshape(t * len(alphas), spectrum.rank).T
-    weakness = np.where(spectrum.squares < np.inf, shrinkage.extremes(spectrum.squares)[1] / spectrum.squares, 1)
-    spare = n_rows - spectrum.rank - problem.fit_intercept
-    # A remote row's position carries the rounding error of its own length, in the units of the weakest direction.
-    top, bottom = shrinkage.extremes(spectrum.squares)
-    remote = max(_REMOTE, 1e3 * spectrum.error if spare > 0 else min((100 * EPSILON) ** 2 * top / bottom, 1e-3 / n_rows))
+    def __init__(
+        self, problem: Problem, settings: Columns, spectrum: Spectrum, path: SolutionPath, generalized: bool
+    ) -> None:
+        self.problem, self.settings, self.spectrum, self.path = problem, settings, spectrum, path
+        self.generalized, self.weights, n_rows = generalized, rows.shares(problem), problem.summary().n_rows
+        self.lost = shrinkage_lost(spectrum, path.alphas)
+        self._lost_and_ones = np.vstack([self.lost.T, np.ones(len(self.lost))])
+        self.shrinkage = Shrinkage(self.lost, spectrum.coordinates, n_rows)
+        self.spare = n_rows - spectrum.rank - problem.fit_intercept
+        # A remote row's position carries the rounding error of its own length, in the units of the weakest direction.
+        top, bottom = shrinkage.extremes(spectrum.squares)
+        rounding = min((100 * EPSILON) ** 2 * top / bottom, 1e-3 / n_rows)
+        if self.spare > 0 and spectrum.fits is None:
+            rounding = 1e3 * spectrum.error
+        self.remote = max(_REMOTE, rounding)
+        self.weakness = np.where(spectrum.squares < np.inf, bottom / spectrum.squares, 1)
 
-    def parts() -> Iterator[tuple[Indices, Floats, Floats]]:
-        """Rows, their positions along the spectrum's directions, and their least-squares residuals."""
-        for block in rows.row_blocks(problem, max(len(spectrum.columns) * (spectrum.fits is None), t * len(alphas))):
+    def curves(self, per_target: bool, keep: bool) -> tuple[list[CVCurve], Floats | None]:
+        """The curve of squared errors, or one for each target; and if `keep`, the residuals (rows, alphas, targets)."""
+        problem, alphas, weights = self.problem, self.path.alphas, self.weights
+        (X, Y), summary = problem.rows("Leave-one-out"), problem.summary()
+        residuals = np.zeros((len(Y) * keep, len(alphas), problem.n_targets))
+        # Errors are summed in units of y's variance, so that their squares cannot overflow.
+        unit = float(rows.squares(problem)[problem.n_columns :].max()) or 1.0
+        first, second = np.zeros((2, len(alphas), problem.n_targets if per_target else 1))
+
+        def squared(block: Floats) -> Floats:
+            return block**2 if first.shape[1] == problem.n_targets else (block**2).mean(axis=2, keepdims=True)
+
+        def add(indices: Indices, errors: Floats) -> None:
+            add_moments(errors.reshape(len(indices), first.size), weights[indices], first.ravel(), second.ravel())
+
+        for some in self._blocks():
+            divisors, refits = self._divisors(some)
+            scales = np.divide(unit**-0.5, divisors, out=divisors)
+            if not (keep or first.shape[1] == problem.n_targets):
+                errors = self.shrinkage.mean_squares(some.along, some.residuals) * scales
+                errors *= scales
+                for i, refit in refits.items():
+                    errors[i] = (refit**2).mean(axis=1) / unit
+                add(some.indices, errors)
+                continue
+            for piece, block in self.shrinkage.residuals(some.along, some.residuals, scales):
+                for i in refits.keys() & range(piece.start, piece.stop) if refits else ():
+                    block[i - piece.start] = refits[i] * unit**-0.5
+                if keep:
+                    residuals[some.indices[piece]] = block * unit**0.5
+                add(some.indices[piece], squared(block))
+        spreads = np.sqrt((second - first**2).clip(0) / (summary.n_rows - 1))
+        curves = [
+            CVCurve.from_means("alpha", alphas, *pair) for pair in zip(unit * first.T, unit * spreads.T, strict=True)
+        ]
+        if not keep:
+            return curves, None
+        if len(unseen := np.flatnonzero(weights == 0)):
+            residuals[unseen] = Y[unseen, None] - self.path.predict(X[unseen]).reshape(len(unseen), len(alphas), -1)
+        for curve, errors in zip(curves, squared(residuals).T, strict=True):
+            curve.fold_errors, curve.fold_weights = errors, weights * summary.weight
+        return curves, residuals
+
+    def _divisors(self, some: _Rows) -> tuple[Floats, dict[int, Floats]]:
+        """1 - h as (rows, alphas); and by position, the residuals of any rows for which that will not do."""
+        if self.generalized:
+            mean = (self.spare + self.lost.sum(axis=1)) / self.problem.summary().n_rows
+            return np.tile(mean, (len(some.indices), 1)), {}
+        squares, weights = some.along * some.along, self.weights[some.indices]
+        divisors = np.column_stack([squares * weights[:, None], some.complements.clip(1e-150)]) @ self._lost_and_ones
+        refits = {}
+        if some.complements.min(initial=1) < self.remote:
+            for i in np.flatnonzero(some.complements + weights * (squares @ self.weakness) < self.remote).tolist():
+                if not _owns_a_column(self.problem, some.indices[i]):
+                    refits[i], divisors[i] = self._refitted(some.indices[i]), 1
+        return divisors, refits
+
+    def _refitted(self, row: int) -> Floats:
+        """(alphas, targets): the residuals of a row so far from the others, as with a code for missing values, that
+        its leverage rounds to 1."""
+        (X, Y), weights = self.problem.rows("Leave-one-out"), self.problem.weights
+        others = np.delete(np.arange(len(Y)), row)
+        rest = self.problem.with_data(X[others], Y[others], None if weights is None else weights[others])
+        path = RidgePath(rest, self.settings, decompose(rest, self.settings), self.path.alphas)
+        return np.asarray(Y[row] - path.predict(X[[row]]).reshape(len(path), -1))
+
+    def _as_least_squares_sees_them(self) -> Iterator[_Rows]:
+        problem, spectrum, weights = self.problem, self.spectrum, self.weights
+        positions = None if spectrum.basis is None else rows.projector(problem, spectrum.columns, spectrum.basis)
+        for block in rows.row_blocks(problem, spectrum.rank, max(256, self.shrinkage.block_rows)):
             used = block.start + np.flatnonzero(weights[block])
             part = block if len(used) == block.stop - block.start else used
-            if spectrum.fits is None:
-                along = rows.centred_rows(problem, part, spectrum.columns) @ spectrum.basis.T  # type: ignore[union-attr]
+            if positions is not None:
+                along = positions(part)
             else:
-                along = spectrum.fits[:, part].T / np.sqrt(weights[part, None])
-            yield used, along, rows.centred_targets(problem, part) - along @ spectrum.coordinates.T
+                assert spectrum.fits is not None
+                along = np.ascontiguousarray(spectrum.fits[:, part].T) / np.sqrt(weights[part, None])
+            if self.spare <= 0:  # least squares interpolates
+                yield _Rows(used, along, np.zeros((len(used), problem.n_targets)), np.zeros(len(used)))
+                continue
+            complements = 1 - weights[used] * (np.einsum("ik,ik->i", along, along) + problem.fit_intercept)
+            yield _Rows(used, along, rows.centred_targets(problem, part) - along @ spectrum.coordinates.T, complements)
 
-    def finish(used: Indices, along: Floats, residuals: Floats, complements: Floats) -> tuple[Indices, Floats]:
-        top = (along @ added).reshape(len(used), t, len(alphas))
-        top += residuals[:, :, None]
-        if generalized:
-            top /= (spare + lost.sum(axis=1)) / n_rows
-        else:
-            leverages = along * along * weights[used, None]
-            bottom = leverages @ lost.T
-            bottom += complements[:, None]
-            top /= np.maximum(bottom, np.finfo(float).tiny, out=bottom)[:, None]
-            if complements.min(initial=1) < remote:
-                for i in np.flatnonzero(complements + leverages @ weakness < remote):
-                    if not _owns_a_column(problem, used[i]):
-                        top[i] = _refitted(problem, settings, alphas, used[i])
-        return used, top
+    def _blocks(self) -> Iterator[_Rows]:
+        high: list[_Rows] = []
+        for some in self._as_least_squares_sees_them():
+            if self.spare > 0 and not self.generalized and (deferred := some.complements < _HIGH_LEVERAGE).any():
+                high.append(some.take(np.flatnonzero(deferred)))
+                some = some.take(np.flatnonzero(~deferred))
+            yield from self._in_pieces(some)
+        if high:
+            yield from self._in_pieces(self._recomputed(_Rows(*map(np.concatenate, zip(*high, strict=True)))))
 
-    high: list[tuple[Indices, Floats]] = []
-    for used, along, residuals in parts():
-        complements = 1 - weights[used] * (np.einsum("ik,ik->i", along, along) + problem.fit_intercept)
-        if spare <= 0:  # least squares interpolates
-            residuals[:], complements[:] = 0, 0
-        elif not generalized and (deferred := complements < _HIGH_LEVERAGE).any():
-            high.append((used[deferred], along[deferred]))
-            used, along, residuals, complements = (part[~deferred] for part in (used, along, residuals, complements))
-        yield finish(used, along, residuals, complements)
-    if not high:
-        return
-    # The hat matrix H is a projection, so h (1 - h) is the sum of the other squares in its row, and H e = 0.
-    chosen, positions = (np.concatenate(part) for part in zip(*high, strict=True))
-    squares, pulls = np.zeros(len(chosen)), np.zeros((len(chosen), t))
-    for used, along, residuals in parts():
-        cross = (positions @ along.T + problem.fit_intercept) * (chosen[:, None] != used)
-        squares += (cross * cross) @ weights[used]
-        pulls += (cross * weights[used]) @ residuals
-    leverages = weights[chosen] * ((positions**2).sum(axis=1) + problem.fit_intercept)
-    complements = weights[chosen] * squares / leverages
-    real = complements > (30 * spectrum.error) ** 2  # otherwise the row alone determines a direction
-    yield finish(chosen, positions, -pulls * (real / leverages)[:, None], complements * real)
+    def _in_pieces(self, some: _Rows) -> Iterator[_Rows]:
+        step = self.shrinkage.block_rows
+        return (some.take(slice(start, start + step)) for start in range(0, len(some.indices), step))
+
+    def _recomputed(self, high: _Rows) -> _Rows:
+        """The hat matrix H is a projection, so h (1 - h) is the sum of the other squares in its row, and H e = 0."""
+        weights, intercept = self.weights, self.problem.fit_intercept
+        squares, pulls = np.zeros(len(high.indices)), np.zeros_like(high.residuals)
+        for some in self._as_least_squares_sees_them():
+            cross = (high.along @ some.along.T + intercept) * (high.indices[:, None] != some.indices)
+            squares += (cross * cross) @ weights[some.indices]
+            pulls += (cross * weights[some.indices]) @ some.residuals
+        leverages = weights[high.indices] * ((high.along**2).sum(axis=1) + intercept)
+        complements = weights[high.indices] * squares / leverages
+        real = complements > (30 * self.spectrum.error) ** 2  # otherwise the row alone determines a direction
+        return high._replace(residuals=-pulls * (real / leverages)[:, None], complements=complements * real)
 
 
 def _owns_a_column(problem: Problem, row: int) -> bool:
@@ -136,16 +175,6 @@ def _owns_a_column(problem: Problem, row: int) -> bool:
     values = problem.X[[row]]
     columns = np.flatnonzero(values.toarray() if problem.is_sparse else values)
     return bool(((problem.X[:, columns] != 0).sum(axis=0) == 1).any())
-
-
-def _refitted(problem: Problem, settings: Columns, alphas: Floats, row: int) -> Floats:
-    """(targets, alphas): the residuals of a row so far from the others, as with a code for missing values, that
-    its leverage rounds to 1."""
-    X, Y = problem.rows("Leave-one-out")
-    others = np.delete(np.arange(len(Y)), row)
-    rest = problem.with_data(X[others], Y[others], None if problem.weights is None else problem.weights[others])
-    path = RidgePath(rest, settings, decompose(rest, settings), alphas)
-    return np.asarray(Y[row, :, None] - path.predict(X[[row]]).reshape(len(alphas), -1).T)
 
 
 def shrinkage_lost(spectrum: Spectrum, alphas: Floats) -> Floats:

@@ -17,8 +17,10 @@ from .held_out import HeldOut
 from .scores import Scores, score_paths
 
 _FURTHER = 33  # alphas at a time beyond the usual grid: a factor of ten
+_STEEP_STRIDE = 8  # alphas that an error needs to turn from a steep fall to a clear rise
 _HALVING = 10  # alphas over which the usual grid halves
-_CLEAR_RISE = 0.01  # above the lowest error, and also by twice the standard error of the difference
+# A rise above the lowest error is clear from this share, if it is twice its standard error or lasts so many steps.
+_CLEAR_RISE, _STEADY = 0.01, 6
 _CLEAR_RISE_IN_ONE_FOLD = 0.05
 # With under this many rows for each column, new rows feel a change of the fit far more than its own rows do, and
 # their error can wander by several times its last move.
@@ -46,6 +48,8 @@ class OpenGrid:
                 return scores
             if not self._stays_warm():  # each stretch then starts its solvers again
                 fewest = 2 * max(fewest, 4)
+            else:
+                fewest = _STEEP_STRIDE if self._falls_steeply(scores) else 1
             try:
                 scores = [Scores.joined(pair) for pair in zip(scores, self._stretch(fewest, None), strict=True)]
             except NeedsPrecision:
@@ -86,7 +90,7 @@ class OpenGrid:
                 walk.rest()
             return path
 
-        return score_paths(self.held_out, paths, fold_path, self.keep_predictions, advance)
+        return score_paths(self.held_out, paths, fold_path, self.keep_predictions, advance, stays_warm)
 
     def _lead(self, fewest: int) -> list[SolutionPath]:
         """Goes on along the paths on all rows, until the errors of the folds could end the search."""
@@ -152,6 +156,10 @@ class OpenGrid:
             allowed *= _NEAR_INTERPOLATION
         return not (_is_falling(squared) or _is_falling(mean) or slack.gains_over(allowed))
 
+    def _falls_steeply(self, scores: list[Scores]) -> bool:
+        means = (_mean(each.errors, self.held_out) for each in scores)
+        return any(len(mean) > 1 and mean[-2] - mean[-1] > 3 * _CLEAR_RISE * abs(mean[-1]) for mean in means)
+
     def _is_costly(self) -> bool:
         return any(lead.is_costly() for lead in self.leads)
 
@@ -183,5 +191,7 @@ def has_clearly_risen(errors: Floats, held_out: HeldOut) -> bool:
         return bool(rise > _CLEAR_RISE_IN_ONE_FOLD * abs(mean[best]))
     if not rise > _CLEAR_RISE * abs(mean[best]):
         return False
+    if len(mean) > _STEADY and (np.diff(mean[-1 - _STEADY :]) > 0).all():
+        return True
     spread = np.average(((errors[-1] - errors[best]) / rise - 1) ** 2, weights=held_out.weights)
     return bool(4 * spread < folds - 1)

@@ -1,6 +1,6 @@
 """`PathCV`, and the scikit-learn-shaped fronts for the lasso and the elastic net."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -9,9 +9,9 @@ from .._base.types import Fitted
 from .._linear.columns import Bounds
 from .._linear.grid import ALPHAS, EPS, EPS_DOC, Grid, read_grid
 from .._linear.lasso import ElasticNet, Lasso
-from .._linear.model import Centring, LinearModel
+from .._linear.model import LinearModel
 from .._linear.penalized import DescentSettings
-from .._linear.solution_path import SolutionPath
+from .front import Front
 from .held_out import HeldOut
 from .scores import Scores
 from .search import PathSearch
@@ -77,25 +77,6 @@ class PathCV(GridOfAlphas):
                 "centring and scaling are set on the model."
             )
         return {name: list(values) for name, values in (self.grid or {}).items()}
-
-
-@parameter_group
-class Front(Centring, PathSearch):
-    """A search that has its model's parameters as its own."""
-
-    _tuned: ClassVar[type[LinearModel]]
-
-    def _model(self) -> LinearModel:
-        shared = self._tuned._allowed.keys() & self._allowed.keys() - self._axes().keys()
-        return self._tuned(**{name: getattr(self, name) for name in shared})
-
-    def path(self, *data: Any, **options: Any) -> SolutionPath:
-        """The path of the model being tuned, as its own `path` computes it."""
-        return (
-            self._model()
-            .set_params(**{name: values[0] for name, values in self._axes().items()})
-            .path(*data, **options)
-        )
 
 
 @parameter_group

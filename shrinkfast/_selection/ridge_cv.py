@@ -6,6 +6,7 @@ import numpy as np
 
 from .._base.parameters import FLAG, NONE, each, estimator, ignored, number, parameter
 from .._base.types import Data, Fitted, Floats
+from .._linear import routes
 from .._linear.columns import Columns
 from .._linear.grid import EPS, Grid, read_grid
 from .._linear.model import LinearModel
@@ -13,17 +14,19 @@ from .._linear.problem import Problem
 from .._linear.ridge import Ridge, RidgeSettings
 from .._linear.ridge_path import RidgePath, ridge_alphas, ridge_losses
 from .._linear.solution_path import SolutionPath
-from .._linear.spectrum import Spectrum, decompose
+from .._linear.spectrum import decompose
+from .._linear.spectrum_parts import Spectrum
 from .curve import CVCurve
+from .front import Front
 from .held_out import HeldOut
-from .leave_one_out import error_curves, shrinkage_lost
-from .path_cv import Front
+from .leave_one_out import LeaveOneOut, shrinkage_lost
 from .scores import Scores
 from .scoring import Scorer, error_name
 
 if TYPE_CHECKING:
     from .._linear.moments import Moments
 
+_FOLDS = 5  # in place of leave-one-out, where X is too large to decompose
 _KEPT_ERRORS = 2**18  # up to this many, the curve keeps each row's error even if not asked to
 
 
@@ -44,7 +47,11 @@ class RidgeCV(RidgeSettings, Front):
         default=None,
         kw_only=False,
     )
-    cv: Any = parameter("None or 'loo' for leave-one-out, 'gcv', or folds as for `PathCV`.", default=None)
+    cv: Any = parameter(
+        "'loo' for leave-one-out, 'gcv', or folds as for `PathCV`. None is 'loo', or five random folds for sparse X "
+        "that is too large to decompose.",
+        default=None,
+    )
     eps: float | None = parameter(
         "The default alphas run from where each direction keeps this share to where each loses it. None goes on to "
         "fits that the penalty no longer holds back.",
@@ -96,6 +103,9 @@ class RidgeCV(RidgeSettings, Front):
                 "Leave-one-out would split the groups. Pass a fold count, such as cv=5, or cv='loo' to leave out each "
                 "group."
             )
+        if self.cv is None and not (routes.can_decompose(problem) or self.store_cv_results):
+            # Random folds, which like leave-one-out do not depend on the order of the rows.
+            return Front._search_rows(self._with(cv=_FOLDS, shuffle=True, random_state=0), model, problem, None, scorer)
         return self._choose_without_folds(problem, scorer)
 
     def _search_moments(self, model: LinearModel, problem: Problem, moments: "Moments") -> Fitted:
@@ -141,11 +151,11 @@ class RidgeCV(RidgeSettings, Front):
     ) -> tuple[list[CVCurve], Fitted]:
         Y = problem.rows("store_predictions or store_cv_results")[1]
         keep = bool(self.store_cv_results or self.store_predictions or scorer or Y.size * len(path) <= _KEPT_ERRORS)
-        curves, residuals = error_curves(
-            problem, settings, spectrum, path, self._generalized, self.alpha_per_target, keep
-        )
+        held_out = LeaveOneOut(problem, settings, spectrum, path, self._generalized)
+        curves, residuals = held_out.curves(self.alpha_per_target, keep)
         if residuals is None:
             return curves, {}
+        residuals = residuals.swapaxes(1, 2)
         predictions = Y[:, :, None] - residuals
         if self.scoring is None:
             weights = 1.0 if problem.weights is None else problem.weights[:, None, None]
@@ -173,16 +183,6 @@ class RidgeCV(RidgeSettings, Front):
 
     def _chosen(self, path: SolutionPath, curves: list[CVCurve], score_scale: float) -> Fitted:
         """From one curve, or one for each target."""
-        choices: list[Fitted] = [
-            self._choose_on(path, curve) | {"best_score_": -score_scale * curve.mean[curve.index(self.rule)]}
-            for curve in curves
-        ]
-        fitted = choices[0]
-        if len(choices) > 1:
-            fitted = fitted | {"cv_curve_": curves}
-            for name in ("alpha_", "alpha_min_", "alpha_1se_", "best_score_"):
-                fitted[name] = np.array([choice[name] for choice in choices])
-            for name in ("coef_", "intercept_"):
-                fitted[name] = np.array([choice[name][k] for k, choice in enumerate(choices)])
-            fitted["best_params_"] = {"alpha": fitted["alpha_"]}
+        errors = np.squeeze([curve.mean[curve.index(self.rule)] for curve in curves])[()]
+        fitted = self._choose_on(path, curves) | {"best_score_": -score_scale * errors}
         return fitted | {"coef_": fitted["coef_"][0]} if fitted["coef_"].shape[:-1] == (1,) else fitted

@@ -60,6 +60,7 @@ def score_paths(
     fold_path: Callable[[int, int, Problem], SolutionPath],
     keep_predictions: bool,
     advance: Advance,
+    keep_folds: bool = False,
 ) -> list[Scores]:
     """Scores `fold_path(k, fold, training problem)`, the counterpart of paths[k], on each fold."""
     if keep_predictions:
@@ -82,7 +83,7 @@ def score_paths(
         return results
 
     scores = []
-    for path, *by_fold in zip(paths, *held_out.map(score_fold, len(paths)), strict=True):
+    for path, *by_fold in zip(paths, *held_out.map(score_fold, len(paths), keep_folds), strict=True):
         squared, errors, blocks, predictions = zip(*by_fold, strict=True)
         table = held_out.pooled_errors(predictions)[:, None] if held_out.pools else np.stack(errors, axis=-1)
         assembled = held_out.assemble(predictions) if keep_predictions else None

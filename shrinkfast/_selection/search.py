@@ -125,7 +125,8 @@ class PathSearch(Scored, SelectionRule, LinearPredictor):
         if grid.is_open:
             leads = [lead for model in models if (lead := model._walk(held_out.problem)) is not None]
             if len(leads) == len(models):
-                return OpenGrid(models, leads, held_out, self.store_predictions).scores(advance)
+                scores = OpenGrid(models, leads, held_out, self.store_predictions).scores(advance)
+                return [each._replace(path=lead.finished(each.path)) for lead, each in zip(leads, scores, strict=True)]
         paths = [model._search_path(held_out.problem, grid) for model in models]
         return score_paths(
             held_out,
@@ -135,22 +136,26 @@ class PathSearch(Scored, SelectionRule, LinearPredictor):
             advance,
         )
 
-    def _choose_on(self, path: SolutionPath, curve: CVCurve) -> Fitted:
-        index = curve.index(self.rule)
+    def _choose_on(self, path: SolutionPath, curves: list[CVCurve]) -> Fitted:
+        """From one curve, or one for each target."""
+        choices = np.array([(curve.index(self.rule), curve.index_min, curve.index_1se) for curve in curves]).T
+        index, lowest, simplest = choices if len(curves) > 1 else choices[:, 0]
+        known = np.squeeze([curve.has_se for curve in curves])
         intercept, coef = path._point(index)
-        value = curve.values[index] if curve.parameter == "alpha" else curve.values[index].item()
+        name, value = curves[0].parameter, curves[0].values[index]
+        plain = value if len(curves) > 1 else value.item()
         return {
             "coef_": coef,
             "intercept_": intercept,
+            f"{name}_": plain,
             "alpha_": path.alphas[index],
-            "alpha_min_": path.alphas[curve.index_min],
-            "alpha_1se_": path.alphas[curve.index_1se] if curve.has_se else np.float64(np.nan),
-            f"{curve.parameter}_": value,
-            "best_params_": {curve.parameter: curve.values[index].item()},
-            "dual_gap_": path.dual_gaps[index],
-            "n_iter_": int(path.n_iter[index]),
+            "alpha_min_": path.alphas[lowest],
+            "alpha_1se_": np.where(known, path.alphas[simplest], np.nan)[()],
+            "best_params_": {name: plain},
+            "dual_gap_": path.dual_gaps[index].max(),
+            "n_iter_": int(path.n_iter[index].max()),
             "path_": path,
-            "cv_curve_": curve,
+            "cv_curve_": curves if len(curves) > 1 else curves[0],
         }
 
     def _warn_if_cut_short(self, curves: list[CVCurve]) -> None:
@@ -173,7 +178,7 @@ class PathSearch(Scored, SelectionRule, LinearPredictor):
             held_out.scorer.report_undefined(np.concatenate([curve.mean for curve in curves]))
         best = int(np.nanargmin([curve.mean[curve.index_min] for curve in curves]))
         path, predictions = scores[best].path, scores[best].predictions
-        fitted = self._choose_on(path, curves[best])
+        fitted = self._choose_on(path, [curves[best]])
         self._warn_if_cut_short([curves[best]])
         fitted["best_params_"] = settings[best] | fitted["best_params_"]
         # Other axes come first, as l1_ratio does in scikit-learn. Paths of unequal length show only the best.

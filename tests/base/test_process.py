@@ -34,7 +34,7 @@ def run(code, **environment):
 def test_a_small_dense_fit_loads_only_numpy():
     loaded = run("""
         X, y = rng.normal(size=(50, 4)), rng.normal(size=50)
-        for model in sf.Lasso(0.1), sf.LassoCV(), sf.LassoLars(0.1), sf.KNeighborsRegressor():
+        for model in sf.Lasso(0.1), sf.LassoCV(), sf.LassoLars(0.1), sf.Ridge(), sf.RidgeCV(), sf.KNeighborsRegressor():
             model.fit(X, y).score(X, y)
         print(*{name.partition(".")[0] for name in sys.modules})
     """).split()

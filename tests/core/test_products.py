@@ -55,9 +55,9 @@ def test_products_of_rows(storage, n, p):
 def test_cholesky(size, seed):
     X = regression(size + 5, size, seed)[0]
     factor = X.T @ X
-    assert factor_in_place(factor, THREE)
+    assert factor_in_place(factor, np.ones(size, np.uint8), 0, THREE)
     close(np.triu(factor).T @ np.triu(factor), X.T @ X, 1e-13)
-    assert not factor_in_place(-(X.T @ X), THREE)
+    assert not factor_in_place(-(X.T @ X), np.ones(size, np.uint8), 0, THREE)
 
 
 def test_a_failed_task_stops_the_team_and_leaves_it_usable():

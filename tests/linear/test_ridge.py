@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 from scipy.optimize import nnls
 
 import shrinkfast as sf
-from shrinkfast._linear import ridge, ridge_solve
-from tests.oracles import Truth, exact_ridge
+from tests.oracles import exact_ridge
 from tests.samples import PUBLISHED, SEEDS, STORAGES, close, public, regression, weights
 
 SHAPES = st.sampled_from([(30, 5), (12, 11), (10, 40), (90, 200)])
@@ -106,32 +105,6 @@ def test_positive():
     X, y = regression()
     stacked = np.vstack([X - X.mean(axis=0), np.sqrt(5) * np.eye(8)])
     close(sf.Ridge(5, positive=True).fit(X, y).coef_, nnls(stacked, np.append(y - y.mean(), np.zeros(8)))[0])
-
-
-@pytest.mark.parametrize("shape", [(1500, 1200), (1100, 2500)])
-def test_large_sparse_data_is_solved_iteratively(shape, monkeypatch):
-    X, w = sp.random(*shape, density=0.01, format="csr", random_state=0), weights(shape[0])
-    y = X @ np.ones(shape[1]) + np.random.default_rng(0).normal(size=shape[0])
-    model = sf.Ridge(0.5).fit(X, y, w)
-    assert model.solver_ == "iterative"
-    direct = sf.Ridge(0.5).fit(X.toarray(), y, w)
-    assert direct.solver_ == "cholesky" and Truth(X, y, w).violation(direct.coef_, 0.5 / w.sum(), 0) < 1e-13
-    close(model.coef_, direct.coef_, 1e-5)
-    monkeypatch.setattr(ridge, "_ITERATE_PATH_FROM", 1000)
-    close(sf.Ridge().path(X, y, alphas=[9, 2, 0.5], sample_weight=w).coefs[-1], direct.coef_, 1e-5)
-
-
-def test_least_norm_by_iteration(monkeypatch):
-    X, y = regression(40, 90, density=0.3)
-    monkeypatch.setattr(ridge_solve, "MAX_SPARSE_SIDE", 10)
-    model = sf.Ridge(0).fit(sp.csr_array(X), y)
-    assert model.solver_ == "iterative"
-    close(model.coef_, np.linalg.pinv(X - X.mean(axis=0), 1e-12) @ y)
-
-
-def test_sparse_data_too_large_to_decompose_is_refused():
-    with pytest.raises(ValueError, match=r"too large to decompose.*RidgeCV\(cv=5\)"):
-        sf.RidgeCV().fit(sp.eye(10_001, format="csr"), np.arange(10_001))
 
 
 def test_the_hitters_coefficients():

@@ -132,3 +132,18 @@ def test_the_tree_keeps_its_points_compactly(dtype):
     assert tree.data.dtype == dtype
     assert_array_equal(tree.data, X)
     assert tree.compiled.nbytes < 1.5 * X.nbytes
+
+
+@pytest.mark.parametrize("kind", ["missing code", "many columns", "float32 in place", "float32 far away"])
+def test_the_screen_loses_no_neighbour(kind):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(260, 3000) if kind == "many columns" else (900, 300))
+    X[100:130] = X[:30] * (1 + 1e-7 * rng.normal(size=(30, 1)))
+    if kind == "missing code":
+        X[::9, 0] = -99999
+    if kind.startswith("float32"):
+        X = (X + 1000 * (kind == "float32 far away")).astype(np.float32)
+    by_brute, by_tree = (sf.KDTree(X[50:], algorithm=name).query(X[:50], 7) for name in ("brute", "kd_tree"))
+    exact = np.linalg.norm(X[:50, None].astype(float) - X[50:], axis=2)
+    np.testing.assert_array_equal(by_brute, by_tree)
+    np.testing.assert_array_equal(by_brute[1], exact.argsort(axis=1, kind="stable")[:, :7])

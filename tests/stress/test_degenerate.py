@@ -8,12 +8,12 @@ from tests.stress.problems import generate
 
 FOUND = {
     "elastic_net": [10, 18, 399, 563, 2527, 3943],  # stiff ridge terms; exact dependence at alpha = 0
-    "no_penalty": [2708, 3761, 4852, 6599],  # dependent columns 1e14 times as long as the others
+    "no_penalty": [2708, 3761, 4852, 6599, 817, 818, 4584],  # columns 1e14 times as long as the others
     "budget": [65, 671, 1219, 3308, 5981],  # the norm jumps within one rounding error; a weak pivot comes first
     "lars": [105, 734, 809, 1017, 3910, 6733, 381, 1493, 96],  # many copies of a member; stagewise below rounding level
     "stepwise": [47, 246],
     "other_penalties": [2767, 3314, 113584],  # a column so small that only its penalty matters; an endless swap
-    "ridge": [877, 1353, 2332, 3190],  # units 13 orders of magnitude apart
+    "ridge": [877, 1353, 2332, 3190, 677, 818, 4272, 10631, 18471, 23939],  # units 13 orders of magnitude apart
     "composite": [118, 367],
 }
 
