@@ -89,7 +89,7 @@ def interrupts() -> None:
         rng.normal(size=(40_000, 3000)),
         data.documents(200_000, 100_000)[0],
     )
-    graded = square[:1500, :1400] * np.geomspace(1, 1e12, 1400)
+    smooth = square[:2500, :2400].cumsum(axis=1).cumsum(axis=1).cumsum(axis=1)
     signal.signal(signal.SIGALRM, signal.default_int_handler)
     for model, X in [
         (sf.LassoCV(), square),
@@ -100,7 +100,7 @@ def interrupts() -> None:
         (sf.Ridge(), np.vstack([square, square[:2100] ** 2])),
         (sf.RidgeCV(), tall),
         (sf.PCR(), square),
-        (sf.LinearRegression(), graded),
+        (sf.LinearRegression(), smooth),
     ]:
         delays = []
         for after in (0.1, 0.4, 0.9, 1.6):
