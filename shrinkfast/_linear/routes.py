@@ -76,7 +76,7 @@ def eigen_work(side: float) -> float:
 
 
 def decomposition_work(problem: "Problem") -> float:
-    if problem.is_sparse and _side(problem) > MAX_SPARSE_SIDE:
+    if not can_decompose(problem):
         return math.inf
     return gram_work(problem) + eigen_work(_side(problem)) + 10 * _CALL
 
@@ -111,7 +111,7 @@ def factors_if_delicate(problem: "Problem") -> bool:
 
 
 def can_decompose(problem: "Problem") -> bool:
-    return decomposition_work(problem) < math.inf
+    return not problem.is_sparse or _side(problem) <= MAX_SPARSE_SIDE
 
 
 def defers_errors(problem: "Problem") -> bool:
