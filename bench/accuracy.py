@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from bench import concave
+from bench import concave, losses
 from bench.problem import Problem, Task, column_moments
 
 CHECKED_ROWS = 500  # of the queries or the predictions
@@ -19,7 +19,7 @@ class Fit(NamedTuple):
     """Linear models, one for each alpha or target."""
 
     intercepts: np.ndarray
-    coefs: Any  # (models, columns), dense or sparse
+    coefs: Any  # (models, columns), dense or sparse; a multinomial model has a row, and an intercept, for each class
 
     @classmethod
     def of(cls, estimator: Any) -> "Fit":
@@ -60,30 +60,30 @@ def improve(task: Task, scores: np.ndarray, best: np.ndarray) -> np.ndarray:
 
 def _objectives(problem: Problem, fit: Fit) -> np.ndarray:
     """The objective of each model, as a share of the objective with only an intercept."""
-    n = len(problem.y)
-    y = problem.y.reshape(n, -1)
+    y, family, n, n_predictors = problem.y, problem.family, len(problem.y), problem.n_predictors
     weights = np.ones(n) if problem.weights is None else problem.weights
     coefs = sparse.csr_matrix(fit.coefs, dtype=float)
-    models = max(len(problem.alphas), y.shape[1])
-    if coefs.shape[0] != models:  # the library gave up part of the way
+    models = max(len(problem.alphas), y.size // n if problem.is_squared_error else 1)
+    if coefs.shape[0] != models * n_predictors:  # the library gave up part of the way
         return np.full(models, np.inf)
     used = np.unique(coefs.indices)
     coefs = coefs[:, used].toarray()
     X = problem.X if len(used) == problem.X.shape[1] else problem.X[:, used]
 
-    deviances = np.zeros(models)
-    for start in range(0, n, _ROW_BLOCK):
-        rows = slice(start, start + _ROW_BLOCK)
-        deviances += weights[rows] @ problem.deviances(y[rows], fit.intercepts + X[rows] @ coefs.T)
+    deviances, block = np.zeros(models), n if family == "cox" else _ROW_BLOCK // n_predictors
+    for start in range(0, n, block):
+        rows = slice(start, start + block)
+        predictors = np.ravel(fit.intercepts) + X[rows] @ coefs.T
+        predictors = predictors.reshape(-1, models, n_predictors) if n_predictors > 1 else predictors
+        deviances += weights[rows] @ losses.deviances(family, y[rows], predictors)
     if problem.standardize:
         coefs *= column_moments(X, weights)[1]
-    l1, l2 = np.abs(coefs).sum(axis=1), (coefs**2).sum(axis=1)
+    l1, l2 = np.abs(coefs).reshape(models, -1).sum(axis=1), (coefs**2).reshape(models, -1).sum(axis=1)
     if problem.task == "ridge":
         penalty = l2
     else:
         penalty = weights.sum() * (2 * problem.l1_ratio * l1 + (1 - problem.l1_ratio) * l2)
-    mean = np.average(y, axis=0, weights=weights)
-    null = weights @ problem.deviances(y, np.log(mean / (1 - mean)) if problem.is_logistic else mean)
+    null = weights @ losses.deviances(family, y, losses.null_predictors(family, y, weights))
     return (deviances + problem.alphas * penalty) / null
 
 

@@ -27,11 +27,15 @@ GROUPS = {
     "logistic-path": "Logistic lasso paths",
     "logistic-fit": "Single logistic fits",
     "logistic-cv": "Logistic cross-validation",
+    "loss-path": "Multinomial, Poisson and Cox paths",
+    "loss-fit": "Single fits through scikit-learn's fronts",
+    "loss-quantile": "Quantile fits",
     "knn": "Nearest neighbours, k = 10",
     "knn-k": "Nearest neighbours, other k",
     "held-out": "Further real data sets",
     "sweep": "Unusual shapes and interfaces",
     "logistic-sweep": "Further shapes, layouts and data sets",
+    "loss-sweep": "Further losses, shapes and data sets",
 }
 
 
@@ -49,6 +53,7 @@ class _Source:
     name: str
     make: Callable[[], data.Data]
     queries: int | None = None
+    is_real: bool = False
 
 
 def _suffix(settings: dict[str, Any]) -> str:
@@ -67,8 +72,8 @@ def _cloud(n: int, p: int, queries: int, **settings: Any) -> _Source:
     return _Source(f"{n}x{p}{_suffix(settings)}", partial(data.points, n + queries, p, **settings), queries)
 
 
-def _real(name: str) -> _Source:
-    return _Source(name, partial(data.real, name))
+def _real(name: str, target: str = "") -> _Source:
+    return _Source(name, partial(data.real, name, target), is_real=True)
 
 
 def _case(task: Task, source: _Source, tag: str = "", *, group: str = "", **settings: Any) -> Case:
@@ -76,11 +81,17 @@ def _case(task: Task, source: _Source, tag: str = "", *, group: str = "", **sett
     return Case(name, group or task, lambda: pose(task, source.make(), queries=source.queries, **settings))
 
 
-def _logistic(task: Task, source: _Source, tag: str = "", *, group: str = "", **settings: Any) -> Case:
-    case = _case(task, source, tag, family="binomial", **settings)
-    return Case(f"logistic-{case.name}", f"logistic-{group or task}", case.problem)
+def _other_loss(family: str, task: Task, source: _Source, tag: str = "", *, group: str = "", **settings: Any) -> Case:
+    if source.is_real:
+        source = _real(source.name, settings.pop("target", "y"))
+    case = _case(task, source, tag, family=family, drawn=not source.is_real, **settings)
+    if family == "binomial":
+        return Case(f"logistic-{case.name}", f"logistic-{group or task}", case.problem)
+    return Case(f"{family}-{case.name}", f"loss-{group or task}", case.problem)
 
 
+_logistic = partial(_other_loss, "binomial")
+_loss_sweep = partial(_other_loss, group="sweep")
 _held_out = partial(_case, group="held-out")
 _sweep = partial(_case, group="sweep")
 
@@ -135,6 +146,20 @@ _ALL = [
     _logistic("cv", _normal(2_000, 200, rho=0.5)),
     _logistic("cv", _real("leukemia")),
     _logistic("cv", _real("spam")),
+    _other_loss("multinomial", "path", _normal(3_000, 100, targets=5)),
+    _other_loss("multinomial", "path", _real("khan")),
+    _other_loss("poisson", "path", _normal(50_000, 100, rho=0.5)),
+    _other_loss("poisson", "path", _real("datacar")),
+    _other_loss("cox", "path", _normal(10_000, 100, rho=0.5)),
+    _other_loss("cox", "path", _real("dlbcl")),
+    _other_loss("multinomial", "fit", _real("letter"), "default", l1_ratio=0),
+    _other_loss("multinomial", "fit", _normal(20_000, 100, rho=0.5, targets=5), "default", l1_ratio=0),
+    _other_loss("poisson", "fit", _TALL, l1_ratio=0, alpha=1e-3),
+    _other_loss("poisson", "fit", _real("datacar"), l1_ratio=0, alpha=1e-4),
+    _other_loss("gamma", "fit", _normal(50_000, 50, ar=0.7), l1_ratio=0, alpha=1e-3),
+    _other_loss("tweedie", "fit", _real("datacar"), l1_ratio=0, alpha=1e-3, target="cost"),
+    _other_loss("quantile", "fit", _normal(20_000, 50, rho=0.3), alpha=0, group="quantile"),
+    _other_loss("quantile", "fit", _normal(20_000, 50, rho=0.3), "lasso", group="quantile"),
     *(_case("knn", source) for source in [_cloud(1_000_000, 3, 200_000), *_CLOUDS, _real("letter")]),
     *(_case("knn", source, f"k{k}", group="knn-k", k=k) for k in [1, 100] for source in _CLOUDS),
     *(_held_out("path", _real(name)) for name in ["mice", "congress109", "sms"]),
@@ -182,6 +207,16 @@ _ALL = [
     _logistic("fit", _normal(300, 5_000, rho=0.3), "default", l1_ratio=0, group="sweep"),
     _logistic("fit", _normal(10_000, 1_000, ar=0.5), "default", l1_ratio=0, group="sweep"),
     _logistic("fit", _text(100_000, 2_000, words=10), group="sweep"),
+    *(_loss_sweep("cox", "path", _real(name)) for name in ["flchain", "sorlie"]),
+    _loss_sweep("multinomial", "path", _real("vowel")),
+    _loss_sweep("gamma", "path", _real("autoclaims")),
+    _loss_sweep("gamma", "fit", _real("autoclaims"), l1_ratio=0, alpha=1e-3),
+    _loss_sweep("poisson", "path", _normal(300, 5_000, ar=0.5)),
+    _loss_sweep("cox", "path", _normal(1_000, 300, ar=0.6), "enet0.5", l1_ratio=0.5),
+    _loss_sweep("huber", "path", _normal(10_000, 100, ar=0.5)),
+    _loss_sweep("multinomial", "fit", _normal(500, 5_000, rho=0.2, targets=4), "default", l1_ratio=0),
+    _loss_sweep("multinomial", "fit", _real("we8there"), "default", l1_ratio=0),
+    _loss_sweep("quantile", "fit", _normal(2_000, 10, ar=0.5), alpha=0),
 ]
 
 CASES = {case.name: case for case in _ALL}

@@ -74,11 +74,12 @@ def report(folder: Path) -> None:
     records = [record for record in cached if record.timings.get(peers.OURS) and record.fastest()]
     if not any(record.ratio() for record in records):
         raise SystemExit("There is nothing to report: run without --ours-only or --peers-only first.")
-    logistic = [record for record in records if record.name.startswith("logistic")]
-    others = [record for record in records if not record.name.startswith("logistic")]
-    if logistic:
-        table.write(logistic, Machine.load(), folder / "speed.md", "logistic")
-    if others:
-        table.write(others, Machine.load(), folder / "speed.md", "bench")
-        chart.write(others, folder / "img/speed.png")
+    sections: dict[str, list[Record]] = {}
+    for record in records:
+        kind = cases.CASES[record.name].group.partition("-")[0]
+        sections.setdefault(kind if kind in ("logistic", "loss") else "bench", []).append(record)
+    for section, members in sections.items():
+        table.write(members, Machine.load(), folder / "speed.md", section)
+    if "bench" in sections:
+        chart.write(sections["bench"], folder / "img/speed.png")
     print(f"Wrote the results to {folder}")

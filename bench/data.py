@@ -12,7 +12,6 @@ from bench.problem import column_moments
 Data = tuple[Any, np.ndarray]
 
 SIGNAL_TO_NOISE = 3
-SPREAD_OF_LOG_ODDS = 3
 
 
 class MissingDataError(Exception):
@@ -60,13 +59,13 @@ def points(n: int, p: int, *, clusters: int = 0) -> Data:
     return X, _response(rng, X)
 
 
-def real(name: str) -> Data:
-    """A real set: dense columns standardized, counts as log(1 + x), y with unit variance."""
+def real(name: str, target: str = "") -> Data:
+    """A real set: dense columns standardized, counts as log(1 + x), and y with unit variance or a `target` as it is."""
     folder = os.environ.get("SHRINKFAST_DATA")
     if not folder or not (file := Path(folder, f"{name}.npz")).exists():
         raise MissingDataError(f"set SHRINKFAST_DATA to a folder that holds {name}.npz")
     with np.load(file) as stored:
-        y = stored["y"].astype(float)
+        y = stored[target or "y"].astype(float)
         if "X" in stored:
             X = np.ascontiguousarray(stored["X"], dtype=float)
             mean, deviation = column_moments(X)
@@ -75,15 +74,7 @@ def real(name: str) -> Data:
             indices = stored["indices"].astype(np.int32), stored["indptr"].astype(np.int32)
             counts = stored["data"].astype(float)
             X = sparse.csr_matrix((np.log1p(counts), *indices), shape=tuple(stored["shape"].tolist()))
-    return X, y / y.std()
-
-
-def labels(y: np.ndarray) -> np.ndarray:
-    """0 and 1: y's own two values, or drawn with log odds in proportion to y."""
-    if len(np.unique(y)) == 2:
-        return (y > y.min()).astype(float)
-    noise = np.random.default_rng(len(y)).logistic(size=len(y))
-    return (SPREAD_OF_LOG_ODDS * (y - y.mean()) / y.std() + noise > 0).astype(float)
+    return X, y if target else y / y.std()
 
 
 def _response(rng: np.random.Generator, columns: Any) -> np.ndarray:

@@ -17,8 +17,8 @@ def unavoidable_work(problem: Problem) -> tuple[float, float]:
         return 3 * gram, 2 * size  # the leverages need X times the eigenvectors too
     if task in ("ridge", "ridge_cv") and not problem.is_sparse:
         return gram, size if problem.is_tall else 2 * size
-    if problem.is_logistic:  # a certificate takes both products with X for each fit
-        fits = len(problem.alphas) * (FOLDS if task == "cv" else 1)
+    if not problem.is_squared_error:  # a certificate takes both products with X for each fit
+        fits = len(problem.alphas) * (FOLDS if task == "cv" else 1) * problem.n_predictors
         return 4 * X.size * fits * problem.is_tall, 2 * size
     if problem.is_tall:
         return 0 if task == "fit" else gram, size

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 import shrinkfast as sf
+from bench import losses
 from bench.accuracy import CHECKED_ROWS, Fit
 from bench.job import Job
 from bench.peers.common import Options
@@ -31,13 +32,13 @@ def job(problem: Problem, X: Any, tol: None = None, options: Options | None = No
         case "path" | "concave":
             model = _penalized(problem, settings)
             return Job(lambda: model.path(X, y, alphas=alphas, sample_weight=weights), _path)
-        case "fit" if problem.l1_ratio == 0:
-            model = sf.LogisticRegression(**settings)
+        case "fit" if problem.l1_ratio == 0 or problem.family == "quantile":
+            model = _front(problem, {name: value for name, value in settings.items() if name != "l1_ratio"})
             return Job(lambda: model.fit(X, y, weights), Fit.of)
         case "fit":
             model = _penalized(problem, settings | {"alpha": alphas[0]})
             return Job(lambda: model.fit(X, y, weights), Fit.of)
-        case "cv" if problem.is_logistic:
+        case "cv" if not problem.is_squared_error:
             model = sf.PathCV(_penalized(problem, settings), alphas=alphas, cv=FOLDS)
             return Job(lambda: model.fit(X, y, weights), lambda _: _path(model.path_))
         case "cv":
@@ -60,9 +61,26 @@ def job(problem: Problem, X: Any, tol: None = None, options: Options | None = No
             return Job(lambda _: model.kneighbors(problem.queries), lambda found: found[1], lambda: model.fit(X, y))
 
 
+def _front(problem: Problem, settings: dict[str, Any]) -> Any:
+    alpha = float(problem.alphas[0])
+    match problem.family:
+        case "poisson":
+            return sf.PoissonRegressor(alpha, **settings)
+        case "gamma":
+            return sf.GammaRegressor(alpha, **settings)
+        case "tweedie":
+            return sf.TweedieRegressor(alpha, power=losses.POWERS["tweedie"], **settings)
+        case "quantile":
+            return sf.QuantileRegressor(alpha, quantile=losses.QUANTILE, **settings)
+    return sf.LogisticRegression(**settings)
+
+
 def _penalized(problem: Problem, settings: dict[str, Any]) -> Any:
-    if problem.is_logistic:
-        return sf.GLM("binomial", **settings)
+    if problem.family == "cox":
+        return sf.CoxRegression(ties="breslow", **settings)
+    if not problem.is_squared_error:
+        families = {"tweedie": sf.Tweedie(losses.POWERS["tweedie"]), "huber": sf.Huber(losses.HUBER_DELTA)}
+        return sf.GLM(families.get(problem.family, problem.family), **settings)
     match problem.penalty:
         case "mcp":
             return sf.MCPRegression(gamma=GAMMA["mcp"], **settings)

@@ -22,7 +22,7 @@ class Problem:
     y: np.ndarray
     alphas: np.ndarray | None = None
     l1_ratio: float = 1.0
-    family: Literal["gaussian", "binomial"] = "gaussian"
+    family: str = "gaussian"  # see bench.losses
     penalty: Literal["mcp", "scad", "half"] | None = None
     weights: np.ndarray | None = None
     standardize: bool = False
@@ -41,12 +41,13 @@ class Problem:
         return not self.is_sparse and self.X.shape[0] > self.X.shape[1]
 
     @property
-    def is_logistic(self) -> bool:
-        return self.family == "binomial"
+    def is_squared_error(self) -> bool:
+        return self.family == "gaussian"
 
-    def deviances(self, y: np.ndarray, predictors: np.ndarray) -> np.ndarray:
-        """Twice each row's loss."""
-        return 2 * np.logaddexp(0, (1 - 2 * y) * predictors) if self.is_logistic else (y - predictors) ** 2
+    @property
+    def n_predictors(self) -> int:
+        """Of each row. A model's coefficients are those of each class in turn."""
+        return int(self.y.max()) + 1 if self.family == "multinomial" else 1
 
     def fingerprint(self) -> str:
         """A text that changes with the data or the settings, but not with rounding."""

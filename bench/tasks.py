@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from bench.data import Data, labels
+from bench import losses
+from bench.data import Data
 from bench.problem import Problem, Task, column_moments
 
 PATH_POINTS = 100
@@ -20,9 +21,14 @@ def pose(
     dtype: type = np.float64,
     weighted: bool = False,
     queries: int | None = None,
+    drawn: bool = False,
+    alpha: float | None = None,
     **settings: Any,
 ) -> Problem:
-    """Pose `task` on `data`. For KNN, `queries` rows are set aside, a random third by default."""
+    """Pose `task` on `data`. For KNN, `queries` rows are set aside, a random third by default.
+
+    If the target is `drawn`, y is its signal.
+    """
     rng = np.random.default_rng(0)
     X, y = data
     n, p = X.shape
@@ -30,14 +36,20 @@ def pose(
     if task == "knn":
         asked, kept = np.split(rng.permutation(n), [queries or n // 3])
         return Problem(task, X[kept], y[kept], queries=X[asked], **settings)
-    if settings.get("family") == "binomial":
-        y = labels(y)
+    if drawn:
+        y = losses.draw(settings["family"], y)
+    elif settings.get("family") in ("binomial", "multinomial"):
+        y = np.unique(y, return_inverse=True)[1].astype(float)
+    elif settings.get("family") == "cox":  # glmnet refuses a time of zero
+        y = y + np.array([1, 0])
+    elif settings.get("family") in ("gamma", "tweedie"):
+        y = y / y.mean()
     if task == "lars":  # lars_path fits no intercept
         X, y = X - X.mean(axis=0), y - y.mean()
     if settings.get("standardize"):  # give standardization something to undo
         X = X * rng.lognormal(size=p)
     problem = Problem(task, X, y, weights=rng.uniform(0.2, 2, n) if weighted else None, **settings)
-    return replace(problem, alphas=_alphas(problem))
+    return replace(problem, alphas=_alphas(problem) if alpha is None else np.array([alpha]))
 
 
 def _alphas(problem: Problem) -> np.ndarray:
@@ -55,10 +67,10 @@ def _alphas(problem: Problem) -> np.ndarray:
 
 def _largest_alpha(problem: Problem) -> float:
     """The smallest alpha at which every coefficient is zero."""
-    X, y = problem.X, problem.y.reshape(len(problem.y), -1)
+    X, y = problem.X, problem.y
     weights = np.ones(len(y)) if problem.weights is None else problem.weights
     share = weights / weights.sum()
-    gradient = np.abs((share * (y - share @ y).T) @ X)
+    gradient = np.abs((share * losses.null_residuals(problem.family, y, weights).T) @ X)
     if problem.standardize:
         gradient /= column_moments(X, weights)[1]
     if problem.penalty == "half":

@@ -40,10 +40,8 @@ class Worker:
 
     def open(self, folder: str) -> None:
         self.problem = Problem.load(Path(folder))
-        self.reply(
-            variants=self.library.variants(self.problem),
-            tolerances=getattr(self.library, "TOLERANCES", {}).get(self.problem.task, [None]),
-        )
+        ladders = {} if self.problem.family == "quantile" else getattr(self.library, "TOLERANCES", {})  # it is exact
+        self.reply(variants=self.library.variants(self.problem), tolerances=ladders.get(self.problem.task, [None]))
 
     def close(self) -> None:
         self.problem = None

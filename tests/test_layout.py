@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[1]
 # Each folder imports only from itself and those before it.
 LAYERS = [
     *(f"_core.{name}" for name in ["runtime", "data", "model", "path", "step", "knots", "neighbors"]),
-    *["_base", "_data", "_spectral", "_paths", "_linear", "_selection", "_composite", "_neighbors"],
+    *["_base", "_families", "_data", "_spectral", "_paths", "_linear", "_selection", "_composite", "_neighbors"],
 ]
 pytestmark = pytest.mark.skipif(not (ROOT / "_core").exists(), reason="needs the sources")
 

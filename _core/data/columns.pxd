@@ -15,10 +15,15 @@ cdef struct Points:
     Py_ssize_t stride, n_points
 
 
-# Changes `count` rows of one point's vector in place. Different parts of the rows may be rewritten at once.
+# A run of rows in the vector of each point: values[point * stride + i] belongs to row first + i.
+cdef struct Run:
+    double* values
+    Py_ssize_t stride, n_points, first, count
+
+
+# Changes a run in place. Different parts of the rows may be rewritten at once.
 cdef struct Rewriter:
-    void (*rewrite)(void* owner, Py_ssize_t part, Py_ssize_t point, Py_ssize_t first, Py_ssize_t count,
-                    double* values) noexcept nogil
+    void (*rewrite)(void* owner, Py_ssize_t part, Run run) noexcept nogil
     void* owner
     Py_ssize_t n_parts
 
@@ -36,13 +41,14 @@ cdef void rewrite_raw(Rewriter rewriter, Py_ssize_t part, RawFits fits, Py_ssize
                       Py_ssize_t count) noexcept nogil
 
 
-# A'HA over the first `count` slots, for row weights H, with each column centred again under H if the fit is centred.
+# A'HA over some slots, for row weights H, with each column centred again under H if the fit is centred.
 cdef struct WeightedGram:
     const double* weights
     double total  # of the weights, each times its row's own
+    const Py_ssize_t* slots  # NULL for the first `count`
     Py_ssize_t count, stride
     double* gram  # its lower triangle is the result; the rest is scratch, with two more rows and a further column
-    double* shifts  # by slot: what the new centring takes off each column
+    double* shifts  # what the new centring takes off each column
 
 
 cdef class Columns:
@@ -59,6 +65,7 @@ cdef class Columns:
     cdef Py_ssize_t n_held
     cdef bint loads_cheaply  # a column costs only its own entries, and its slot can be reused
     cdef bint in_place  # loaded columns are read from X, so products are as fast as ever but single columns are slow
+    cdef bint never_pulled  # its user only holds vectors and multiplies them back
     cdef Py_ssize_t* column_of  # by slot
     cdef double* by_column  # while in place: scratch for each point
     cdef Py_ssize_t spread_capacity
@@ -79,13 +86,14 @@ cdef class Columns:
     cdef double gram_work(self, double count, double entries) noexcept nogil
     cdef double column_size(self, Py_ssize_t column) noexcept nogil
 
+    cdef void read_column(self, Py_ssize_t slot, double* out) noexcept nogil
     cdef int gram_rows(self, Py_ssize_t first, Py_ssize_t count, double* gram, Py_ssize_t stride) except -1 nogil
     cdef int weighted_gram(self, WeightedGram job) except -1 nogil
     cdef double weighted_square(self, Py_ssize_t slot, const double* weights, double total) noexcept nogil
 
     cdef int hold(self, Points points, const double* start, double* squares) except -1 nogil
     cdef void read_held(self, double* vectors, Py_ssize_t stride) noexcept nogil
-    cdef void write_held(self, const double* vectors, Py_ssize_t stride) noexcept nogil
+    cdef int write_held(self, const double* vectors, Py_ssize_t stride, Py_ssize_t count) except -1 nogil
     cdef int rewrite_held(self, Rewriter rewriter) except -1 nogil
     cdef double distance_to_blend(self, Py_ssize_t point, Py_ssize_t a, Py_ssize_t b, double share) noexcept nogil
     cdef void subtract(self, Py_ssize_t slot, Py_ssize_t point, double amount) noexcept nogil
@@ -96,5 +104,6 @@ cdef class Columns:
     cdef int slot_gradients(self, const Py_ssize_t* slots, Py_ssize_t count, double* out,
                             Py_ssize_t stride) except -1 nogil
     cdef double slot_gradient(self, Py_ssize_t slot, Py_ssize_t point) noexcept nogil
+    cdef int reserve_by_column(self, Py_ssize_t n_points) except -1 nogil
     cdef int spread(self, Points points) except -1 nogil
     cdef int pull(self, Points points, Rewriter rewriter, double* out, Py_ssize_t stride) except -1 nogil

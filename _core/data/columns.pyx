@@ -25,13 +25,12 @@ cdef struct Rewriting:
 
 cdef int rewrite_part(void* argument, Py_ssize_t part, Py_ssize_t thread) except -1 nogil:
     cdef Rewriting* job = <Rewriting*>argument
-    cdef Py_ssize_t start = part * job.n_rows // job.rewriter.n_parts, block, first, k
+    cdef Py_ssize_t start = part * job.n_rows // job.rewriter.n_parts, block, first
     cdef Py_ssize_t stop = (part + 1) * job.n_rows // job.rewriter.n_parts
-    for k in range(job.n_points):
-        for block in range(ceil_divide(stop - start, MAX_RUN)):
-            first = start + block * MAX_RUN
-            job.rewriter.rewrite(job.rewriter.owner, part, k, first, min(MAX_RUN, stop - first),
-                                 job.vectors + k * padded(job.n_rows) + first)
+    for block in range(ceil_divide(stop - start, MAX_RUN)):
+        first = start + block * MAX_RUN
+        job.rewriter.rewrite(job.rewriter.owner, part,
+                             Run(job.vectors + first, padded(job.n_rows), job.n_points, first, min(MAX_RUN, stop - first)))
     return 0
 
 
@@ -41,8 +40,8 @@ cdef void rewrite_raw(Rewriter rewriter, Py_ssize_t part, RawFits fits, Py_ssize
     cdef Lines lines = double_lines(fits.values, fits.stride, NULL)
     cdef Py_ssize_t k
     simd.pack(&lines, fits.n_points, count, fits.centres, NULL, fits.roots + first, fits.values, fits.stride)
+    rewriter.rewrite(rewriter.owner, part, Run(fits.values, fits.stride, fits.n_points, first, count))
     for k in range(fits.n_points):
-        rewriter.rewrite(rewriter.owner, part, k, first, count, fits.values + k * fits.stride)
         fits.totals[k] += simd.dot(fits.values + k * fits.stride, fits.roots + first, count)
     simd.pack(&lines, fits.n_points, count, NULL, NULL, fits.roots + first, fits.values, fits.stride)
 
@@ -110,6 +109,9 @@ cdef class Columns:
         """Its entries."""
         return self.n_rows
 
+    cdef void read_column(self, Py_ssize_t slot, double* out) noexcept nogil:
+        not_implemented()
+
     # Gram matrices.
 
     cdef int gram_rows(self, Py_ssize_t first, Py_ssize_t count, double* gram, Py_ssize_t stride) except -1 nogil:
@@ -133,9 +135,9 @@ cdef class Columns:
     cdef void read_held(self, double* vectors, Py_ssize_t stride) noexcept nogil:
         not_implemented()
 
-    cdef void write_held(self, const double* vectors, Py_ssize_t stride) noexcept nogil:
-        """Replaces each of them."""
-        not_implemented()
+    cdef int write_held(self, const double* vectors, Py_ssize_t stride, Py_ssize_t count) except -1 nogil:
+        """Holds these in their place."""
+        return not_implemented()
 
     cdef int rewrite_held(self, Rewriter rewriter) except -1 nogil:
         cdef Py_ssize_t stride = padded(self.n_rows)
@@ -145,8 +147,7 @@ cdef class Columns:
         cdef Rewriting job = Rewriting(rewriter, self.plain, self.n_rows, self.n_held)
         self.read_held(self.plain, stride)
         self.team.run(rewrite_part, &job, rewriter.n_parts, loss_work(self.n_rows * self.n_held))
-        self.write_held(self.plain, stride)
-        return 0
+        return self.write_held(self.plain, stride, self.n_held)
 
     cdef double distance_to_blend(self, Py_ssize_t point, Py_ssize_t a, Py_ssize_t b, double share) noexcept nogil:
         """From a point's vector to (1 - share) times a's plus `share` times b's. Only if `loads_cheaply`."""
@@ -175,12 +176,16 @@ cdef class Columns:
     cdef double slot_gradient(self, Py_ssize_t slot, Py_ssize_t point) noexcept nogil:
         return not_implemented()
 
+    cdef int reserve_by_column(self, Py_ssize_t n_points) except -1 nogil:
+        if n_points > self.spread_capacity:
+            self.spread_capacity = n_points
+            self.by_column = self.arena.replace(self.by_column, n_points * self.n_columns)
+        return 0
+
     cdef int spread(self, Points points) except -1 nogil:
         """Writes the points to `by_column`."""
         cdef Py_ssize_t p = self.n_columns, i, k
-        if points.n_points > self.spread_capacity:
-            self.spread_capacity = points.n_points
-            self.by_column = self.arena.replace(self.by_column, points.n_points * p)
+        self.reserve_by_column(points.n_points)
         memset(self.by_column, 0, points.n_points * p * sizeof(double))
         for k in range(points.n_points):
             for i in range(points.count):

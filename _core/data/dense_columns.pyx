@@ -15,6 +15,7 @@ from .matrix cimport DenseMatrix, dense_combine, dense_dots
 cdef Py_ssize_t COPIED_CELLS = 1 << 25  # up to here a copy costs less than the sweeps that it allows
 cdef double COPIED_SHARE = 0.3  # of the bytes of a tall X, that copies and held vectors may take beside pulls
 cdef Py_ssize_t ALWAYS_COPIED_CELLS = 1 << 19
+cdef double PICKED_SHARE = 0.5  # of the rows, up to which picking them out of columns beats giving others no weight
 cdef double FAR = 30  # standard deviations from zero
 
 cdef enum:
@@ -58,7 +59,7 @@ cdef class DenseColumns(Columns):
             self.expect_only_pulls()
 
     cdef void expect_only_pulls(self) noexcept nogil:
-        if not self.in_place:
+        if not (self.in_place or (self.never_pulled and self.X.n_stored < COPIED_CELLS)):
             self.arena.release(self.loaded)
             self.arena.release(self.held)
             self.arena.release(self.plain)
@@ -97,27 +98,34 @@ cdef class DenseColumns(Columns):
                              product_work(0.5 * (first + count) * self.n_rows, count - first))
 
     cdef int weighted_gram(self, WeightedGram job) except -1 nogil:
-        cdef Py_ssize_t stride = job.stride, i
+        cdef Py_ssize_t stride = job.stride, n_used = 0, i
         cdef double* products = <double*>memset(job.gram, 0, (job.count + 2) * stride * sizeof(double))
         cdef double* shifts = self.arena.zeros(job.count + 1)
         cdef double* weights = self.arena.doubles(self.n_rows)
+        cdef Py_ssize_t* used = self.arena.indices(self.n_rows + job.count)
+        cdef Py_ssize_t* columns = used + self.n_rows
         cdef const double* sums = products + (job.count + (not self.in_place)) * stride
         cdef Variables variables = Variables(
-            double_lines(self.loaded, self.stride, NULL), False, self.n_rows, job.count, NULL, shifts
+            double_lines(self.loaded, self.stride, NULL), False, self.n_rows, NULL, job.count, job.slots, shifts
         )
         for i in range(self.n_rows):
-            weights[i] = job.weights[i] * (self.roots[i] * self.roots[i] if self.in_place else 1)
+            weights[i], used[n_used] = job.weights[i] * (self.roots[i] * self.roots[i] if self.in_place else 1), i
+            n_used += weights[i] > 0
         if self.in_place:
-            variables.source, variables.samples_are_lines = self.X.lines, self.X.by_rows
+            variables.source, variables.samples_are_lines, variables.picks = self.X.lines, self.X.by_rows, NULL
             for i in range(job.count):
-                shifts[i] = self.means[self.column_of[i]]
-                if self.column_of[i] != i:
-                    variables.picks = self.column_of
+                columns[i] = self.column_of[i if job.slots == NULL else job.slots[i]]
+                shifts[i] = self.means[columns[i]]
+                if columns[i] != i:
+                    variables.picks = columns
+        if 0 < n_used < (0.9 if variables.samples_are_lines else PICKED_SHARE) * self.n_rows:
+            variables.n_samples, variables.samples = n_used, used
         with gil:
             weighted_products(variables, weights, self.roots, products, stride, self.team)
         for i in range(job.count):
             job.shifts[i] = self.centred * sums[i] / job.total
             simd.axpy(-job.shifts[i], sums, products + i * stride, i + 1)
+        self.arena.release(used)
         self.arena.release(weights)
         self.arena.release(shifts)
         return 0
@@ -125,19 +133,23 @@ cdef class DenseColumns(Columns):
     cdef double weighted_square(self, Py_ssize_t slot, const double* weights, double total) noexcept nogil:
         return total * self.norms2[self.column_of[slot]]
 
+    cdef int make_room(self, Py_ssize_t count) except -1 nogil:
+        self.n_held, self.has_pulls = count, False
+        if count > self.point_capacity:
+            self.point_capacity = count
+            self.held = self.arena.replace(self.held, 2 * count * self.stride)
+        return 0
+
     cdef int hold(self, Points points, const double* start, double* squares) except -1 nogil:
         cdef Py_ssize_t k, size = self.n_rows * sizeof(double)
-        self.n_held, self.has_pulls = points.n_points, False
-        if self.n_held > self.point_capacity:
-            self.point_capacity = self.n_held
-            self.held = self.arena.replace(self.held, 2 * self.n_held * self.stride)
+        self.make_room(points.n_points)
         for k in range(self.n_held):
             if start != NULL:
                 memcpy(self.vector(k), start, size)
             else:
                 memset(self.vector(k), 0, size)
         if self.in_place:
-            self.subtract_in_place(points)
+            self.subtract_in_place(points, squares != NULL)
         else:
             dense_combine(double_lines(self.loaded, self.stride, points.slots), points.count, self.n_rows,
                           points.values, points.stride, self.n_held, -1, self.held, self.stride, self.team)
@@ -151,11 +163,12 @@ cdef class DenseColumns(Columns):
         for k in range(self.n_held):
             memcpy(vectors + k * stride, self.vector(k), self.n_rows * sizeof(double))
 
-    cdef void write_held(self, const double* vectors, Py_ssize_t stride) noexcept nogil:
+    cdef int write_held(self, const double* vectors, Py_ssize_t stride, Py_ssize_t count) except -1 nogil:
         cdef Py_ssize_t k
-        self.has_pulls = False
-        for k in range(self.n_held):
+        self.make_room(count)
+        for k in range(count):
             memcpy(self.vector(k), vectors + k * stride, self.n_rows * sizeof(double))
+        return 0
 
     cdef double distance_to_blend(self, Py_ssize_t point, Py_ssize_t a, Py_ssize_t b, double share) noexcept nogil:
         cdef double* difference = self.vector(self.n_held)
@@ -174,12 +187,12 @@ cdef class DenseColumns(Columns):
             pull.coefs, pull.coef_stride, pull.n_columns = self.by_column, self.n_columns, self.n_columns
         return dense_pull(pull, self.arena, self.team)
 
-    cdef int subtract_in_place(self, Points points) except -1 nogil:
+    cdef int subtract_in_place(self, Points points, bint are_residuals) except -1 nogil:
         cdef Py_ssize_t p = self.n_columns, i, k
         cdef double* fits = self.vector(self.n_held)
         cdef double shift
         self.spread(points)
-        if self.X.by_rows and self.n_held == 1:
+        if self.X.by_rows and self.n_held == 1 and are_residuals:
             return self.subtract_and_pull()
         self.X.multiply(False, NULL, self.by_column, p, self.n_held, fits, self.stride, self.team)
         for k in range(self.n_held):
@@ -199,17 +212,22 @@ cdef class DenseColumns(Columns):
         self.has_pulls = True
         return 0
 
+    cdef void read_column(self, Py_ssize_t slot, double* out) noexcept nogil:
+        cdef Py_ssize_t j = self.column_of[slot], i
+        if not self.in_place:
+            memcpy(out, self.loaded + slot * self.stride, self.n_rows * sizeof(double))
+            return
+        for i in range(self.n_rows):
+            out[i] = number_at(self.X.lines.data, i * self.n_columns + j if self.X.by_rows else j * self.n_rows + i,
+                               self.X.lines.single)
+            out[i] = self.roots[i] * (out[i] - self.means[j])
+
     cdef const double* column(self, Py_ssize_t slot) noexcept nogil:
         """While in place, it is valid until the next product."""
-        cdef Py_ssize_t j = self.column_of[slot], i
-        cdef double* scratch = self.vector(self.n_held)
         if not self.in_place:
             return self.loaded + slot * self.stride
-        for i in range(self.n_rows):
-            scratch[i] = number_at(self.X.lines.data, i * self.n_columns + j if self.X.by_rows else j * self.n_rows + i,
-                                   self.X.lines.single)
-            scratch[i] = self.roots[i] * (scratch[i] - self.means[j])
-        return scratch
+        self.read_column(slot, self.vector(self.n_held))
+        return self.vector(self.n_held)
 
     cdef inline double* vector(self, Py_ssize_t point) noexcept nogil:
         return self.held + point * self.stride
@@ -231,6 +249,7 @@ cdef class DenseColumns(Columns):
                             Py_ssize_t stride) except -1 nogil:
         cdef Py_ssize_t k, i
         if self.in_place:
+            self.reserve_by_column(self.n_held)
             self.gradients(self.by_column, self.n_columns)
             for k in range(self.n_held):
                 for i in range(count):

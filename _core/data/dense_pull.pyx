@@ -10,11 +10,12 @@ from libc.string cimport memcpy, memset
 from ..runtime.costs cimport loss_work, product_work
 from ..runtime.kernels cimport Stream, double_lines, lines_from, simd
 from ..runtime.memory cimport padded, row_stride
-from .columns cimport MAX_POINTS, MAX_RUN, RawFits, rewrite_raw
+from .columns cimport MAX_RUN, RawFits, Run, rewrite_raw
 
 cdef enum:
     STRIP = 24  # a multiple of the tile width at every vector level
     BLOCK_CELLS = 1 << 13
+    MOST_FITS = 1 << 14  # in a block, for all points
     FEWEST_ROWS_OF_COLUMNS = 10 * STRIP  # a product along fewer spends its time adding up lanes
     COLUMNS_AT_A_TIME = 32  # as many streams as the prefetcher follows
 
@@ -40,7 +41,7 @@ cdef Part part_of(const Job* job, Py_ssize_t index) noexcept nogil:
     cdef Part part
     part.index, part.sums = index, job.scratch + index * job.part_size
     part.totals = part.sums + job.pull.n_points * job.width
-    part.fits = part.totals + MAX_POINTS
+    part.fits = part.totals + padded(job.pull.n_points)
     part.panel = part.fits + job.pull.n_points * job.fit_stride
     return part
 
@@ -77,12 +78,10 @@ cdef void negate_fits(const Job* job, const Part* part, Lines block, Py_ssize_t 
 cdef void rewrite(const Job* job, const Part* part, Py_ssize_t row, Py_ssize_t count) noexcept nogil:
     cdef const Pull* pull = &job.pull
     cdef RawFits raw = RawFits(part.fits, job.fit_stride, pull.n_points, job.centres, pull.roots, part.totals)
-    cdef Py_ssize_t k
     if job.centres != NULL:
         rewrite_raw(pull.rewriter, part.index, raw, row, count)
-        return
-    for k in range(pull.n_points):
-        pull.rewriter.rewrite(pull.rewriter.owner, part.index, k, row, count, part.fits + k * job.fit_stride)
+    else:
+        pull.rewriter.rewrite(pull.rewriter.owner, part.index, Run(part.fits, job.fit_stride, pull.n_points, row, count))
 
 
 cdef void add_pulls(const Job* job, const Part* part, Lines block, Py_ssize_t count) noexcept nogil:
@@ -121,9 +120,10 @@ cdef Job job_for(Pull pull, Team team) noexcept nogil:
     cdef Job job
     cdef Py_ssize_t fewest = min(8 * pull.n_points, 2 * STRIP) if pull.by_rows else FEWEST_ROWS_OF_COLUMNS
     job.pull, job.team, job.width, job.centres = pull, <void*>team, padded(pull.n_columns), NULL
-    job.block_rows = min(max(BLOCK_CELLS // (job.width + 1) // STRIP * STRIP, fewest), MAX_RUN, pull.n_rows)
+    job.block_rows = min(BLOCK_CELLS // (job.width + 1), MOST_FITS // pull.n_points) // STRIP * STRIP
+    job.block_rows = min(max(job.block_rows, fewest), MAX_RUN, pull.n_rows)
     job.fit_stride = row_stride(job.block_rows)
-    job.part_size = pull.n_points * (job.width + job.fit_stride) + MAX_POINTS
+    job.part_size = pull.n_points * (job.width + job.fit_stride) + padded(pull.n_points)
     if pull.centres_first:
         job.part_size += job.width * job.fit_stride
     return job
@@ -131,18 +131,17 @@ cdef Job job_for(Pull pull, Team team) noexcept nogil:
 
 cdef int dense_pull(Pull pull, Arena arena, Team team) except -1 nogil:
     cdef Job job = job_for(pull, team)
-    cdef double[MAX_POINTS] centres
     cdef Py_ssize_t p = pull.n_columns, n_parts = pull.rewriter.n_parts, index, k
     cdef double work = 2 * product_work(<double>pull.n_rows * p, pull.n_points) + loss_work(pull.n_rows * pull.n_points)
-    job.scratch = arena.doubles(n_parts * job.part_size)
+    job.scratch = arena.doubles(n_parts * job.part_size + pull.n_points)
     if pull.roots != NULL and not pull.centres_first:
-        job.centres = centres
+        job.centres = job.scratch + n_parts * job.part_size
         for k in range(pull.n_points):
-            centres[k] = -simd.dot(pull.means, pull.coefs + k * pull.coef_stride, p)
+            job.centres[k] = -simd.dot(pull.means, pull.coefs + k * pull.coef_stride, p)
     team.run(pull_part, &job, n_parts, work)
     cdef Part first = part_of(&job, 0)
     for index in range(1, n_parts):
-        simd.axpy(1, part_of(&job, index).sums, first.sums, pull.n_points * job.width + MAX_POINTS)
+        simd.axpy(1, part_of(&job, index).sums, first.sums, pull.n_points * (job.width + 1))
     for k in range(pull.n_points):
         memcpy(pull.out + k * pull.out_stride, first.sums + k * job.width, p * sizeof(double))
         if job.centres != NULL:

@@ -6,7 +6,9 @@ from ..runtime.team cimport Team
 cdef struct Variables:
     Lines source
     bint samples_are_lines
-    Py_ssize_t n_samples, count
+    Py_ssize_t n_samples
+    const Py_ssize_t* samples  # NULL for the first so many
+    Py_ssize_t count
     const Py_ssize_t* picks  # NULL for the first `count`
     const double* shifts  # one for each, and then a zero
 

@@ -62,7 +62,7 @@ cdef class CrossProducts:
     cdef void pack(self, double* panel, Py_ssize_t first, Py_ssize_t count, double* squares) noexcept nogil:
         cdef double[PANEL] root
         cdef Py_ssize_t[PANEL] at
-        cdef Py_ssize_t step = STRIP if self.samples_are_lines else 1, i, j, k, block
+        cdef Py_ssize_t step = STRIP if self.samples_are_lines else 1, i, j, k, block, line
         cdef Py_ssize_t start = self.samples[first] if self.samples != NULL else first
         cdef bint consecutive = True
         cdef double equal = sqrt(self.weight_scale), value, total
@@ -92,9 +92,10 @@ cdef class CrossProducts:
             simd.pack(&lines, self.n_main, count, self.variable_shift, NULL, root, panel, self.panel + 8)
         else:
             for j in range(self.n_main):
-                lines, to = lines_from(self.source, j, 0), self.variable(panel, j)
+                line, to = (j if self.source.picks == NULL else self.source.picks[j]), self.variable(panel, j)
                 for k in range(count):
-                    to[k] = (number_at(lines.data, at[k], lines.single) - self.variable_shift[j]) * root[k]
+                    value = number_at(self.source.data, line * self.source.stride + at[k], self.source.single)
+                    to[k] = (value - self.variable_shift[j]) * root[k]
         if self.n_targets:
             to = self.variable(panel, self.n_main)
             for k in range(count):
@@ -230,7 +231,7 @@ cdef int weighted_products(Variables variables, const double* weights, const dou
         c.source.picks = variables.picks
     c.n_main, c.n_targets, c.n_wanted, c.n_variables = variables.count, 1, variables.count + 1, variables.count + 2
     c.variable_shift, c.weights, c.weight_scale, c.targets = variables.shifts, weights, 1, extra
-    c.out, c.stride, c.team = out, stride, team
+    c.samples, c.out, c.stride, c.team = variables.samples, out, stride, team
     with nogil:
         return c.accumulate(arena)
 

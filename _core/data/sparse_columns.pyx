@@ -8,9 +8,9 @@ cimport cython
 from libc.stdint cimport int32_t
 from libc.string cimport memmove, memset
 
-from .columns cimport MAX_POINTS, Columns, Points, Rewriter, WeightedGram
+from .columns cimport Columns, Points, Rewriter, WeightedGram
 from ..runtime.costs cimport sparse_gram_work, sparse_product_work
-from ..runtime.kernels cimport BUNDLE, SparseLines, index_at, number_at, simd
+from ..runtime.kernels cimport BUNDLE, SparseLines, in_bundle, index_at, number_at, simd
 from .matrix cimport SparseMatrix
 from ..runtime.memory cimport ceil_divide, padded
 from .sparse_gram cimport SparseGram, sparse_gram
@@ -45,7 +45,7 @@ cdef class SparseColumns(Columns):
     # Interleaved in bundles. The true vector is the stored one plus s * drift.
     cdef double* held
     cdef double* weighted
-    cdef double[MAX_POINTS] drift
+    cdef double* drift
     cdef Py_ssize_t point_capacity
 
     def __init__(self, SparseMatrix X, const double[::1] centres, weights, total_weight, means, variances, intercept,
@@ -70,7 +70,7 @@ cdef class SparseColumns(Columns):
                     self.sizes[index_at(X.lines.indices, k, X.lines.wide)] += 1
 
     cdef void expect_only_pulls(self) noexcept nogil:
-        self.in_place = self.X.by_rows
+        self.in_place = self.X.by_rows and not self.never_pulled
 
     cdef void expect_pulls(self, Py_ssize_t n_loaded, Py_ssize_t n_points) noexcept nogil:
         self.lacks_lines |= self.in_place
@@ -147,10 +147,18 @@ cdef class SparseColumns(Columns):
     cdef void move(self, Py_ssize_t source, Py_ssize_t target) noexcept nogil:
         self.column_of[target] = self.column_of[source]
 
-    cdef SparseLines lines_in_slots(self, Py_ssize_t count) noexcept nogil:
-        cdef Py_ssize_t slot
-        for slot in range(count):
-            self.picked[slot] = self.line_of[self.column_of[slot]]
+    cdef void read_column(self, Py_ssize_t slot, double* out) noexcept nogil:
+        cdef Py_ssize_t column = self.column_of[slot], line = self.line_of[column], k
+        for k in range(self.n_rows):
+            out[k] = -self.centres[column] * self.roots[k]
+        for k in range(self.starts[line], self.starts[line + 1]):
+            out[self.rows[k]] += self.values[k]
+
+    cdef SparseLines lines_in_slots(self, const Py_ssize_t* slots, Py_ssize_t count) noexcept nogil:
+        """The first `count` if `slots` is NULL."""
+        cdef Py_ssize_t i
+        for i in range(count):
+            self.picked[i] = self.line_of[self.column_of[i if slots == NULL else slots[i]]]
         return SparseLines(self.starts, self.rows, self.values, False, False, self.picked)
 
     cdef int gram_rows(self, Py_ssize_t first, Py_ssize_t count, double* gram, Py_ssize_t stride) except -1 nogil:
@@ -158,21 +166,22 @@ cdef class SparseColumns(Columns):
         for slot in range(count):
             self.picked_centres[slot] = self.centres[self.column_of[slot]]
         cdef SparseGram job = SparseGram(
-            self.lines_in_slots(count), self.n_rows, first, count, NULL, self.picked_centres, 1, gram, stride
+            self.lines_in_slots(NULL, count), self.n_rows, first, count, NULL, self.picked_centres, 1, gram, stride
         )
         return sparse_gram(job, self.arena, self.team)
 
     cdef int weighted_gram(self, WeightedGram job) except -1 nogil:
-        cdef Py_ssize_t slot
-        cdef SparseLines lines = self.lines_in_slots(job.count)
+        cdef Py_ssize_t i, slot
+        cdef SparseLines lines = self.lines_in_slots(job.slots, job.count)
         cdef double* weighted = self.arena.doubles(self.n_rows)
-        for slot in range(self.n_rows):
-            weighted[slot] = job.weights[slot] * self.roots[slot]
+        for i in range(self.n_rows):
+            weighted[i] = job.weights[i] * self.roots[i]
         simd.sparse_dots(&lines, 0, job.count, weighted, 1, self.picked_centres, 0)
         self.arena.release(weighted)
-        for slot in range(job.count):
-            self.picked_centres[slot] *= self.centred / job.total
-            job.shifts[slot] = self.picked_centres[slot] - self.centres[self.column_of[slot]]
+        for i in range(job.count):
+            slot = i if job.slots == NULL else job.slots[i]
+            self.picked_centres[i] *= self.centred / job.total
+            job.shifts[i] = self.picked_centres[i] - self.centres[self.column_of[slot]]
         cdef SparseGram gram = SparseGram(
             lines, self.n_rows, 0, job.count, job.weights, self.picked_centres, job.total, job.gram, job.stride
         )
@@ -209,18 +218,23 @@ cdef class SparseColumns(Columns):
             SparseLines(self.starts, self.rows, self.values, False, False, self.picked), count, self.n_rows, stored
         )
 
+    cdef int make_room(self, Py_ssize_t count) except -1 nogil:
+        self.n_held = count
+        if count > self.point_capacity:
+            self.point_capacity = padded(count) if count > 1 else 1
+            self.held = self.arena.replace(self.held, self.point_capacity * self.n_rows)
+            self.weighted = self.arena.replace(self.weighted, self.point_capacity * self.n_rows)
+            self.drift = self.arena.replace(self.drift, self.point_capacity)
+        return 0
+
     cdef int hold(self, Points points, const double* start, double* squares) except -1 nogil:
         cdef SparseProduct columns = self.pick(points.slots, points.count)
         cdef Py_ssize_t first, count, k
-        self.n_held = points.n_points
-        if self.n_held > self.point_capacity:
-            self.point_capacity = padded(self.n_held) if self.n_held > 1 else 1
-            self.held = self.arena.replace(self.held, self.point_capacity * self.n_rows)
-            self.weighted = self.arena.replace(self.weighted, self.point_capacity * self.n_rows)
+        self.make_room(points.n_points)
         for k in range(self.n_held):
             self.drift[k] = simd.dot(self.picked_centres, points.values + k * points.stride, points.count)
         for k in range(ceil_divide(self.n_held, BUNDLE)):
-            first, count = k * BUNDLE, min(BUNDLE, self.n_held - k * BUNDLE)
+            first, count = k * BUNDLE, in_bundle(k, self.n_held)
             bundle_combine(columns, points.values + first * points.stride, points.stride, count, -1,
                            self.vector(first), self.team)
             if squares != NULL:
@@ -253,22 +267,21 @@ cdef class SparseColumns(Columns):
             self.drift[first + k], out[k] = -sums[k] * self.centred, squares[k]
 
     cdef void read_held(self, double* vectors, Py_ssize_t stride) noexcept nogil:
-        cdef Py_ssize_t block, first, count, k
-        for block in range(ceil_divide(self.n_held, BUNDLE)):
-            first = block * BUNDLE
-            count = min(BUNDLE, self.n_held - first)
-            simd.unbundle(self.vector(first), self.n_rows, count, vectors + first * stride, stride)
+        cdef Py_ssize_t k
+        for k in range(ceil_divide(self.n_held, BUNDLE)):
+            simd.unbundle(self.vector(k * BUNDLE), self.n_rows, in_bundle(k, self.n_held),
+                          vectors + k * BUNDLE * stride, stride)
         for k in range(self.n_held):
             simd.axpy(self.drift[k], self.roots, vectors + k * stride, self.n_rows)
 
-    cdef void write_held(self, const double* vectors, Py_ssize_t stride) noexcept nogil:
-        cdef Py_ssize_t block, first, count, k
-        for block in range(ceil_divide(self.n_held, BUNDLE)):
-            first = block * BUNDLE
-            count = min(BUNDLE, self.n_held - first)
-            simd.bundle(vectors + first * stride, stride, count, self.n_rows, self.vector(first))
-        for k in range(self.n_held):
+    cdef int write_held(self, const double* vectors, Py_ssize_t stride, Py_ssize_t count) except -1 nogil:
+        cdef Py_ssize_t k
+        self.make_room(count)
+        for k in range(ceil_divide(count, BUNDLE)):
+            simd.bundle(vectors + k * BUNDLE * stride, stride, in_bundle(k, count), self.n_rows, self.vector(k * BUNDLE))
+        for k in range(count):
             self.drift[k] = -simd.dot(self.roots, vectors + k * stride, self.n_rows) * self.centred
+        return 0
 
     cdef int gradients(self, double* out, Py_ssize_t stride) except -1 nogil:
         cdef Py_ssize_t k, i, width
@@ -294,7 +307,7 @@ cdef class SparseColumns(Columns):
                       Py_ssize_t stride) except -1 nogil:
         cdef Py_ssize_t k
         for k in range(ceil_divide(self.n_held, BUNDLE)):
-            bundle_dots(columns, self.vector(k * BUNDLE), min(BUNDLE, self.n_held - k * BUNDLE),
+            bundle_dots(columns, self.vector(k * BUNDLE), in_bundle(k, self.n_held),
                         out + k * BUNDLE * stride, stride, self.team)
         for k in range(self.n_held):
             simd.axpy(self.drift[k], centres, out + k * stride, columns.n_lines)

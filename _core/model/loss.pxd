@@ -1,4 +1,4 @@
-from ..runtime.kernels cimport Rows
+from ..runtime.kernels cimport Rows, Tally
 from ..runtime.memory cimport Arena
 
 
@@ -14,9 +14,19 @@ cdef class Loss:
     cdef double* y
     cdef double* offsets  # NULL for none
     cdef bint bounded_by_pearson
+    cdef double reach  # a sizeable change of a predictor
+    cdef double cap  # of a row's value in `Fit.bulk`
 
+    cdef double* copied(self, const double[::1] values) except NULL
     cdef Row row(self, double y, double predictor) noexcept nogil
-    cdef double link(self, double mean) noexcept nogil
-    cdef double saturated(self, double y) noexcept nogil
+    cdef double saturated(self, const double* roots) noexcept nogil
+    cdef double magnitude(self, const double* roots) noexcept nogil
     cdef void rows(self, Py_ssize_t first, Py_ssize_t count, const double* predictors, Rows out) noexcept nogil
+    cdef void hessian_weights(self, Rows rows, Py_ssize_t count, double* out) noexcept nogil
+    cdef double mean_curvature(self, Tally tally) noexcept nogil
     cdef void predict(self, Py_ssize_t first, Py_ssize_t count, const double* fits, double* out) noexcept nogil
+
+
+cdef class RobustLoss(Loss):
+    cdef double low, high, softness
+    cdef const double* duals  # unless NULL, the residuals to report

@@ -6,6 +6,8 @@ from ..runtime.team cimport Team
 cdef struct Fit:
     double intercept  # where every column is at its mean
     double deviance  # twice the mean loss
+    double bulk  # the same, with the loss of an outlier capped
+    double mismatch  # the loss's part of the gap at the residuals, where those are not its exact slopes
     double spread  # the loss's part of the gap at s times the residuals is at most (1 - s)^2 spread
     double imbalance  # the gradient of the intercept
     double doubt  # how far removing a unit of that can move a gradient, over its column's norm
@@ -14,18 +16,31 @@ cdef struct Fit:
     double stiffness  # its root mean square: what a unit of rounding in the predictors does to the residuals
 
 
+# In the loss of a row.
+cdef enum Kinkedness:
+    NO_KINKS
+    ROUNDED
+    SHARP
+
+
 cdef class Objective:
     cdef Columns columns
     cdef Team team
     cdef readonly Py_ssize_t n_rows, n_columns
+    cdef Py_ssize_t n_predictors  # of each row: one, or one for each class
+    cdef Py_ssize_t n_coefs  # any columns after these are intercepts, whose gradients count as `Fit.imbalance`
+    cdef Py_ssize_t max_points  # of a batch, for memory's sake
     cdef const double* norms  # of the columns
     cdef const double* norms2
     # With every coefficient zero.
     cdef Fit null
-    cdef double scale  # the root of its deviance: what tolerances are relative to
+    cdef double scale  # the root of its bulk deviance: what tolerances are relative to
+    cdef double reach  # a sizeable change of a predictor
+    cdef double unit  # from that to the size of the residuals, which has other units under most losses
     cdef double* null_gradient
     # The Hessian, which for squared error is the Gram matrix.
     cdef bint is_quadratic
+    cdef Kinkedness kinks
     cdef const double* squares  # its diagonal, by column
     cdef const double* lengths  # their roots
     cdef const double* whole_gram  # if it is at hand; then each column is its own slot

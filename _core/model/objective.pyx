@@ -3,9 +3,11 @@
 "Gradient" is everywhere the loss's downhill direction, A' residuals.
 """
 
-from ..data.columns cimport Columns, Points
+from ..data.columns cimport MAX_POINTS, Columns, Points
 from ..runtime.abstract cimport not_implemented
 from ..runtime.memory cimport padded
+
+import numpy as np
 
 
 class NeedsRows(Exception):
@@ -21,9 +23,17 @@ cdef class Objective:
     def null_deviance(self):
         return self.null.deviance
 
+    @property
+    def null_curvature(self):
+        return self.null.curvature
+
+    def gradient_at_no_fit(self):
+        return np.array(<double[:self.n_columns]>self.null_gradient)
+
     cdef int use_columns(self, Columns columns) except -1:
         self.columns, self.team, self.n_rows = columns, columns.team, columns.n_rows
-        self.n_columns = self.max_slots = columns.n_columns
+        self.n_columns = self.n_coefs = self.max_slots = columns.n_columns
+        self.n_predictors, self.max_points, self.unit, self.reach = 1, MAX_POINTS, 1, 2
         self.norms = self.lengths = columns.norms
         self.norms2 = self.squares = columns.norms2
         self.null_gradient = columns.arena.zeros(padded(self.n_columns))

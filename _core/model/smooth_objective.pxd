@@ -1,45 +1,46 @@
-cimport cython
-
-from ..data.columns cimport MAX_POINTS, Points, Rewriter
+from ..data.columns cimport Columns, Points, Run
 from ..runtime.kernels cimport Tally
-from .loss cimport Loss
 from .objective cimport Fit, Objective
 
+cdef enum:
+    NO_POINT = -1
+    EVERY_POINT = -2
 
-@cython.final
+
 cdef class SmoothObjective(Objective):
-    cdef Loss loss
-    cdef Py_ssize_t row_stride
+    cdef Py_ssize_t row_stride, state_size
     cdef double* fit_scales  # by row: from -A coef to the predictor's units
-    cdef double saturated  # the mean of the rows' least values
+    cdef double magnitude  # of the terms that cancel in the mean loss
+    cdef const double* widths  # of the penalty, where it has no bounds
     # The points being evaluated.
     cdef Fit* fits
     cdef Tally* tallies  # by part of the rows, and then by point
-    cdef Py_ssize_t traced  # the point whose rows' curvatures go to `traced_weights`, or -1
-    cdef double* traced_weights
+    cdef Py_ssize_t traced  # the point whose state is wanted
+    cdef double* traced_state
     # The Hessian of `hessian_rows`.
-    cdef double* weights
-    cdef double total_weight
+    cdef double* state
     cdef double traced_curvature, hessian_curvature  # of the fits at those two points
-    cdef double* shifts  # by slot: each column's mean under those weights
+    cdef double total_weight  # the intercept's entry
+    cdef double* shifts  # by slot: the intercept's row, over that
     cdef double* own_squares
     cdef double* own_lengths
-    # For `hold_with_intercepts`: a line of rows for each point.
+    # For `hold_with_intercepts`: a vector over the rows and a state for each point.
     cdef double* vectors
-    cdef double* residuals
-    cdef double* point_weights
-    cdef double[MAX_POINTS] point_totals
-    cdef Py_ssize_t point_capacity
+    cdef double* point_states
+    cdef Py_ssize_t vector_capacity, point_capacity
 
+    cdef void rewrite(self, Py_ssize_t part, Run run) noexcept nogil
+    cdef void fill(self, Py_ssize_t point, Py_ssize_t n_parts) noexcept nogil
+    cdef int form_hessian(self, Py_ssize_t count, double* gram, Py_ssize_t stride) except -1 nogil
+    cdef double weigh(self, double* vector, const double* state, Py_ssize_t point) noexcept nogil
+    cdef double square(self, Py_ssize_t slot, const double* state) noexcept nogil
+
+    cdef int prepare(self, Columns columns, Columns rows, Py_ssize_t state_size) except -1
+    cdef void measure_null(self, double residual_square) noexcept nogil
+    cdef double* state_of(self, Py_ssize_t point) noexcept nogil
+    cdef Py_ssize_t start_rewriting(self, Fit* fits, Py_ssize_t n_points, double work) except -1 nogil
+    cdef void finish_rewriting(self, Py_ssize_t n_parts, Py_ssize_t n_points) noexcept nogil
     cdef int pull(self, Points points, Fit* fits, double* out, Py_ssize_t stride) except -1 nogil
-    cdef void adopt_traced_weights(self) noexcept nogil
-
-    cdef void evaluate_null(self) noexcept nogil
-    cdef Rewriter start_rewriting(self, Fit* fits, Py_ssize_t n_points, Py_ssize_t n_threads) noexcept nogil
-    cdef void finish_rewriting(self, Rewriter rewriter, Py_ssize_t n_points) noexcept nogil
-    cdef void to_residuals(self, Py_ssize_t first, Py_ssize_t count, const double* vector, double intercept,
-                           double* residuals, double* weights, Tally* tally) noexcept nogil
-    cdef void fill(self, Fit* fit, Tally tally) noexcept nogil
-    cdef int balance(self, Py_ssize_t point) except -1 nogil
-    cdef int reserve(self, Py_ssize_t n_points) except -1 nogil
-    cdef double weigh(self, double* vector, const double* weights, double total) noexcept nogil
+    cdef void adopt_traced_state(self) noexcept nogil
+    cdef int reserve_vectors(self, Py_ssize_t count) except -1 nogil
+    cdef int reserve_states(self, Py_ssize_t n_points) except -1 nogil

@@ -32,7 +32,7 @@ cdef class SquaredError(Objective):
         return 0
 
     cdef Fit fit_with(self, double deviance) noexcept nogil:
-        return Fit(self.null.intercept, deviance, 0.5 * deviance, 0, 0, 1, 1, 1)
+        return Fit(self.null.intercept, deviance, deviance, 0, 0.5 * deviance, 0, 0, 1, 1, 1)
 
     cdef void update_squares(self, const Py_ssize_t* columns, Points points, Py_ssize_t point) noexcept nogil:
         """They never change."""
@@ -114,5 +114,6 @@ cdef class SquaredErrorFromRows(SquaredError):
         return square
 
     cdef int times_hessians(self, Points directions, double* out, Py_ssize_t stride) except -1 nogil:
-        self.columns.hold(directions, NULL, NULL)
+        cdef double square
+        self.columns.hold(directions, NULL, &square if directions.n_points == 1 and self.columns.in_place else NULL)
         return self.columns.slot_gradients(directions.slots, directions.count, out, stride)

@@ -71,4 +71,5 @@ cdef class Batch:
         """The same at an evaluated point. Squared error has y centred, so there the intercept is not a term."""
         if self.objective.is_quadratic:
             return self.noise(terms)
-        return self.noise(self.fits[k].stiffness * (fabs(self.fits[k].intercept) + terms))
+        terms += fabs(self.fits[k].intercept) + 0.1 * self.objective.reach
+        return self.objective.unit * self.noise(self.fits[k].stiffness * terms / self.objective.unit)

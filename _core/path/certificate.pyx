@@ -9,6 +9,9 @@ gives a second bound, which is exact for squared error.
 
 An intercept requires the dual point to sum to zero. If the residuals do not quite, those of the larger sign are scaled
 down until they do. That moves each gradient by at most `doubt` times its column's norm, which counts against the point.
+
+Under a robust loss one wild target can be nearly all of the objective, though how far out it lies cannot matter. So the
+point must also pass as if the outliers had been moved in.
 """
 
 from libc.math cimport INFINITY, copysign, fabs, sqrt
@@ -38,14 +41,25 @@ cdef Certificate certificate(Screen screen, Penalty penalty, double alpha, Py_ss
     cdef Claim claim = Claim(screen.point(point), gradients, count, alpha, penalty.level(alpha), noise, 0, 1, fit)
     if imbalance > 0:
         claim.doubt, claim.balance = imbalance * fit.doubt, max(0, 1 - imbalance / fit.imbalance_limit)
-    cdef double objective = 0.5 * twice_objective(screen, penalty, alpha, point)
+    cdef double penalties = 2 * penalty_total(screen, penalty, alpha, claim.coefs)
+    cdef Certificate proof = judge(screen, penalty, &claim, penalties, null)
+    if fit.bulk < 0.5 * fit.deviance:
+        claim.fit.deviance = fit.bulk
+        proof.gap = max(proof.gap, judge(screen, penalty, &claim, penalties, screen.objective.null.bulk).gap)
+    return proof
+
+
+cdef Certificate judge(Screen screen, Penalty penalty, const Claim* claim, double penalties,
+                       double null) noexcept nogil:
+    cdef double objective = 0.5 * (claim.fit.deviance + penalties), unit = screen.objective.unit, move
     # A loss from a Gram matrix is known only to within the floor.
-    cdef double left = min(max(2 * objective, noise * screen.objective.scale), null)
+    cdef double left = min(max(2 * objective, claim.noise * screen.objective.scale / unit), null)
     if not penalty.convex:
-        return Certificate(max(imbalance, largest_move(screen, penalty, &claim)) / sqrt(left), left)
-    cdef double feasible = feasible_share(screen, penalty, &claim), gap = duality_gap(screen, penalty, &claim, feasible)
+        move = max(fabs(claim.fit.imbalance) - claim.noise, largest_move(screen, penalty, claim))
+        return Certificate(max(move / (unit * sqrt(left)), claim.fit.mismatch / left), left)
+    cdef double feasible = feasible_share(screen, penalty, claim), gap = duality_gap(screen, penalty, claim, feasible)
     if feasible < 1 and penalty.has_finite_conjugate:
-        gap = min(gap, duality_gap(screen, penalty, &claim, 1))
+        gap = min(gap, duality_gap(screen, penalty, claim, 1))
     # The optimum is not negative, so the objective itself is a bound.
     return Certificate((gap if gap <= objective else objective) / left, left)
 
@@ -58,7 +72,7 @@ cdef double largest_move(Screen screen, Penalty penalty, const Claim* claim) noe
     for i in range(claim.count):
         j, b, g = screen.watched[i], claim.coefs[i] if i < screen.n_watched else 0, claim.gradients[i]
         over, norm2 = screen.excess(j, g, claim.level) - claim.noise, screen.objective.norms2[j]
-        if b == 0 and over <= 0:
+        if (b == 0 and over <= 0) or j >= screen.objective.n_coefs:
             continue
         if screen.objective.is_quadratic:
             move = screen.objective.norms[j] * fabs(penalty.minimize(j, claim.alpha, b + g / norm2, norm2) - b)
@@ -83,12 +97,12 @@ cdef double feasible_share(Screen screen, Penalty penalty, const Claim* claim) n
 cdef double duality_gap(Screen screen, Penalty penalty, const Claim* claim, double share) noexcept nogil:
     """The loss's part, plus value(b) + conjugate(g) - g b for each column, at the worse end of its doubt."""
     cdef Py_ssize_t i, j
-    cdef double lost = 1 - share * claim.balance, gap = 0, b, g, doubt, term
+    cdef double lost = 1 - share * claim.balance, gap = claim.fit.mismatch, b, g, doubt, term
     if lost > 0:
-        gap = lost * min(0.5 * claim.fit.deviance, lost * claim.fit.spread)
+        gap += lost * min(0.5 * claim.fit.deviance, lost * claim.fit.spread)
     for i in range(claim.count):
         j, b, g = screen.watched[i], claim.coefs[i] if i < screen.n_watched else 0, claim.gradients[i]
-        if b == 0 and screen.excess(j, g, claim.level) + claim.doubt <= 0:
+        if (b == 0 and screen.excess(j, g, claim.level) + claim.doubt <= 0) or j >= screen.objective.n_coefs:
             continue
         doubt = claim.doubt * screen.objective.norms[j]
         term = column_gap(screen, penalty, claim, j, b, share * (g + doubt))

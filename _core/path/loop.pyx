@@ -32,7 +32,7 @@ def entry_alpha(Objective objective, Penalty penalty, const double[::1] given=No
         gradient = &given[0]
     for j in range(objective.n_columns):
         g = gradient[j]
-        if fabs(g) > 1e-13 * objective.norms[j] * objective.scale and objective.norms2[j] > 0:
+        if fabs(g) > 1e-13 * objective.norms[j] * objective.scale * objective.unit and objective.norms2[j] > 0:
             width = penalty.width(j, objective.norms2[j] if objective.is_quadratic else INFINITY)
             if 0 < width and level * width < fabs(g) and (penalty.upper(j) > 0 if g > 0 else penalty.lower(j) < 0):
                 level = max(level, fabs(g) / width)
@@ -107,10 +107,7 @@ cdef class PathLoop:
                 self.next_point()
                 while record.n_rows < alphas.shape[0]:
                     done = record.n_rows
-                    if self.stepper.gives_way(alphas[done], alphas.shape[0] - done):
-                        self.solve_batch(self.stepper.rival, &alphas[done], alphas.shape[0] - done, record)
-                    else:
-                        self.solve_batch(self.stepper, &alphas[done], alphas.shape[0] - done, record)
+                    self.offer(self.stepper, &alphas[done], alphas.shape[0] - done, record)
                     if not silent:
                         with gil:
                             advance(record.n_rows - reported)
@@ -124,6 +121,11 @@ cdef class PathLoop:
     cdef void next_point(self) noexcept nogil:
         self.sweeps, self.stalls, self.best_gap = 0, 0, INFINITY
         self.stepper.next_point()
+
+    cdef int offer(self, Stepper stepper, const double* alphas, Py_ssize_t count, Record record) except -1 nogil:
+        if stepper.gives_way(alphas[0], count):
+            return self.offer(stepper.rival, alphas, count, record)
+        return self.solve_batch(stepper, alphas, count, record)
 
     cdef int solve_batch(self, Stepper stepper, const double* alphas, Py_ssize_t count, Record record) except -1 nogil:
         """Solves the first few alphas, and records those that pass."""

@@ -91,7 +91,7 @@ cdef class Screen(Batch):
         cdef Py_ssize_t p = self.objective.n_columns, j
         cdef double* now = self.excess_now
         cdef double* failure = self.excess_at_failure
-        cdef double unit = self.objective.scale, ahead
+        cdef double unit = self.objective.scale * self.objective.unit, ahead
         if self.interpolated:
             for j in range(self.n_points):
                 if j >= self.resumed or j == (self.n_points - 1) // 2 or self.n_valid < self.n_points:
@@ -150,7 +150,7 @@ cdef class Screen(Batch):
         for j in range(p):
             high = max(high, self.priority[j])
             low = min(low, self.priority[j] if self.priority[j] > -INFINITY else low)
-        low -= self.objective.scale  # so that more than `count` lie above it
+        low -= self.objective.scale * self.objective.unit  # so that more than `count` lie above it
         for _step in range(200):
             middle = 0.5 * (low + high)
             if not low < middle < high:

@@ -70,6 +70,11 @@ cpdef double loss_work(double n_rows) noexcept nogil:
     return 1.5 * n_rows
 
 
+cdef double flow_work(double n_edges) noexcept nogil:
+    """For Cox's partial likelihood, at a bundle of points."""
+    return 15 * n_edges
+
+
 cpdef double factor_work(double size) noexcept nogil:
     """For a Cholesky factor."""
     return size * size * size / 100

@@ -33,7 +33,7 @@ cdef extern from "simd/linear/kernels.h" nogil:
         double* curvatures
 
     ctypedef struct Tally:
-        double value, residual, curvature, size, square, pearson, stiffness
+        double value, residual, curvature, size, square, pearson, stiffness, bulk
 
     ctypedef struct Kernels:
         void dots(const Lines*, size n_lines, size length, const double* vectors, size stride, size n_vectors,
@@ -63,7 +63,16 @@ cdef extern from "simd/linear/kernels.h" nogil:
         void predictors(const double* fits, const double* scales, const double* offsets, double intercept,
                         size length, double* out) nogil
         void logistic(const double* y, const double* predictors, size length, Rows out) nogil
-        void tally(const double* roots, Rows rows, size length, double* weighted, Tally* sums) nogil
+        void tweedie(const double* y, const double* terms, double power, const double* predictors, size length,
+                     Rows out) nogil
+        void huber(const double* y, double delta, const double* predictors, size length, Rows out) nogil
+        void softmax(const double* y, double* lines, size stride, size n_classes, size length, Rows out) nogil
+        void tally(const double* roots, Rows rows, size length, double cap, double* weighted, Tally* sums) nogil
+        void exponentiate(double* values, size length) nogil
+        double largest_size(const double* values, size length) nogil
+        void flow(const int32_t* sources, const int32_t* targets, const double* scales, size n_edges, size step,
+                  double* nodes) nogil
+        void hazards(const double* shares, size count, double* nodes, double* totals) nogil
 
 cdef const Kernels* simd
 
@@ -88,3 +97,8 @@ cdef inline double number_at(const void* values, size k, bint single) noexcept n
 
 cdef inline size index_at(const void* indices, size k, bint wide) noexcept nogil:
     return <size>(<const int64_t*>indices)[k] if wide else (<const int32_t*>indices)[k]
+
+
+cdef inline size in_bundle(size bundle, size n_vectors) noexcept nogil:
+    """How many of the vectors that one has."""
+    return min(BUNDLE, n_vectors - bundle * BUNDLE)

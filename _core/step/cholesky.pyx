@@ -71,6 +71,35 @@ cdef class Cholesky:
         self.size += count
         return count
 
+    cdef bint factor(self, const double* matrix, Py_ssize_t stride, Py_ssize_t size, double weakest,
+                     unsigned char* kept, Team team) except -1 nogil:
+        """Starts again on the lower triangle of a whole matrix. Returns whether it is positive definite.
+
+        If `weakest` is positive, a row whose squared pivot is a smaller share of its diagonal becomes one of the
+        identity, and is no longer `kept`.
+        """
+        cdef Py_ssize_t* skipped = self.arena.indices(size)
+        cdef Py_ssize_t n_skipped = 0, count, i, j
+        self.size = 0
+        self.reserve(size)
+        while self.size < size:
+            count = min(BLOCK, size - self.size)
+            for j in range(count):
+                memcpy(self.staged + j * self.stride, matrix + (self.size + j) * stride,
+                       (self.size + count) * sizeof(double))
+                for i in range(n_skipped):
+                    self.staged[j * self.stride + skipped[i]] = 0
+            team.poll(0.03 * count * self.size * self.size)
+            if self.append(count, weakest) == count:
+                continue
+            if weakest == 0:
+                break
+            skipped[n_skipped], kept[self.size] = self.size, False
+            n_skipped += 1
+            self.accept(<double*>memset(self.staged, 0, self.size * sizeof(double)), 1)
+        self.arena.release(skipped)
+        return self.size == size
+
     cdef void accept(self, const double* column, double pivot) noexcept nogil:
         """Appends a rejected column after all, with a pivot known from elsewhere."""
         cdef Py_ssize_t i
@@ -149,32 +178,11 @@ cdef class Cholesky:
 
 
 def factor_in_place(double[:, ::1] matrix, unsigned char[::1] kept, double weakest, Team team):
-    """Overwrites the upper triangle with U. Returns whether the matrix is positive definite.
-
-    If `weakest` is positive, a row whose squared pivot is a smaller share of its diagonal becomes one of the identity,
-    and is no longer `kept`.
-    """
-    cdef Py_ssize_t size = matrix.shape[0], n_skipped = 0, count, i, j
-    cdef Arena arena = Arena()
-    cdef Cholesky factor = Cholesky(arena)
-    cdef Py_ssize_t* skipped = arena.indices(size)
+    """Overwrites the upper triangle with U. See `Cholesky.factor`."""
+    cdef Py_ssize_t size = matrix.shape[0], j
+    cdef Cholesky factor = Cholesky(Arena())
     with nogil:
-        factor.reserve(size)
-        while factor.size < size:
-            count = min(BLOCK, size - factor.size)
-            for j in range(count):
-                memcpy(factor.staged + j * factor.stride, &matrix[factor.size + j, 0],
-                       (factor.size + count) * sizeof(double))
-                for i in range(n_skipped):
-                    factor.staged[j * factor.stride + skipped[i]] = 0
-            team.poll(0.03 * count * factor.size * factor.size)
-            if factor.append(count, weakest) == count:
-                continue
-            if weakest == 0:
-                break
-            skipped[n_skipped], kept[factor.size] = factor.size, False
-            n_skipped += 1
-            factor.accept(<double*>memset(factor.staged, 0, factor.size * sizeof(double)), 1)
+        factor.factor(&matrix[0, 0], size, size, weakest, &kept[0], team)
         for j in range(factor.size):
             memcpy(&matrix[j, j], factor.upper + j * factor.stride + j, (factor.size - j) * sizeof(double))
     return factor.size == size
@@ -238,25 +246,32 @@ def inverse_norm(const double[:, ::1] upper):
     return norm if norm > estimate else estimate
 
 
-def explained(const double[:, :] gram, const Py_ssize_t[::1] columns, const double[::1] pulls, double weakest,
+def explained(const double[:, :] gram, const Py_ssize_t[::1] columns, const double[:, ::1] pulls, double weakest,
               Team team):
     """pulls' gram^-1 pulls over some columns, without those that keep under `weakest` of their square once the
-    earlier ones are projected out. That is what least squares on them takes off a loss with that gradient."""
+    earlier ones are projected out. That is what least squares on them takes off a loss with that gradient. It is
+    summed over the rows of `pulls`."""
     cdef Py_ssize_t size = columns.shape[0], first = 0, count, admitted, i, j
     cdef Arena arena = Arena()
     cdef Cholesky factor = Cholesky(arena)
     cdef Py_ssize_t* members = arena.indices(size)
+    cdef Py_ssize_t* positions = arena.indices(size)
     cdef double* solution = arena.doubles(row_stride(size))
+    cdef double total = 0
     with nogil:
         factor.reserve(size)
         while first < size:
             count = min(BLOCK, size - first)
             for j in range(count):
-                members[factor.size + j], solution[factor.size + j] = columns[first + j], pulls[first + j]
+                members[factor.size + j], positions[factor.size + j] = columns[first + j], first + j
                 for i in range(factor.size + j + 1):
                     factor.staged[j * factor.stride + i] = gram[columns[first + j], members[i]]
             admitted = factor.append(count, weakest)
             first += min(count, admitted + 1)
             team.poll(0.03 * count * factor.size * factor.size)
-        factor.solve_forward(solution, 1)
-    return simd.dot(solution, solution, factor.size)
+        for j in range(pulls.shape[0]):
+            for i in range(factor.size):
+                solution[i] = pulls[j, positions[i]]
+            factor.solve_forward(solution, 1)
+            total += simd.dot(solution, solution, factor.size)
+    return total

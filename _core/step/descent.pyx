@@ -124,7 +124,7 @@ cdef class GramDescent:
             j, g = self.screen.watched[i], self.gradient[self.screen.watched_slots[i]]
             b = self.coef[j]
             if b == 0:
-                if self.screen.excess(j, g, level) <= self.noise:
+                if self.screen.excess(j, g, level) <= self.noise * self.objective.unit:
                     continue
             elif self.parked[j] or (self.penalty.convex and self.active.contains[j]):
                 continue

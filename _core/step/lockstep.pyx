@@ -126,7 +126,8 @@ cdef class Lockstep(Stepper):
                          self.packed_gradients, stride)
         for k in range(n):
             gradients, by_column = self.gradients + pending[k] * self.stride, self.screen.point_gradient(pending[k])
-            self.screen.fits[pending[k]], gradients[m] = fits[k], fits[k].imbalance
+            self.screen.fits[pending[k]] = fits[k]
+            gradients[m] = fits[k].imbalance if self.objective.n_coefs == p else 0  # else the columns have theirs
             if self.objective.columns.in_place:
                 memcpy(by_column, self.packed_gradients + k * stride, p * sizeof(double))
                 for i in range(m):
@@ -147,8 +148,9 @@ cdef class Lockstep(Stepper):
             if lane.done:
                 continue
             value, noise = self.value_at(k, request.alphas[k]), self.screen.point_noise(k)
-            rounding = noise * (self.objective.scale + sqrt(lane.best)) + 64 * DBL_EPSILON * self.smooth.saturated
-            lane.moved = value <= lane.best + rounding or lane.retreats >= MAX_RETREATS
+            rounding = noise / self.objective.unit * (self.objective.scale + sqrt(min(lane.best, self.objective.null.bulk)))
+            rounding += 64 * DBL_EPSILON * (self.smooth.magnitude + lane.best)
+            lane.moved = value <= lane.best + rounding < INFINITY or lane.retreats >= MAX_RETREATS
             if lane.moved:
                 gap = self.gap_at(k, request.alphas[k], noise, goal)
                 if value < lane.best - rounding or gap < 0.7 * lane.gap or (0 < lane.shrinking < 0.3 and gap > 0.1):
@@ -175,7 +177,7 @@ cdef class Lockstep(Stepper):
         share = 0 if lane.retreats >= MAX_RETREATS else min(share, MOST_KEPT) if share > least else least
         lane.promise, lane.shrinking = share * lane.promise, 1
         for i in range(self.size):
-            aim[i] = kept[i] + share * (aim[i] - kept[i])
+            aim[i] = kept[i] + share * (aim[i] - kept[i]) if share > 0 else kept[i]
         self.write_point(k, aim)
 
     cdef void note_promise(self, Py_ssize_t k, double promise) noexcept nogil:

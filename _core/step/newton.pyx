@@ -13,6 +13,7 @@ from libc.math cimport INFINITY, log, sqrt
 from libc.string cimport memcpy
 
 from ..data.columns cimport MAX_POINTS
+from ..model.objective cimport NO_KINKS
 from ..model.penalty cimport Penalty, Piece
 from ..path.screen cimport Screen
 from ..path.stepper cimport Request, Stepper
@@ -34,6 +35,7 @@ cdef double ROUNDS_WHEN_FRESH = 2.5  # that a point takes to finish on a new Hes
 cdef double HESSIANS_WHEN_ALONE = 3  # that a point takes without a trend to start from
 cdef double MOST_SCALING = 10
 cdef Py_ssize_t MAX_ROUNDS = 100  # then the loop judges whether they make progress
+cdef Py_ssize_t MAX_ROUNDS_WITH_KINKS = 30  # then an interior-point method may take over
 cdef Py_ssize_t MAX_IDLE_ROUNDS = 3  # that gain nothing, even on a new Hessian
 cdef Py_ssize_t ALWAYS_NEWTON = 100  # nonzeros up to which the rival is not asked
 
@@ -59,8 +61,11 @@ cdef class NewtonStepper(Lockstep):
             self.tangent_factors = np.zeros(p)
             model = ElasticNetPenalty(1, 0, self.tangent_factors)
         self.rival, self.descent, self.anderson = rival, GramDescent(screen, model), Anderson(screen.arena)
+        if penalty.lowers == NULL and penalty.uppers == NULL:
+            self.smooth.widths = screen.width
         self.best_count, self.widest = BUNDLE, MAX_POINTS
-        self.max_rounds, self.patience = MAX_ROUNDS, MAX_IDLE_ROUNDS
+        self.max_rounds = MAX_ROUNDS if self.objective.kinks == NO_KINKS else MAX_ROUNDS_WITH_KINKS
+        self.patience = MAX_IDLE_ROUNDS
         self.step, self.pull = screen.arena.doubles(p + 1), screen.arena.doubles(p + 1)
         self.end, self.model_gradient = screen.arena.doubles(p + 1), screen.arena.zeros(p)
 
@@ -165,7 +170,7 @@ cdef class NewtonStepper(Lockstep):
 
     cdef int form_hessian(self, Py_ssize_t count) except -1 nogil:
         cdef Py_ssize_t k
-        self.smooth.adopt_traced_weights()
+        self.smooth.adopt_traced_state()
         self.descent.active.clear()
         self.descent.active.ill_conditioned, self.has_hessian = False, True
         self.screen.working.gram_count = 0

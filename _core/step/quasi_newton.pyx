@@ -11,6 +11,7 @@ from ..data.columns cimport MAX_POINTS
 from ..path.stepper cimport Request
 from ..runtime.costs cimport recursion_work
 from ..runtime.kernels cimport BUNDLE, simd
+from ..runtime.memory cimport ceil_divide
 from .lockstep cimport Lockstep
 from .support cimport Support, measure_support
 
@@ -26,6 +27,7 @@ cdef double DIAGONAL_SHARE = 0.1
 @cython.final
 cdef class QuasiNewtonStepper(Lockstep):
     cdef double usual_rounds
+    cdef Py_ssize_t n_penalized  # the watched columns that are not intercepts
     cdef double* curvatures  # of the penalty at alpha = 1; the intercept has none
     cdef double* norms  # of the columns
     cdef double* slack  # the gradient less the penalty's slope
@@ -47,7 +49,7 @@ cdef class QuasiNewtonStepper(Lockstep):
 
     cdef Py_ssize_t plan(self, Request* request) noexcept nogil:
         self.objective.columns.expect_only_pulls()
-        return min(request.count, BUNDLE)
+        return min(request.count, ceil_divide(BUNDLE, self.objective.n_predictors))
 
     cdef Py_ssize_t improve(self, Request request) except -1 nogil:
         Lockstep.improve(self, request)
@@ -56,7 +58,9 @@ cdef class QuasiNewtonStepper(Lockstep):
 
     cdef int start(self, Request request) except -1 nogil:
         cdef Py_ssize_t m = self.size - 1, size = request.count * 2 * (DEPTH + 1) * self.stride, i
+        self.n_penalized = 0
         for i in range(m):
+            self.n_penalized += self.screen.watched[i] < self.objective.n_coefs
             self.curvatures[i] = self.penalty.piece(self.screen.watched[i], 1, 1).curvature
             self.norms[i] = self.objective.norms[self.screen.watched[i]]
         self.curvatures[m], self.norms[m] = 0, 1
@@ -79,11 +83,11 @@ cdef class QuasiNewtonStepper(Lockstep):
         cdef const double* gradients = self.gradients + k * self.stride
         cdef double doubt = fabs(self.screen.fits[k].imbalance) * self.screen.fits[k].doubt, curvature, gap
         cdef Py_ssize_t i
-        for i in range(self.size - 1):
+        for i in range(self.n_penalized):
             curvature = alpha * self.curvatures[i]
             self.slack[i] = fabs(gradients[i] - curvature * point[i]) + doubt * self.norms[i]
             self.scales[i] = self.slack[i] / (curvature + 1e-300)
-        gap = 0.5 * simd.dot(self.slack, self.scales, self.size - 1) / self.lanes[k].best
+        gap = 0.5 * simd.dot(self.slack, self.scales, self.n_penalized) / self.lanes[k].best
         if goal < gap < 1e30 and self.lanes[k].idle_rounds == 0:
             return gap
         return Lockstep.gap_at(self, k, alpha, noise, goal)

@@ -17,6 +17,7 @@ from ..path.screen cimport Screen
 from ..path.stepper cimport ACCEPT, OTHER_ROUTE, RETRY, ROUGH_TOL, Request, Stepper, Verdict
 from ..path.trend cimport Trend
 from ..runtime.kernels cimport BUNDLE, simd
+from ..runtime.memory cimport ceil_divide
 from .support cimport Support, measure_support
 
 cdef double FIRST_ITERATIONS = 60  # of a batch, until one has been counted
@@ -57,7 +58,7 @@ cdef class RowDescent(Stepper):
         if self.objective.columns.in_place:  # then watching a column costs nothing
             self.screen.fewest_spares, request.rough = self.objective.n_columns, False
         # A non-convex problem must start each alpha from the one before.
-        return min(request.count, BUNDLE) if self.penalty.convex else 1
+        return min(request.count, ceil_divide(BUNDLE, self.objective.n_predictors)) if self.penalty.convex else 1
 
     cdef Py_ssize_t improve(self, Request request) except -1 nogil:
         cdef Py_ssize_t k
@@ -214,7 +215,7 @@ cdef class RowDescent(Stepper):
         if self.penalty.piece(j, self.alphas[k], new).curvature >= STIFF * square:  # then this is its minimum
             point[i] = new
         elif b == 0:
-            point[i] = copysign(min(fabs(new), BARELY_NONZERO * noise / self.objective.norms[j]), new)
+            point[i] = copysign(min(fabs(new), BARELY_NONZERO * noise * self.objective.norms[j] / square), new)
         else:
             point[i] = nextafter(b, new)
         return True

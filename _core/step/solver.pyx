@@ -2,7 +2,7 @@
 
 from libc.math cimport NAN
 
-from ..model.objective cimport Objective
+from ..model.objective cimport NO_KINKS, SHARP, Objective
 from ..model.penalty cimport Penalty
 from ..path.screen cimport Screen
 from ..path.trend cimport Trend
@@ -25,21 +25,32 @@ def path_loop(Objective objective, Penalty penalty, Py_ssize_t n_alphas, double 
     if objective.whole_gram == NULL:
         trend = Trend(screen, penalty)
     if not objective.is_quadratic:
-        return PathLoop(newton_stepper(screen, penalty, trend), tol, max_sweeps, start, intercept)
+        return PathLoop(smooth_stepper(screen, penalty, trend), tol, max_sweeps, start, intercept)
     if objective.whole_gram == NULL:
         exact_up_to = EXACT_IF_ONLY_SCORED if only_scored and penalty.convex else ALWAYS_FACTORED
         on_rows = RowDescent(screen, penalty, trend, exact_up_to)
     return PathLoop(ExactStepper(screen, penalty, trend, on_rows, n_alphas), tol, max_sweeps, start)
 
 
-cdef object newton_stepper(Screen screen, Penalty penalty, Trend trend):
-    from .newton import NewtonStepper
+cdef object smooth_stepper(Screen screen, Penalty penalty, Trend trend):
+    """Each is imported only if it is needed."""
+    stepper = None
+    if screen.objective.kinks != SHARP:
+        from .newton import NewtonStepper
 
-    rival = None
-    if penalty.convex and screen.all_free:
-        from .quasi_newton import QuasiNewtonStepper
+        stepper = NewtonStepper(screen, penalty, trend, newton_rival(screen, penalty, trend))
+    if screen.objective.kinks != NO_KINKS:
+        from .interior import InteriorStepper
 
-        rival = QuasiNewtonStepper(screen, penalty, trend)
-    elif penalty.convex:
-        rival = RowDescent(screen, penalty, trend, 0)
-    return NewtonStepper(screen, penalty, trend, rival)
+        stepper = InteriorStepper(screen, penalty, trend, stepper)
+    return stepper
+
+
+cdef object newton_rival(Screen screen, Penalty penalty, Trend trend):
+    if not penalty.convex:
+        return None
+    if not screen.all_free:
+        return RowDescent(screen, penalty, trend, 0)
+    from .quasi_newton import QuasiNewtonStepper
+
+    return QuasiNewtonStepper(screen, penalty, trend)

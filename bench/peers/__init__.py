@@ -22,6 +22,9 @@ MODULES = {
     OURS: "bench.ours",
     "scikit-learn": "bench.peers.scikit_learn",
     "scikit-learn logistic": "bench.peers.scikit_learn_logistic",
+    "scikit-learn GLM": "bench.peers.scikit_learn_glm",
+    "scikit-survival": "bench.peers.scikit_survival",
+    "quantreg": "bench.peers.quantreg",
     "glum": "bench.peers.glum",
     "glmnet": "bench.peers.glmnet",
     "lars": "bench.peers.lars",
@@ -59,10 +62,25 @@ def contenders(problem: Problem) -> list[str]:
             return ["skglm"]
         case "ridge" | "ridge_cv" | "predict":
             return ["scikit-learn"]
-    if problem.is_logistic and problem.l1_ratio == 0:
-        return ["scikit-learn logistic", "glum", "glmnet", "adelie", "skglm"]
-    if problem.is_logistic:
-        return ["adelie", "glmnet", "skglm", "glum", "scikit-learn logistic"]
+    match problem.family:
+        case "binomial" if problem.l1_ratio == 0:
+            return ["scikit-learn logistic", "glum", "glmnet", "adelie", "skglm"]
+        case "binomial":
+            return ["adelie", "glmnet", "skglm", "glum", "scikit-learn logistic"]
+        case "multinomial":  # adelie has only the grouped penalty
+            return ["scikit-learn logistic"] if problem.l1_ratio == 0 else ["glmnet"]
+        case "poisson" | "gamma" | "tweedie" if problem.l1_ratio == 0:
+            return ["scikit-learn GLM", "glum"]
+        case "poisson":
+            return ["adelie", "glmnet", "glum"]
+        case "gamma" | "tweedie":
+            return ["glum", "glmnet"]
+        case "cox":
+            return ["adelie", "scikit-survival", "glmnet"]
+        case "huber":
+            return ["skglm"]
+        case "quantile":
+            return ["scikit-learn GLM", "quantreg"]
     if problem.is_tall:
         return ["scikit-learn", "glmnet", "adelie", "celer", "skglm"]
     if problem.task == "fit":

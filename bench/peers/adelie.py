@@ -19,10 +19,10 @@ def version() -> str:
 
 
 def variants(problem: Problem) -> list[Options]:
-    if problem.y.ndim == 2:
+    if problem.y.ndim == 2 and problem.is_squared_error:
         return []
     threads = common.thread_counts(problem)[::-1]
-    if problem.is_logistic:
+    if not problem.is_squared_error:
         return common.combinations(gram=[False], irls_over_tol=[1, 100], n_threads=threads)
     return common.combinations(dtype=common.dtypes(problem), gram=common.gram_choices(problem), n_threads=threads)
 
@@ -38,7 +38,7 @@ def job(problem: Problem, X: Any, tol: float, options: Options) -> Job:
         "progress_bar": False,
     }
 
-    if problem.is_logistic:
+    if not problem.is_squared_error:
         settings |= {"irls_tol": options["irls_over_tol"] * tol, "irls_max_iters": common.MAX_ITERATIONS}
 
     def from_gram(X: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -52,7 +52,11 @@ def job(problem: Problem, X: Any, tol: float, options: Options) -> Job:
         if problem.is_sparse:
             X = adelie.matrix.sparse(X, n_threads=options["n_threads"])
         share = None if weights is None else weights / weights.sum()
-        state = adelie.grpnet(X, getattr(adelie.glm, problem.family)(y, weights=share, dtype=dtype), **settings)
+        if problem.family == "cox":
+            loss = adelie.glm.cox(np.zeros(len(y)), y[:, 0].copy(), y[:, 1].copy(), weights=share, tie_method="breslow")
+        else:
+            loss = getattr(adelie.glm, problem.family)(y, weights=share, dtype=dtype)
+        state = adelie.grpnet(X, loss, **settings)
         coefs = state.betas.multiply(1 / deviation) if problem.standardize else state.betas
         return Fit(state.intercepts, coefs)
 

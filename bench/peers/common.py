@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 from threadpoolctl import threadpool_info
 
+from bench import losses
 from bench.accuracy import Fit
 from bench.job import Job
 from bench.problem import FOLDS, Problem, column_moments
@@ -59,7 +60,7 @@ def dtypes(problem: Problem) -> list[str]:
 def gram_choices(problem: Problem) -> list[bool]:
     """Whether to work from the Gram matrix, likeliest first. Both are tried where either could win."""
     n, p = problem.X.shape
-    if problem.is_logistic:
+    if not problem.is_squared_error:
         return [False]
     if problem.is_tall:
         return [True, False]
@@ -115,7 +116,7 @@ def path_job(problem: Problem, X: Any, solver: PathSolver) -> Job:
             kept = np.delete(np.arange(len(y)), held)
             training = X[kept] if problem.is_sparse else X.T.take(kept, axis=1).T  # stays in column order
             fit = solver(training, y[kept], None if weights is None else weights[kept])
-            problem.deviances(y[held, None], fit.intercepts + X[held] @ fit.coefs.T).mean(axis=0)
+            losses.deviances(problem.family, y[held], fit.intercepts + X[held] @ fit.coefs.T).mean(axis=0)
         return solver(X, y, weights)
 
     return Job(cross_validate if problem.task == "cv" else lambda: solver(X, y, weights))

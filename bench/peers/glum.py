@@ -7,6 +7,7 @@ import numpy as np
 
 from bench.accuracy import Fit
 from bench.job import Job
+from bench.losses import POWERS
 from bench.peers import common
 from bench.peers.common import Options
 from bench.problem import Problem
@@ -31,7 +32,7 @@ def job(problem: Problem, X: Any, tol: float, options: Options) -> Job:
 
     def solve(X: Any, y: np.ndarray, weights: np.ndarray | None) -> Fit:
         model = glum.GeneralizedLinearRegressor(
-            family=problem.family,
+            family=glum.TweedieDistribution(POWERS["tweedie"]) if problem.family == "tweedie" else problem.family,
             alpha=problem.alphas if is_path else problem.alphas[0],
             alpha_search=is_path,
             l1_ratio=problem.l1_ratio,

@@ -26,7 +26,9 @@ def variants(problem: Problem) -> list[Options]:
         return []
     if problem.l1_ratio > 0:
         return common.combinations(solver=["liblinear", "saga"] if problem.l1_ratio == 1 else ["saga"], order=["C"])
-    solvers = ["newton-cholesky"] * (problem.X.shape[1] <= MOST_COLUMNS_TO_FACTOR) + ["newton-cg", "lbfgs", "liblinear"]
+    size = problem.X.shape[1] * problem.n_predictors
+    solvers = ["newton-cholesky"] * (size <= MOST_COLUMNS_TO_FACTOR) + ["newton-cg", "lbfgs", "liblinear"]
+    solvers = solvers[:-1] if problem.n_predictors > 1 else solvers
     return common.combinations(solver=solvers, order=["C", "F"], blas_threads=common.thread_counts(problem))
 
 
@@ -43,8 +45,8 @@ def job(problem: Problem, X: Any, tol: float, options: Options) -> Job:
         total, intercepts, coefs = len(y) if weights is None else weights.sum(), [], []
         for alpha in problem.alphas:
             model.set_params(C=1 / (alpha * total)).fit(X, y, weights)
-            intercepts.append(model.intercept_[0])
-            coefs.append(model.coef_[0].copy())
-        return Fit(np.array(intercepts), np.array(coefs))
+            intercepts.append(model.intercept_.copy())
+            coefs.append(model.coef_.copy())
+        return Fit(np.concatenate(intercepts), np.concatenate(coefs))
 
     return common.path_job(problem, X, solve)

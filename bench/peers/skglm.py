@@ -10,6 +10,7 @@ from skglm.utils.jit_compilation import compiled_clone
 
 from bench.accuracy import Fit
 from bench.job import Job
+from bench.losses import HUBER_DELTA
 from bench.peers import common
 from bench.peers.common import Options, PathSolver
 from bench.problem import GAMMA, Problem
@@ -24,9 +25,11 @@ def version() -> str:
 def variants(problem: Problem) -> list[Options]:
     if problem.y.ndim == 2:
         return []
-    if problem.is_logistic:
+    if problem.family == "binomial":
         usable = problem.weights is None and not problem.standardize
         return common.combinations(solver=["ProxNewton", "AndersonCD"]) if usable else []
+    if problem.family == "huber":
+        return common.combinations(centre=[False], strategy=["subdiff"], blas_threads=common.thread_counts(problem))
     # Centring costs a copy of X, and saves the solver from updating the intercept.
     centre = [False] if problem.is_sparse else [problem.task != "fit", problem.task == "fit"]
     if problem.weights is not None or problem.standardize:
@@ -45,13 +48,14 @@ def job(problem: Problem, X: Any, tol: float, options: Options) -> Job:
 
 
 def _solver(problem: Problem, tol: float, options: Options) -> PathSolver:
-    if problem.is_logistic:
+    if problem.family == "binomial":
         return _logistic_solver(problem, tol, options)
     solver = solvers.AndersonCD(
         max_iter=200, tol=tol, ws_strategy=options["strategy"], fit_intercept=not options["centre"]
     )
     # Plain instances would be compiled again for each alpha, and `path` would run their set-up in Python.
-    datafit, penalty = compiled_clone(datafits.Quadratic()), compiled_clone(_penalty(problem))
+    loss = datafits.Huber(HUBER_DELTA) if problem.family == "huber" else datafits.Quadratic()
+    datafit, penalty = compiled_clone(loss), compiled_clone(_penalty(problem))
 
     def solve(X: Any, y: np.ndarray) -> np.ndarray:
         return solver.path(X, y, datafit, penalty, problem.alphas)[1]

@@ -23,18 +23,19 @@ class Classifier(Estimator):
 
     def _accuracy(self, predicted: Array, y: Data, sample_weight: Data) -> float:
         classes = vars(self)["classes_"]
-        hits = encode(as_labels(y, len(predicted)), classes) == (predicted == classes[1])
+        hits = encode(as_labels(y, len(predicted)), classes) == encode(predicted, classes)
         return float(np.average(hits, weights=as_weights(sample_weight, len(predicted))))
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
-        require("_committed_" not in state or np.shape(state["classes_"]) == (2,), "there are not two classes")
+        if "_committed_" in state:
+            require(np.ndim(state["classes_"]) == 1 and len(state["classes_"]) > 1, "there are not two or more classes")
 
     # scikit-learn calls the rest, so importing it here costs nothing.
 
     def _more_tags(self) -> dict[str, Any]:
         """The tags of scikit-learn before 1.6."""
-        return {"requires_y": True, "binary_only": True}
+        return {"requires_y": True}
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
@@ -43,5 +44,5 @@ class Classifier(Estimator):
             estimator_type="classifier",
             target_tags=TargetTags(required=True),
             input_tags=InputTags(sparse=self._accepts_sparse),
-            classifier_tags=ClassifierTags(multi_class=False),
+            classifier_tags=ClassifierTags(),
         )

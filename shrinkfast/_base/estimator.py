@@ -191,7 +191,7 @@ class Estimator(Stored):
 
     def _requests(self, method: str) -> dict[str, Any]:
         names = inspect.signature(getattr(self, method)).parameters
-        defaults: dict[str, Any] = {name: None for name in ("sample_weight", "offset") if name in names}
+        defaults: dict[str, Any] = {name: None for name in ("sample_weight", "offset", "strata") if name in names}
         if "groups" in names:  # a search asks for them if its splitter does
             cv = getattr(self, "cv", None)
             asked = cv.get_metadata_routing().split.requests if hasattr(cv, "get_metadata_routing") else {}  # type: ignore[union-attr]

@@ -18,6 +18,10 @@ class Regressor(Estimator):
     def _many_targets(self) -> bool:
         return True
 
+    @property
+    def _needs_positive_y(self) -> bool:
+        return False
+
     def predict(self, X: Data) -> Floats:
         raise NotImplementedError
 
@@ -42,14 +46,14 @@ class Regressor(Estimator):
 
     def _more_tags(self) -> dict[str, Any]:
         """The tags of scikit-learn before 1.6."""
-        return {"requires_y": True, "multioutput": self._many_targets}
+        return {"requires_y": True, "multioutput": self._many_targets, "requires_positive_y": self._needs_positive_y}
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import InputTags, RegressorTags, Tags, TargetTags
 
         return Tags(
             estimator_type="regressor",
-            target_tags=TargetTags(required=True, multi_output=self._many_targets),
+            target_tags=TargetTags(required=True, multi_output=self._many_targets, positive_only=self._needs_positive_y),
             input_tags=InputTags(sparse=self._accepts_sparse),
             regressor_tags=RegressorTags(),
         )

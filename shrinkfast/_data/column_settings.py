@@ -41,6 +41,19 @@ class ColumnSettings(NamedTuple):
     lowers: Floats | None = None
     uppers: Floats | None = None
 
+    def for_solver(self, problem: Problem) -> "ColumnSettings":
+        """With several classes: those of each in turn, and then those of the intercepts."""
+        n_classes, shape = problem.n_predictors, (problem.n_predictors, problem.n_columns)
+        if n_classes == 1:
+            return self
+        given = self._replace(factors=np.ones(problem.n_columns)) if self.factors is None else self
+        return ColumnSettings(
+            *(
+                None if values is None else np.append(np.broadcast_to(values, shape), np.full(n_classes, last))
+                for values, last in zip(given, (0.0, 1.0, -np.inf, np.inf), strict=True)
+            )
+        )
+
     def weights(self, columns: Any, power: float) -> Floats:
         """factor * scale^power for some columns."""
         weights = np.ones(len(columns)) if self.factors is None else self.factors[columns]

@@ -1,68 +1,71 @@
 """A problem's loss at given fits, and the least-squares problem that stands for it near one."""
 
+from typing import Any
+
 import numpy as np
 
 from .._base.errors import UndefinedMetricWarning, warn
 from .._base.types import Floats, Indices
 from .._core.runtime.team import Team
+from .._families.base import Family, Observed
 from . import weighted_rows as rows
-from .families import Family
 from .prediction import predict_from_columns
 from .problem import Problem
 
-_POINTS_AT_A_TIME = 8
-_LEAST_CURVATURE = 1e-3  # for each unit of a row's residual, as in the solver
+_FEWEST_POINTS, _FITS_AT_A_TIME = 8, 2**21
 
 
 def mean_deviances(problem: Problem, some: Indices | slice, fits: Floats) -> Floats:
-    """(points, targets) on some rows, from their fits (points, targets, rows) without offsets, which it may change."""
+    """(points, targets) on some rows, from their fits (points, targets or classes, rows) without offsets, which it may
+    change."""
+    if not problem.family.is_quadratic:
+        return problem.family.deviances(problem.observed().take(some), fits)[:, None]
     Y = problem.rows("The error")[1][some]
     weights = np.ones(len(Y)) if problem.weights is None else problem.weights[some]
-    if problem.family.is_quadratic:
-        fits -= Y.T
-        fits *= fits
-        return np.asarray(np.einsum("mti,i->mt", fits, weights / weights.sum()))
-    loss = problem.family.loss(Y[:, 0].copy(), None if problem.offsets is None else problem.offsets[some])
-    return loss.deviances(np.ascontiguousarray(fits[:, 0]), weights / weights.sum())[:, None]
+    fits -= Y.T
+    fits *= fits
+    return np.asarray(np.einsum("mti,i->mt", fits, weights / weights.sum()))
 
 
 def training_deviances(problem: Problem, columns: Indices, values: Floats, intercepts: Floats) -> Floats:
     """Of each point, on all rows."""
-    parts = []
-    for start in range(0, len(values), _POINTS_AT_A_TIME):
-        some = slice(start, start + _POINTS_AT_A_TIME)
-        fits = predict_from_columns(problem.X, None, columns, values[some], intercepts[some], problem.team)
-        parts.append(mean_deviances(problem, slice(None), fits[:, None])[:, 0])
+    parts, step = [], max(_FEWEST_POINTS, _FITS_AT_A_TIME // problem.n_rows // problem.n_predictors)
+    for start in range(0, len(values), step):
+        some = intercepts[start : start + step].ravel()
+        stacked = np.ascontiguousarray(values[start : start + step]).reshape(len(some), len(columns))
+        fits = predict_from_columns(problem.X, None, columns, stacked, some, problem.team)
+        parts.append(mean_deviances(problem, slice(None), fits.reshape(-1, problem.n_predictors, fits.shape[1]))[:, 0])
     return np.concatenate(parts)
 
 
-def derivatives(problem: Problem, coef: Floats, intercept: float) -> tuple[Floats, Floats, Floats]:
-    """Each row's fit without its offset, its residual and its curvature."""
-    fits = rows.fits(problem, coef[None])[0] + (intercept + rows.centres(problem)[: len(coef)] @ coef)
-    loss = problem.family.loss(problem.rows("This loss")[1][:, 0].copy(), problem.offsets)
-    return fits, *loss.derivatives(fits)
+def fits_at(problem: Problem, coef: Floats, intercept: Any) -> Floats:
+    """(predictors, rows), without the offsets."""
+    coefs = np.atleast_2d(coef)
+    at_centres = intercept + np.einsum("kj,j->k", coefs, rows.centres(problem)[: problem.n_columns])
+    return np.asarray(rows.fits(problem, coefs) + at_centres[:, None])
 
 
-def linearized(problem: Problem, coef: Floats, intercept: float) -> tuple[Problem, float]:
+def linearized(problem: Problem, coef: Floats, intercept: Any) -> tuple[Problem, Floats, float]:
     """The weighted least squares that has the loss's gradient and Hessian at that fit, both divided by the mean
-    curvature; and that mean."""
-    fits, residuals, curvatures = derivatives(problem, coef, intercept)
-    curvatures = np.maximum(curvatures, _LEAST_CURVATURE * np.abs(residuals))
+    curvature: its rows, which lack a target; its residuals; and that mean."""
+    residuals, curvatures = problem.family.derivatives(problem.observed(), fits_at(problem, coef, intercept))
+    curvatures = curvatures.clip(1e-140, 1e140)
     weights = rows.shares(problem) * curvatures
     mean = float(weights.sum())
-    local = problem.with_data(problem.X, (fits + residuals / curvatures)[:, None], weights / mean)
+    local = problem.with_data(problem.X, np.zeros((len(weights), 1)), weights / mean)
     local.standardize = False
-    return local, mean
+    return local, residuals / curvatures, mean
 
 
-def explained_share(family: Family, y: Floats, fits: Floats, weights: Floats | None, offsets: Floats | None) -> float:
-    """1 - the deviance of `fits`, which lack the offsets, over that of the best intercept."""
+def explained_share(family: Family, observed: Observed, fits: Floats) -> float:
+    """1 - the deviance of `fits` (predictors, rows), which lack the offsets, over that of the best intercept."""
+    y, weights, offsets, _, n_predictors = observed
     null = Problem(np.zeros((len(y), 1)), y[:, None], weights, None, None, True, True, False, Team())
-    null.family, null.offsets = family, offsets
+    null.family, null.offsets, null.n_predictors = family, offsets, n_predictors
     try:
-        family.check_fit_exists(y, weights)
+        family.check_fit_exists(observed)
     except ValueError:
         warn("The share of deviance explained is not defined where an intercept fits exactly.", UndefinedMetricWarning)
         return np.nan
-    deviance, least = mean_deviances(null, slice(None), fits[None, None])[0, 0], null.null_deviances()[0]
+    deviance, least = family.deviances(observed, fits[None])[0], null.null_deviances()[0]
     return float(1 - deviance / least) if least > 0 else float(deviance == 0)

@@ -9,11 +9,11 @@ import numpy as np
 from .._base.frames import is_instance
 from .._base.inputs import refuse_masked
 from .._base.parameters import integer
-from .._base.types import Array, Data, Floats, Indices, Matrix
+from .._base.types import Data, Floats, Indices, Matrix
 
 DEFAULT_FOLDS = 5
 CV_DOC = (
-    "A fold count (None is 5; contiguous, or stratified by class), 'loo' to leave out each row or group, a splitter, "
+    "A fold count (None is 5; contiguous, or stratified by class or event), 'loo' to leave out each row or group, a splitter, "
     "an iterable of (train, test) row indices, or one fold label for each row."
 )
 _BLOCKS = 20
@@ -73,16 +73,16 @@ def make_folds(
     *,
     shuffle: bool = False,
     random_state: Any = None,
-    by_class: bool = False,
+    classes: Indices | None = None,
 ) -> Folds:
-    """With `by_class`, y is the share of the second class, and a count of folds without groups is stratified."""
+    """`classes` numbers each row's, if a count of folds without groups is to be stratified."""
     n_rows = X.shape[0]
     group_of = None if groups is None else label_codes(groups, "groups", n_rows)
     cv = DEFAULT_FOLDS if cv is None else cv
     if isinstance(cv, (int, np.integer)):
         integer(2).check("cv", cv)
-        if by_class and group_of is None and cv <= n_rows:
-            return _stratified_folds(int(cv), y > 0.5, _generator(random_state) if shuffle else None)
+        if classes is not None and group_of is None and cv <= n_rows:
+            return _stratified_folds(int(cv), classes, _generator(random_state) if shuffle else None)
         return _count_folds(int(cv), n_rows, group_of, shuffle, random_state)
     if isinstance(cv, str) and cv == "loo":
         tests = list(np.arange(n_rows, dtype=np.intp)[:, None]) if group_of is None else rows_by_label(group_of)
@@ -147,16 +147,16 @@ def _generator(random_state: Any) -> Any:
     return random_state if hasattr(random_state, "shuffle") else np.random.RandomState(random_state)
 
 
-def _stratified_folds(count: int, second: Array, generator: Any) -> Folds:
-    """The classes are dealt out to the folds in turn, and each fold then takes a run of each class's rows."""
-    fold_of, dealt = np.empty(len(second), np.intp), 0
-    for members in (second == second[0], second != second[0]):
-        size = int(np.count_nonzero(members))
-        folds = np.sort((dealt + np.arange(size)) % count)
+def _stratified_folds(count: int, classes: Indices, generator: Any) -> Folds:
+    """The classes, in order of appearance, are dealt out to the folds in turn. Each fold then takes a run of each
+    class's rows."""
+    fold_of, dealt = np.empty(len(classes), np.intp), 0
+    for members in sorted(filter(len, rows_by_label(classes)), key=lambda members: int(members[0])):
+        folds = np.sort((dealt + np.arange(len(members))) % count)
         if generator is not None:
             generator.shuffle(folds)
-        fold_of[members], dealt = folds, dealt + size
-    return Folds(len(second), rows_by_label(fold_of))
+        fold_of[members], dealt = folds, dealt + len(members)
+    return Folds(len(classes), rows_by_label(fold_of))
 
 
 def _count_folds(count: int, n_rows: int, group_of: Indices | None, shuffle: bool, random_state: Any) -> Folds:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -15,9 +15,12 @@ from .._core.data.matrix import DenseMatrix, SparseMatrix
 from .._core.model.objective import NeedsGram, NeedsRows, Objective
 from .._core.model.squared_error import SquaredErrorFromGram, SquaredErrorFromRows
 from .._core.runtime.team import Team
+from .._families.base import GAUSSIAN, Family, FirstPass, Observed
 from . import routes
-from .families import GAUSSIAN, Family
 from .summary import Summary, shifted, summarize
+
+if TYPE_CHECKING:
+    from .._core.model.smooth_objective import SmoothObjective
 
 _Result = TypeVar("_Result")
 
@@ -31,7 +34,10 @@ class Problem:
 
     family: Family = GAUSSIAN
     offsets: Floats | None = None  # under squared error they have already been taken off Y
-    classes: Array | None = None  # that 0 and 1 stand for in Y
+    classes: Array | None = None  # that the numbers in Y stand for
+    spans: Floats | None = None  # and `strata`: see `Response`
+    strata: Array | None = None
+    n_predictors = 1  # of each row
     _null_deviance: float | None = None
 
     def __init__(
@@ -87,6 +93,10 @@ class Problem:
             raise ValueError(f"{purpose} needs the rows, and moments do not keep them. {remedy}.")
         return self.X, self._Y
 
+    def observed(self) -> Observed:
+        y = np.ascontiguousarray(self.rows("This loss")[1][:, 0])
+        return Observed(y, self.weights, self.offsets, self.spans, self.n_predictors)
+
     def rows_for_precision(self) -> tuple[Matrix, Floats]:
         if self.X is None or self._Y is None:
             raise NeedsPrecision(
@@ -123,17 +133,20 @@ class Problem:
         return other
 
     def restricted(self, columns: Indices) -> "Problem":
-        X, Y = self.rows_for_precision()
-        other = self.with_data(X[:, columns], Y, self.weights)
-        other.family, other.offsets = self.family, self.offsets
+        return self.with_columns(self.rows_for_precision()[0][:, columns])
+
+    def with_columns(self, X: Matrix, rows: Indices | slice = slice(None)) -> "Problem":
+        """Another X for those rows, under the same loss."""
+        _, weights, offsets, spans, _ = self.observed().take(rows)
+        other = self.with_data(X, self.rows_for_precision()[1][rows], weights)
+        other.family, other.offsets, other.spans = self.family, offsets, spans
+        other.classes, other.strata, other.n_predictors = self.classes, self.strata, self.n_predictors
         return other
 
     def some_rows(self, rows: Indices, team: Team) -> "Problem":
         """A copy of those."""
-        X, Y = self.rows("A subset")
-        other = self.with_data(X[rows], Y[rows], None if self.weights is None else self.weights[rows])
-        other.family, other.offsets = self.family, None if self.offsets is None else self.offsets[rows]
-        other.labels, other.classes, other.team = self.labels, self.classes, team
+        other = self.with_columns(self.rows("A subset")[0][rows], rows)
+        other.labels, other.team = self.labels, team
         return other
 
     def expect_many_solvers(self) -> None:
@@ -202,7 +215,7 @@ class Problem:
     def objective(self, need: NeedsGram | NeedsRows | None = None) -> Objective:
         """The one that `prepare` chose, or the one that a solver found it needs."""
         if not self.family.is_quadratic:
-            return self._smooth_objective()
+            return self.smooth_objective()
         if isinstance(need, NeedsRows) or (need is None and self.summary().xx is None):
             y, s = self.rows_for_precision()[1][:, 0], self.summary()
             most = routes.most_watched(self) if need is None and not self.is_sparse else self.n_columns
@@ -219,15 +232,11 @@ class Problem:
             except (NeedsGram, NeedsRows) as need:
                 objective = self.objective(need)
 
-    def _smooth_objective(self) -> Objective:
-        from .._core.model.smooth_objective import SmoothObjective
-
-        y = np.ascontiguousarray(self.rows("This loss")[1][:, 0])
-        self.family.check_fit_exists(y, self.weights)
-        known = self.family.is_canonical and self.fit_intercept and self.offsets is None
-        summary = self.summary()
-        gradient = summary.xy[0] * (summary.variances[-1] > 0) if known else None
-        objective = SmoothObjective(self._columns(), self.family.loss(y, self.offsets), gradient)
+    def smooth_objective(self) -> "SmoothObjective":
+        observed, summary = self.observed(), self.summary()
+        self.family.check_fit_exists(observed)
+        first = FirstPass(self.fit_intercept, summary.means[-1], summary.xy[0] * (summary.variances[-1] > 0))
+        objective = self.family.objective(self._columns(), observed, first)
         self._null_deviance = objective.null_deviance
         return objective
 

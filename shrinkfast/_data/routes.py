@@ -21,7 +21,7 @@ from .._core.runtime.costs import (
     row_pairs_work,
     row_pull_work,
 )
-from .families import Family
+from .._families.base import Family
 
 PATH = 25  # single fits that a path is worth
 MAX_SPARSE_SIDE = 10_000  # of the dense Gram matrix of sparse X
@@ -52,6 +52,7 @@ class Sized(Protocol):
     n_rows: int
     n_columns: int
     n_targets: int
+    n_predictors: int
     family: Family
 
     @property
@@ -190,7 +191,7 @@ def descent_work(problem: Sized, solves: int) -> float:
     time waiting for the GIL."""
     stored = problem.n_columns**2 if problem.has_gram else int(problem.X.size)
     work = solves * (0.3 * stored + 40.0 * problem.n_columns)
-    work *= 1 if problem.family.is_quadratic else _NEWTON_FACTOR
+    work *= 1 if problem.family.is_quadratic else _NEWTON_FACTOR * problem.n_predictors
     return work if work > _SHORTEST_TASK else 0.0
 
 
@@ -201,7 +202,9 @@ def stepping_work(problem: Sized, n_alphas: int) -> float:
 
 def wants_pilot(problem: Sized) -> bool:
     """Whether one fit under another loss should start from a fit to one row in `PILOT_STEP`."""
-    if problem.family.is_quadratic or problem.is_sparse or problem.X.size < _PILOT_CELLS:
+    if problem.family.is_quadratic or problem.family.has_kink or problem.is_sparse:
+        return False
+    if problem.X.size * problem.n_predictors < _PILOT_CELLS:
         return False
     return problem.n_rows >= PILOT_STEP * _PILOT_ROWS * problem.n_columns
 
@@ -211,8 +214,11 @@ def row_space_budget(problem: Sized, solves: int) -> float:
     wide X. It is 0 to decompose at once, and infinite to never do so."""
     if problem.family.is_quadratic or problem.n_columns < 2 * problem.n_rows:
         return math.inf
-    step = iteration_work(problem) if problem.is_sparse else 2 * product_work(problem.X.size, 1)
-    steps = (decomposition_work(problem) + eigen_work(problem.n_rows)) / (step + 10 * problem.n_columns) / solves**0.7
+    if problem.family.has_kink:
+        return 0.0 if can_decompose(problem) else math.inf
+    step = iteration_work(problem) if problem.is_sparse else 2 * product_work(problem.X.size, problem.n_predictors)
+    steps = (decomposition_work(problem) + eigen_work(problem.n_rows)) / solves**0.7
+    steps /= step + 10 * problem.n_columns * problem.n_predictors
     return float(steps) if steps > _QUASI_NEWTON_STEPS else 0.0
 
 

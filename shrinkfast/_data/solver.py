@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from .._base.types import Floats
 from .._core.model.objective import NeedsRows, Objective
-from .._core.model.penalty import Penalty
+from .._core.model.penalty import ElasticNetPenalty, Penalty
 from .._core.path.loop import PathLoop
 from .._core.step.solver import path_loop
 from . import routes
+from .column_settings import ColumnSettings
 from .prediction import expand
 from .problem import Problem
 from .trace import Trace
@@ -48,7 +50,7 @@ class Solver:
         return self._start if self.last is None else expand(self.last.columns, self.last.values[-1], problem.n_columns)
 
     def gradient(self, problem: Problem) -> Floats:
-        """At the last point."""
+        """At the last point, in the solver's own order of the columns."""
         assert self._loop is not None
         return self._loop.gradient()
 
@@ -62,8 +64,12 @@ class Solver:
                 self._loop = self._new_loop(problem, alphas, expected)
             arrays, need = self._loop.solve(alphas, advance, routes.stepping_work(problem, len(alphas)))
             if done := len((trace := Trace(*arrays)).alphas):
+                if problem.n_predictors > 1:
+                    from .by_class import by_class
+
+                    trace = by_class(problem, self.objective(problem), trace)
                 traces.append(trace)
-                self.last = Trace(trace.columns, trace.values[-1:].copy(), *arrays[2:])  # the caller may change them
+                self.last = trace._replace(values=trace.values[-1:].copy())  # the caller may change them
             if need is None:
                 return Trace.joined(traces)
             self._loop, alphas = None, alphas[done:]
@@ -73,6 +79,11 @@ class Solver:
         coef, intercept = self.coef(problem), math.nan if self.last is None else self.last.intercepts[-1]
         if coef is None and max(expected, len(alphas)) == 1 and self.penalty.convex and routes.wants_pilot(problem):
             coef, intercept = self._pilot(problem, alphas)
+        if coef is not None and problem.n_predictors > 1:
+            from .by_class import as_one_vector
+
+            coef = coef - coef.mean(axis=0) if self.penalty.is_ridge else coef
+            coef, intercept = as_one_vector(problem, self.objective(problem), coef, intercept), 0.0
         settings = max(expected, len(alphas)), self._tol, self._max_sweeps, coef, intercept, self._only_scored
         try:
             return path_loop(self.objective(problem), self.penalty, *settings)
@@ -80,7 +91,7 @@ class Solver:
             self._objective = problem.objective(need)
             return path_loop(self._objective, self.penalty, *settings)
 
-    def _pilot(self, problem: Problem, alphas: Floats) -> tuple[Floats | None, float]:
+    def _pilot(self, problem: Problem, alphas: Floats) -> tuple[Floats | None, Any]:
         """A rough fit to some of the rows, which saves the first few Newton steps on all of them."""
         blocks = np.arange(problem.n_rows // routes.PILOT_STEP)  # a row of each, at no fixed period
         rows = ((blocks + blocks * _GOLDEN_RATIO % 1) * routes.PILOT_STEP).astype(np.intp).clip(max=problem.n_rows - 1)
@@ -90,3 +101,12 @@ class Solver:
         except ValueError:  # say, they hold one class; any fault of the data is reported by the fit itself
             return None, math.nan
         return solver.coef(sample), intercept
+
+
+def fit_unpenalized(problem: Problem, settings: ColumnSettings, tol: float, max_sweeps: int) -> Solver:
+    """A solver that is at the fit to the columns whose factor is zero."""
+    is_free = np.zeros(problem.n_columns, bool) if settings.factors is None else settings.factors == 0
+    only_free = settings._replace(factors=np.where(is_free, 0, np.inf)).for_solver(problem)
+    solver = Solver(ElasticNetPenalty(1, 0, *only_free), tol, max_sweeps)
+    solver.solve(problem, np.ones(1))
+    return solver

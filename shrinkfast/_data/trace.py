@@ -9,7 +9,10 @@ from .._base.types import Floats, Indices
 
 
 class Trace(NamedTuple):
-    """`values` has a row for each point and a column for each of `columns`. The rest have an entry for each point."""
+    """`values` has a row for each point and a column for each of `columns`. The rest have an entry for each point.
+
+    In a fit to several classes, `values` and `intercepts` have an axis of those after the first.
+    """
 
     columns: Indices
     values: Floats
@@ -27,11 +30,11 @@ class Trace(NamedTuple):
         if len(traces) == 1:
             return traces[0]
         columns = np.unique(np.concatenate([trace.columns for trace in traces]))
-        values = [np.zeros((len(trace.values), len(columns))) for trace in traces]
+        values = [np.zeros((*trace.intercepts.shape, len(columns))) for trace in traces]
         for spread, trace in zip(values, traces, strict=True):
-            spread[:, np.searchsorted(columns, trace.columns)] = trace.values
+            spread[..., np.searchsorted(columns, trace.columns)] = trace.values
         facts = zip(*(trace.facts for trace in traces), strict=True)
-        return Trace(columns, np.vstack(values), *map(np.concatenate, facts))
+        return Trace(columns, np.concatenate(values), *map(np.concatenate, facts))
 
     @property
     def facts(self) -> tuple[Floats, ...]:
@@ -44,6 +47,7 @@ class Trace(NamedTuple):
 
     def points(self, indices: Indices) -> "Trace":
         """Some of the points, each with the sweeps of those skipped before it."""
-        kept = self.values[indices].any(axis=0)
-        chosen = Trace(self.columns[kept], self.values[np.ix_(indices, kept)], *(fact[indices] for fact in self.facts))
+        values = self.values[indices]
+        kept = values.any(axis=tuple(range(values.ndim - 1)))
+        chosen = Trace(self.columns[kept], values.compress(kept, axis=-1), *(fact[indices] for fact in self.facts))
         return chosen._replace(sweeps=np.diff(self.sweeps.cumsum()[indices], prepend=0))

@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING, Any, Self, cast
 import numpy as np
 
 from .._base.estimator import Estimator, fitted_columns
-from .._base.inputs import as_floats, as_offsets
+from .._base.inputs import as_floats
 from .._base.parameters import FLAG, integer, parameter, parameter_group
 from .._base.storage import require, require_array, require_finite
 from .._base.threads import make_team
 from .._base.types import Data, Fitted, Floats
-from .._data.families import FAMILIES
 from .._data.prediction import predict
 from .._data.problem import Problem
+from .._families.base import GAUSSIAN, Family
+from .._families.named import family_of, is_family
 
 VERBOSE = FLAG | integer(0)
 VERBOSE_DOC = "Show a progress bar on paths, cross-validation and chunked fits."
@@ -38,8 +39,11 @@ class Coefficients(Estimator):
         else:
             fits = predict(matrix, labels, coef, np.full(len(coef), self.intercept_, float), team)
         if offset is not None or (offset := vars(self).get("_offsets_")) is not None:  # a scorer's rows have theirs
-            fits += cast(Floats, as_offsets(offset, matrix.shape[0]))
+            fits += cast(Floats, self._fitted_family().read_offsets(offset, matrix.shape[0], len(coef))).T
         return fits.T
+
+    def _fitted_family(self) -> Family:
+        return family_of(vars(self).get("_family_", GAUSSIAN))
 
     def _lazily(self, X: Data, method: str, offset: Data = None) -> Floats:
         from .._data.dask import predict_lazily
@@ -64,7 +68,9 @@ class Coefficients(Estimator):
     def _commit_fit(self, problem: Problem, fitted: Fitted) -> Self:
         fitted["_variances_"] = problem.summary().variances[: problem.n_columns]
         if not problem.family.is_quadratic:
-            fitted |= {"_family_": problem.family.name, "classes_": problem.classes}
+            fitted["_family_"] = problem.family.stored
+        if problem.classes is not None:
+            fitted["classes_"] = problem.classes
         return self._commit(fitted | fitted_columns(problem.n_columns, problem.labels, problem.target_labels))
 
     def _restore(self, state: dict[str, Any]) -> None:
@@ -76,6 +82,8 @@ class Coefficients(Estimator):
             require(intercept.size in (1, len(np.atleast_2d(coef))), "intercept_ does not fit the targets")
             require(coef.dtype.kind in "fi" and intercept.dtype.kind in "fi", "the coefficients are not numbers")
             require_finite("the coefficients", coef, intercept)
-            require(state.get("_family_", "gaussian") in FAMILIES, "the family is unknown")
+            require(is_family(state.get("_family_", GAUSSIAN)), "the family is unknown")
+            if state.get("_family_") == "multinomial":
+                require(np.shape(state["classes_"]) == coef.shape[:-1], "the classes do not fit coef_")
             if state.get("_variances_") is not None:
                 require_array(state["_variances_"], "the variances", coef.shape[-1:])

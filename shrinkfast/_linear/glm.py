@@ -1,150 +1,49 @@
 """Penalized generalized linear models."""
 
-from typing import TYPE_CHECKING, Any, Self
+from .._base.parameters import Allowed, estimator, one_of, parameter, parameter_group
+from .._families.base import Family, PointwiseFamily
+from .._families.named import family_of
+from .generalized import AnyPenalty
 
-import numpy as np
-
-from .._base.parameters import NONE, estimator, number, one_of, parameter, parameter_group
-from .._base.types import Array, Data, Fitted, Floats
-from .._core.model.penalty import FoldedConcavePenalty, Penalty
-from .._data.column_settings import ColumnSettings
-from .._data.families import FAMILIES, Family
-from .._data.problem import Problem
-from .._data.trace import Trace
-from .._paths.descent_walk import DescentWalk
-from .._paths.grid import Grid, read_grid
-from .lasso import L1_RATIO_DOC, ElasticNetModel
-from .model import FamilyPredictor
-
-if TYPE_CHECKING:
-    from .._paths.solution_path import SolutionPath
-
-_KNEES_AND_GAMMAS = {"mcp": (0, 3.0), "scad": (1, 3.7)}
-# How near to 0 or 1 the chances of separated rows get: a convex fit goes on to rounding error, and others to `tol`.
-_CERTAIN, _CERTAIN_IF_NOT_CONVEX = 1e-8, 1e-3
+_FAMILY = one_of("gaussian", "binomial", "multinomial", "poisson", "gamma") | Allowed(
+    "a Tweedie, Huber or Quantile", lambda v: isinstance(v, PointwiseFamily)
+)
 
 
 @parameter_group
 class _FamilyFirst:
     """Declared apart so that it comes before `alpha` in the signature."""
 
-    family: str = parameter(
-        "'gaussian' for squared error, or 'binomial' for logistic regression.",
-        one_of(*FAMILIES),
+    family: str | Family = parameter(
+        "'gaussian', 'binomial', 'multinomial', 'poisson', 'gamma', `Tweedie(power)`, `Huber(delta)` or `Quantile(q)`.",
+        _FAMILY,
         default="gaussian",
         kw_only=False,
     )
 
 
 @estimator
-class GLM(ElasticNetModel, FamilyPredictor, _FamilyFirst):
+class GLM(AnyPenalty, _FamilyFirst):
     """A generalized linear model with an elastic-net, MCP or SCAD penalty.
 
     Minimizes  sum_i w_i loss(y_i, b0 + x_i'b + offset_i) / sum w
                + alpha sum_j f_j (l1_ratio |b_j| + (1 - l1_ratio) b_j^2 / 2),
     where the loss is half the family's unit deviance. A binomial y holds any two labels, or shares with the trials as
-    weights, and `predict` gives the chance of the second class in sorted order.
+    weights, and `predict` gives the chance of the second class in sorted order. A multinomial fit has a row of `coef_`
+    for each class, and predicts the chance of each. Poisson, Gamma and Tweedie fits have a log link, and predict the mean.
 
-    Fitted: `coef_`, `intercept_`, `n_iter_`, `dual_gap_` or for MCP and SCAD `stationarity_`, and for a binomial fit
-    `classes_`.
+    Fitted: `coef_`, `intercept_`, `n_iter_`, `dual_gap_` or where the problem is not convex `stationarity_`, and for
+    labels `classes_`.
     """
-
-    l1_ratio: float = parameter(L1_RATIO_DOC, number(0, 1), default=1.0, kw_only=False)  # type: ignore[misc]
-    penalty: str = parameter(  # type: ignore[misc]
-        "'elasticnet', 'mcp' or 'scad'. The last two take no bounds and no L2 part, and their minimum is local.",
-        one_of("elasticnet", *_KNEES_AND_GAMMAS),
-        default="elasticnet",
-    )
-    gamma: float | None = parameter(
-        "Of MCP and SCAD; larger is closer to the lasso. None is 3 and 3.7.", NONE | number(0, above=True), default=None
-    )
-    relax: float = parameter("The share of an unpenalized refit on the nonzero columns.", number(0, 1), default=0.0)
-
-    def fit(self, X: Data, y: Data, sample_weight: Data = None, offset: Data = None) -> Self:
-        """Fits the model. `offset` is added to each row's linear predictor."""
-        self._check_parameters()
-        return self._finish(self._read(X, y, sample_weight, self._many_targets, offset))
-
-    def path(
-        self,
-        X: Data,
-        y: Data,
-        *,
-        alphas: Any = None,
-        eps: float | None = None,
-        sample_weight: Data = None,
-        offset: Data = None,
-    ) -> "SolutionPath":
-        """The fits along `alphas`, with the model's other settings. See `Lasso.path`."""
-        self._check_parameters()
-        grid = read_grid(alphas, eps)
-        return self._finish_path(self._read(X, y, sample_weight, False, offset), grid)
 
     @property
     def _family(self) -> Family:
-        return FAMILIES[self.family]
+        return family_of(self.family)
 
     @property
     def _many_targets(self) -> bool:
         return self.family == "gaussian"
 
     @property
-    def _is_convex(self) -> bool:
-        return self.penalty not in _KNEES_AND_GAMMAS
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        if not self._is_convex and (self.l1_ratio != 1 or self.bounds is not None or self.positive):
-            raise ValueError(f"penalty={self.penalty!r} takes no l1_ratio, bounds or positive. Use 'elasticnet'.")
-        if self.penalty == "scad" and self.gamma is not None:
-            number(1, above=True).check("gamma", self.gamma)
-
-    def _penalty(self, columns: ColumnSettings) -> Penalty:
-        if self._is_convex:
-            return super()._penalty(columns)
-        knee, usual = _KNEES_AND_GAMMAS[self.penalty]
-        return FoldedConcavePenalty(knee, self.gamma or usual, columns.factors, columns.scales)
-
-    def _has_curvature(self) -> bool:
-        return self.relax == 0 and (self.l1_ratio < 1 or (not self._is_convex and self._family.is_quadratic))
-
-    def _finished(self, walk: DescentWalk, trace: Trace) -> Trace:
-        if self.relax == 0:
-            return trace
-        from .._paths.relaxation import relaxed
-
-        return relaxed(walk, trace, self.relax)
-
-    def _fitted(self, walk: DescentWalk, trace: Trace) -> Fitted:
-        fitted = super()._fitted(walk, trace)
-        self._review(walk.problem, self.alpha, fitted["intercept_"], fitted["coef_"])
-        return fitted
-
-    def _finish_path(self, problem: Problem, grid: Grid) -> "SolutionPath":
-        path = super()._finish_path(problem, grid)
-        self._review(problem, path.alphas[-1], *path._point(-1))
-        return path
-
-    def _review(self, problem: Problem, alpha: float, intercept: Any, coef: Floats) -> None:
-        if problem.family.has_classes and (free := self._unpenalized(problem, alpha, coef)).any():
-            from .._paths.separation import warn_if_separated
-
-            if 0 < self.relax < 1:  # the refit, which is what may be separated, is that much further out
-                intercept, coef = intercept / self.relax, coef / self.relax
-            exact = self._is_convex and self.relax in (0, 1)
-            warn_if_separated(problem, free, intercept, coef, _CERTAIN if exact else _CERTAIN_IF_NOT_CONVEX)
-
-    def _unpenalized(self, problem: Problem, alpha: float, coef: Floats) -> Array:
-        """The columns whose coefficients could grow without cost."""
-        if alpha > 0 and self._is_convex and self.relax == 0 and self.penalty_factor is None:
-            return np.zeros(0, bool)
-        settings = self._columns(problem)
-        weights = alpha * np.ones(len(coef)) if settings.factors is None or alpha == 0 else alpha * settings.factors
-        free = (weights == 0) | (self.relax > 0)
-        if not self._is_convex:
-            sizes = np.abs(coef if settings.scales is None else coef * settings.scales)
-            free |= sizes >= (self.gamma or _KNEES_AND_GAMMAS[self.penalty][1]) * weights
-        for side, bounds in ((coef < 0, settings.lowers), (coef > 0, settings.uppers)):
-            if bounds is not None:
-                free &= ~(side & np.isfinite(bounds))
-        return np.asarray(free & (coef != 0))
+    def _needs_positive_y(self) -> bool:
+        return _FAMILY.contains(self.family) and super()._needs_positive_y

@@ -41,7 +41,7 @@ class ElasticNetModel(Bounds, PenalizedModel):
     def _ends(self, walk: DescentWalk, eps: float | None) -> tuple[float, float]:
         if self.l1_ratio > 0:
             return super()._ends(walk, eps)
-        top = walk.entry_alpha(ElasticNetPenalty(_RIDGE_GRID_RATIO, 0, *walk.columns))
+        top = walk.entry_alpha(ElasticNetPenalty(_RIDGE_GRID_RATIO, 0, *walk.columns.for_solver(walk.problem)))
         if eps is None and top > 0:  # that top has the units of y, and a ridge penalty does not
             balances, shares = smooth_balances(walk, 2)
             top = emptying_alpha(top, 2 * balances, shares, 2)

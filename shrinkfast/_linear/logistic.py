@@ -1,25 +1,25 @@
-"""Logistic regression in scikit-learn's terms, as a front on `GLM("binomial")`."""
+"""Logistic regression in scikit-learn's terms, as a front on the binomial and multinomial `GLM`."""
 
 import math
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from .._base.classes import CLASS_WEIGHT, CLASS_WEIGHT_DOC, as_labels, two_classes, with_class_weights
-from .._base.classifier import Classifier
+from .._base.classes import with_class_weights
 from .._base.errors import warn
-from .._base.estimator import predictions_to_score
 from .._base.frames import is_dask
-from .._base.inputs import as_weights
 from .._base.parameters import FLAG, NONE, Allowed, estimator, ignored, number, one_of, parameter, parameter_group
-from .._base.types import Array, Data, Fitted, Floats
+from .._base.types import Data, Fitted, Floats
 from .._data.column_settings import Bounds, ColumnSettings
-from .._data.families import BINOMIAL, Binomial, Family, Response
 from .._data.problem import Problem
+from .._families.base import Family, Response
+from .._families.classes import Multinomial
+from .._families.named import family_of
 from .._paths.grid import read_grid
 from .coefficients import Coefficients
 from .glm import GLM
 from .lasso import L1_RATIO_DOC
+from .linear_classifier import LinearClassifier
 from .model import Scaling
 from .penalized import DescentSettings
 
@@ -32,12 +32,11 @@ PENALTY_DOC = "scikit-learn's older switch: 'l1', 'l2', or None for no penalty. 
 _SHARED_WITH_GLM = "fit_intercept standardize penalty_factor bounds positive tol max_iter n_jobs verbose".split()  # noqa: SIM905
 
 
-class _OnlyLabels(Binomial):
-    """A classifier takes no shares."""
+class _AnyClasses(Multinomial):
+    """Two have one predictor between them. A classifier takes no shares."""
 
-    def read(self, y: Data, n_rows: int, many: bool, classes: Array | None = None) -> Response:
-        classes, second = two_classes(as_labels(y, n_rows))
-        return Response(second, None, classes)
+    def suited_to(self, response: Response) -> Family:
+        return family_of("binomial" if self.n_predictors(response.classes) == 2 else "multinomial")
 
 
 class SummedLogistic(GLM):
@@ -45,7 +44,7 @@ class SummedLogistic(GLM):
 
     @property
     def _family(self) -> Family:
-        return _OnlyLabels()
+        return _AnyClasses()
 
     def _columns(self, problem: Problem) -> ColumnSettings:
         columns, weight = super()._columns(problem), problem.summary().weight
@@ -57,42 +56,30 @@ class SummedLogistic(GLM):
 
 
 @parameter_group
-class LogisticModel(Bounds, DescentSettings, Scaling, Coefficients, Classifier):
+class LogisticModel(Bounds, DescentSettings, Scaling, LinearClassifier):
     """What `LogisticRegression` and `LogisticRegressionCV` share."""
 
-    class_weight: Any = parameter(CLASS_WEIGHT_DOC, CLASS_WEIGHT, default=None)
     dual: bool = ignored(default=False)
     intercept_scaling: float = ignored(default=1)
     solver: str = ignored(default="lbfgs")
 
-    def decision_function(self, X: Data, offset: Data = None) -> Floats:
-        """The log odds of the second class."""
-        if is_dask(X):
-            return self._lazily(X, "decision_function", offset)
-        return self._linear_predictor(X, offset).ravel()
-
-    def predict(self, X: Data, offset: Data = None) -> Array:
-        if is_dask(X):
-            return self._lazily(X, "predict", offset)
-        second = self.decision_function(X, offset) > 0
-        return np.asarray(self.classes_)[second.astype(np.intp)]
-
     def predict_proba(self, X: Data, offset: Data = None) -> Floats:
-        """(n, 2): the chance of each of `classes_`."""
+        """(n, classes): the chance of each of `classes_`."""
         if is_dask(X):
             return self._lazily(X, "predict_proba", offset)
-        return BINOMIAL.mean(np.outer(self.decision_function(X, offset), [-1, 1]))
+        scores = self.decision_function(X, offset)
+        if scores.ndim == 1:
+            return family_of("binomial").mean(np.outer(scores, [-1, 1]))
+        return family_of("multinomial").mean(scores)
 
     def predict_log_proba(self, X: Data, offset: Data = None) -> Floats:
         if is_dask(X):
             return self._lazily(X, "predict_log_proba", offset)
-        return np.asarray(-np.logaddexp(0, np.outer(self.decision_function(X, offset), [1, -1])))
-
-    def score(self, X: Data, y: Data, sample_weight: Data = None, offset: Data = None) -> float:
-        """The weighted share of the rows whose class is predicted."""
-        if offset is None:
-            return self._accuracy(*predictions_to_score(self, "predict", X, y, sample_weight))
-        return self._accuracy(self.predict(X, offset), y, sample_weight)
+        scores = self.decision_function(X, offset)
+        if scores.ndim == 1:
+            return np.asarray(-np.logaddexp(0, np.outer(scores, [1, -1])))
+        scores -= scores.max(axis=1, keepdims=True)
+        return np.asarray(scores - np.logaddexp.reduce(scores, axis=1, keepdims=True))
 
     def sparsify(self) -> Self:
         """Makes `coef_` a sparse matrix."""
@@ -132,27 +119,24 @@ class LogisticModel(Bounds, DescentSettings, Scaling, Coefficients, Classifier):
         if self.class_weight is None:
             return problem
         assert problem.classes is not None
-        second = problem.rows("class_weight")[1][:, 0]
-        weights = as_weights(
-            with_class_weights(self.class_weight, problem.classes, second, problem.weights), len(second)
-        )
+        weights = with_class_weights(self.class_weight, problem.classes, problem.observed().y.astype(np.intp), problem.weights)
         assert weights is not None
         return problem.reweighted(lambda: weights, None, problem.team)
 
     def _commit_fit(self, problem: Problem, fitted: Fitted) -> Self:
         """In scikit-learn's shapes."""
-        shaped = {"coef_": fitted["coef_"][None], "intercept_": np.array([fitted["intercept_"]])}
+        shaped = {"coef_": np.atleast_2d(fitted["coef_"]), "intercept_": np.atleast_1d(fitted["intercept_"])}
         return super()._commit_fit(problem, fitted | shaped)
 
 
 @estimator
 class LogisticRegression(LogisticModel):
-    """Penalized logistic regression for two classes.
+    """Penalized logistic regression, which is multinomial for more than two classes.
 
     Minimizes  C sum_i w_i loss(y_i, b0 + x_i'b + offset_i) + sum_j f_j (l1_ratio |b_j| + (1 - l1_ratio) b_j^2 / 2),
-    which is `GLM("binomial")` at alpha = 1 / (C sum w). The intercept is never penalized.
+    which is `GLM` at alpha = 1 / (C sum w). The intercept is never penalized.
 
-    Fitted: `classes_`, `coef_` (1, p), `intercept_` (1,), `n_iter_` (1,), and `dual_gap_` on the scale of `GLM`.
+    Fitted: `classes_`, `coef_` (1 or classes, p), `intercept_`, `n_iter_` (1,), and `dual_gap_` on the scale of `GLM`.
     """
 
     penalty: str | None = parameter(PENALTY_DOC, PENALTY, default="deprecated", kw_only=False)
@@ -162,7 +146,7 @@ class LogisticRegression(LogisticModel):
     random_state: Any = ignored(default=None)
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None, offset: Data = None) -> Self:
-        """Fits the model to any two labels. `offset` is added to each row's log odds."""
+        """Fits the model. `offset` is added to each row's decision function, and has its shape."""
         self._check_parameters()
         model = self._model(self.l1_ratio)
         if self.penalty is None and self.C not in (1, math.inf):
@@ -191,7 +175,7 @@ class LogisticRegression(LogisticModel):
         sample_weight: Data = None,
         offset: Data = None,
     ) -> "SolutionPath":
-        """The fits along `alphas`, each of which is 1 / C. It predicts the chance of the second class."""
+        """The fits along `alphas`, each of which is 1 / C. It predicts the chances, as `GLM` does."""
         self._check_parameters()
         model, grid = self._model(self.l1_ratio), read_grid(alphas, eps)
         return model._finish_path(self._read(model, X, y, sample_weight, offset), grid)

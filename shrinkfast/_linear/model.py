@@ -7,15 +7,15 @@ import numpy as np
 
 from .._base.estimator import predictions_to_score
 from .._base.frames import is_dask
-from .._base.inputs import as_matrix, as_offsets, as_targets, as_weights
+from .._base.inputs import as_matrix, as_targets, as_weights
 from .._base.parameters import FLAG, ignored, parameter, parameter_group
 from .._base.progress import progress_bar
 from .._base.regressor import Regressor
 from .._base.threads import make_team
 from .._base.types import Data, Fitted, Floats
 from .._data import routes
-from .._data.families import FAMILIES, GAUSSIAN, Family
 from .._data.problem import Problem
+from .._families.base import GAUSSIAN, Family, Observed
 from .._paths.grid import Advance, Grid, read_grid
 from .coefficients import Coefficients
 
@@ -49,16 +49,15 @@ class FamilyPredictor(LinearPredictor):
         squared error without offsets that is R^2."""
         family = self._fitted_family()
         fits, y, sample_weight, offset = predictions_to_score(self, "_linear_predictor", X, y, sample_weight, offset)
-        offsets, n_rows = as_offsets(offset, len(fits)), len(fits)
+        n_rows, classes = len(fits), vars(self).get("classes_")
+        offsets = family.read_offsets(offset, n_rows, family.n_predictors(classes))
         if family.is_quadratic:
             return self._r2(fits, y if offsets is None else (as_targets(y, n_rows)[0].T - offsets).T, sample_weight)
         from .._data.deviance import explained_share
 
-        values = family.read(y, n_rows, False, vars(self).get("classes_")).values
-        return explained_share(family, values, fits, as_weights(sample_weight, n_rows), offsets)
-
-    def _fitted_family(self) -> Family:
-        return FAMILIES[vars(self).get("_family_", GAUSSIAN.name)]
+        values, weights = family.read(y, n_rows, False, classes).values, as_weights(sample_weight, n_rows)
+        observed = Observed(values, weights, offsets, None, family.n_predictors(classes))
+        return explained_share(family, observed, np.ascontiguousarray(np.atleast_2d(fits.T)))
 
 
 @parameter_group
@@ -134,8 +133,10 @@ class LinearModel(Centring, LinearPredictor):
         """A way to follow the path stretch by stretch; None if the default path is complete as it is."""
         return None
 
-    def _review(self, problem: Problem, alpha: float, intercept: Any, coef: Floats) -> None:
-        """Warns if a fit that the user gets, and not only a fold's, is not what it seems."""
+    def _review(self, problem: Problem, alpha: float, intercept: Any, coef: Floats) -> Fitted:
+        """For a fit that the user gets, and not only a fold's: warns if it is not what it seems, and returns any further
+        attributes."""
+        return {}
 
     def _stand_in(self) -> Coefficients:
         """What a scorer is given, once it has a fit's attributes."""
@@ -151,23 +152,31 @@ class LinearModel(Centring, LinearPredictor):
     def _finish(self, problem: Problem) -> Self:
         return self._commit_fit(problem, self._fit(problem))
 
-    def _read(self, X: Data, y: Data, sample_weight: Data, many_targets: bool, offset: Data = None) -> Problem:
-        family = self._family
+    def _read(
+        self, X: Data, y: Data, sample_weight: Data, many_targets: bool, offset: Data = None, strata: Data = None
+    ) -> Problem:
         if is_dask(X):
             from .._data.moments import Moments
 
             self._require_moments_will_do(offset)
             return self._read_moments(Moments.from_dask(X, y, sample_weight, verbose=self.verbose), many_targets)
         matrix, labels = as_matrix(X)
-        n_rows = matrix.shape[0]
-        targets, target_labels, classes = family.read(y, n_rows, many_targets)
-        weights, Y = as_weights(sample_weight, n_rows), targets.reshape(n_rows, -1)
-        settings = labels, targets.ndim == 1, self.fit_intercept, self.standardize, make_team(self.n_jobs)
-        if (offsets := as_offsets(offset, n_rows)) is not None and family.is_quadratic:
+        n_rows, family = matrix.shape[0], self._family
+        response = family.read(y, n_rows, many_targets)
+        if strata is not None:
+            from .._families.cox import in_strata
+
+            response = in_strata(response, strata)
+        family = family.suited_to(response)
+        weights, Y = as_weights(sample_weight, n_rows), response.values.reshape(n_rows, -1)
+        n_predictors = family.n_predictors(response.classes)
+        if (offsets := family.read_offsets(offset, n_rows, n_predictors)) is not None and family.is_quadratic:
             Y = Y - offsets[:, None]
-        problem = Problem(matrix, Y, weights, None, *settings)
-        problem.family, problem.offsets, problem.classes = family, offsets, classes
-        problem.target_labels, problem.n_jobs = target_labels, self.n_jobs
+        # Without an intercept in the loss, centring changes nothing but the rounding.
+        settings = self.fit_intercept or family.has_times, self.standardize, make_team(self.n_jobs)
+        problem = Problem(matrix, Y, weights, None, labels, response.values.ndim == 1, *settings)
+        problem.family, problem.offsets, problem.n_predictors, problem.n_jobs = family, offsets, n_predictors, self.n_jobs
+        _, problem.target_labels, problem.classes, problem.spans, problem.strata = response
         return problem
 
     def _require_moments_will_do(self, offset: Data = None) -> None:

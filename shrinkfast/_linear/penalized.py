@@ -88,6 +88,8 @@ class PenalizedModel(DescentSettings, LinearModel):
             return None
         previous = np.array(self.coef_, dtype=float, ndmin=2)
         fits = previous.shape[1] == problem.n_columns and target < len(previous) and np.isfinite(previous).all()
+        if problem.n_predictors > 1:
+            return previous if fits and len(previous) == problem.n_predictors else None
         return previous[target] if fits else None
 
     def _fit_columns(self, problem: Problem, columns: ColumnSettings, start: Floats | None) -> Fitted:
@@ -95,7 +97,7 @@ class PenalizedModel(DescentSettings, LinearModel):
         return self._fitted(walk, walk.trace(np.array([self.alpha], dtype=float)))
 
     def _fitted(self, walk: DescentWalk, trace: Trace) -> Fitted:
-        trace, convex = self._finished(walk, trace), walk.penalty.convex
+        trace, convex = self._finished(walk, trace), walk.is_convex
         return {
             "coef_": expand(trace.columns, trace.values[0], walk.problem.n_columns),
             "intercept_": trace.intercepts[0],
@@ -117,7 +119,7 @@ class PenalizedModel(DescentSettings, LinearModel):
     def _as_path(self, walk: DescentWalk, trace: Trace) -> "SolutionPath":
         from .._paths.solution_path import SolutionPath
 
-        problem, penalty, trace = walk.problem, walk.penalty, self._finished(walk, trace)
+        problem, trace = walk.problem, self._finished(walk, trace)
         return SolutionPath(
             problem,
             walk.columns,
@@ -126,7 +128,7 @@ class PenalizedModel(DescentSettings, LinearModel):
             trace.values,
             trace.intercepts,
             trace.deviances,
-            dual_gaps=trace.gaps(penalty.convex),
+            dual_gaps=trace.gaps(walk.is_convex),
             n_iter=trace.sweeps,
             budget_terms=self._budget_terms(),
         )
@@ -135,12 +137,13 @@ class PenalizedModel(DescentSettings, LinearModel):
 def smooth_balances(walk: DescentWalk, power: float) -> tuple[Floats, Floats]:
     """For each column that the penalty |b|^power acts on: the alpha at which its slope, at the column's own
     least-squares coefficient, equals the column's pull; and the share of y that the column explains."""
-    problem, gradient = walk.problem, walk.first_gradient()
-    pulls, squares = np.abs(rows.correlations(problem)[0] if gradient is None else gradient), rows.squares(problem)
+    problem, (gradient, curvature) = walk.problem, walk.no_fit()
+    pulls, squares = np.abs(np.atleast_2d(gradient)).max(axis=0), curvature * rows.squares(problem)
+    null = squares[-1] if problem.family.is_quadratic else problem.null_deviances()[0]
     weights = walk.columns.weights(np.arange(problem.n_columns), power)
     used = np.flatnonzero((pulls > 0) & (squares[:-1] > 0) & (weights > 0) & (weights < np.inf))
     sizes = pulls[used] / squares[used]
-    return pulls[used] / (power * weights[used] * sizes ** (power - 1)), pulls[used] * sizes / squares[-1]
+    return pulls[used] / (power * weights[used] * sizes ** (power - 1)), pulls[used] * sizes / null
 
 
 @parameter_group

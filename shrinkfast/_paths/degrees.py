@@ -24,6 +24,8 @@ _GRAM_PER_VALUE = 20  # a stored path may hold this many entries of the Gram mat
 class Degrees(Stored):
     """Calling it gives the df of each point, from `curvatures` that are infinite where a coefficient is not free."""
 
+    multiples: Floats | float = 1.0  # of each point's trace, where several classes share the columns
+
     def __init__(self, problem: Problem, columns: Indices, curvatures: Floats) -> None:
         """Copies what it needs of the data now, as the caller may change X later."""
         self._curvatures, self._source = curvatures, None
@@ -40,7 +42,7 @@ class Degrees(Stored):
         for k, curvatures in enumerate(self._curvatures):
             free = np.flatnonzero(np.isfinite(curvatures))
             df[k] = trace(free, curvatures[free]) if curvatures[free].any() else len(free)
-        return df
+        return np.asarray(self.multiples * df)
 
     def is_worth_storing(self) -> bool:
         """Whether to store the Gram matrix in place of the result."""
@@ -73,7 +75,7 @@ class Degrees(Stored):
         return self._source
 
     def _state(self) -> dict[str, Any]:
-        return {"_curvatures": self._curvatures, "_source": self._stored(), "_rows": None, "_gram": None}
+        return vars(self) | {"_source": self._stored(), "_rows": None, "_gram": None}
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from .._base.types import Floats
-from .._core.model.penalty import ElasticNetPenalty, Penalty
+from .._base.types import Floats, Indices
+from .._core.model.penalty import Penalty
 from .._core.path.loop import entry_alpha
 from .._data import routes
 from .._data.column_settings import ColumnSettings
 from .._data.problem import Problem
-from .._data.solver import Solver
+from .._data.solver import Solver, fit_unpenalized
 from .._data.trace import Trace
 from .grid import USUAL_COUNT, Advance
 from .walk import Walk
@@ -58,8 +58,9 @@ class DescentWalk(Walk):
     ) -> None:
         """`solves` is the number of single fits that its work will be worth."""
         self.model, self.problem, self.columns = model, problem, columns
-        self.penalty, self._starts_cold = model._penalty(columns), start is None
-        is_loose = in_fold and not problem.family.is_quadratic and not self.penalty.has_finite_conjugate
+        self.penalty, self._starts_cold = model._penalty(columns.for_solver(problem)), start is None
+        self.is_convex = self.penalty.convex and problem.family.is_convex
+        is_loose = in_fold and not (problem.family.is_quadratic or self.penalty.has_finite_conjugate)
         self._tol = model.tol * (_FOLD_SLACK if is_loose else 1)
         self._solver = Solver(self.penalty, self._tol, model.max_iter, start, in_fold)
         if self.penalty.is_ridge and start is None and (budget := routes.row_space_budget(problem, solves)) < math.inf:
@@ -83,6 +84,10 @@ class DescentWalk(Walk):
         """The alpha below which the first penalized column enters."""
         if self._top is None:
             self._top = self.entry_alpha(self.penalty)
+            if self.problem.family.has_kink and self._top > 0:
+                from .tied_top import share_of_entry
+
+                self._top *= share_of_entry(self.problem, self.columns, self.model.max_iter)
         return self._top
 
     def entry_alpha(self, penalty: Penalty) -> float:
@@ -93,27 +98,34 @@ class DescentWalk(Walk):
         factors = self.columns.factors
         if factors is None or factors.all():
             return None
-        only_free = ElasticNetPenalty(1, 0, *self.columns._replace(factors=np.where(factors == 0, 0, np.inf)))
-        solver = Solver(only_free, self.model.tol, self.model.max_iter)
-        solver.solve(self.problem, np.ones(1))
-        return solver.gradient(self.problem)
+        return fit_unpenalized(self.problem, self.columns, self.model.tol, self.model.max_iter).gradient(self.problem)
+
+    def no_fit(self) -> tuple[Floats, float]:
+        """The gradient where every penalized coefficient is zero, and about the loss's curvature there."""
+        objective, gradient = self._solver.objective(self.problem), self.first_gradient()
+        return self._by_class(objective.gradient_at_no_fit() if gradient is None else gradient), objective.null_curvature
+
+    def _by_class(self, gradient: Floats) -> Floats:
+        n_classes, p = self.problem.n_predictors, self.problem.n_columns
+        return gradient if n_classes == 1 else gradient[: n_classes * p].reshape(n_classes, p)
 
     def follow(self, alphas: Floats, advance: Advance = None) -> "SolutionPath":
         return self.model._as_path(self, self.trace(alphas, advance, USUAL_COUNT))
 
     def finished(self, path: "SolutionPath") -> "SolutionPath":
-        curvatures = functools.partial(self.penalty.curvatures, path.alphas, path._columns, path._values)
+        curvatures = functools.partial(_curvatures, self.penalty, path.alphas, path._columns, path._values)
         if self.model._has_curvature():
             from .degrees import Degrees
 
-            problem, relative = self.problem, curvatures()
+            problem, (relative, multiples) = self.problem, curvatures()
             if not problem.family.is_quadratic:  # the Hessian is taken as the Gram matrix times the mean curvature
                 relative /= np.array([self._loss_curvatures[alpha] for alpha in path.alphas.tolist()])[:, None]
                 problem = problem.with_data(*problem.rows("df"), problem.weights)
                 problem.prepare(1)
-            path._df = Degrees(problem, path._columns, relative)
+            path._df = degrees = Degrees(problem, path._columns, relative)
+            degrees.multiples = multiples
         else:
-            path._df = lambda: np.isfinite(curvatures()).sum(axis=1, dtype=float)
+            path._df = lambda: _count_free(*curvatures())
         return path
 
     def trace(self, alphas: Floats, advance: Advance = None, expected: int = 1) -> Trace:
@@ -144,7 +156,7 @@ class DescentWalk(Walk):
 
         def message(position: int) -> str:
             k = missed[position]
-            measure, unit = ("duality gap", trace.left[k]) if self.penalty.convex else ("stationarity measure", 1.0)
+            measure, unit = ("duality gap", trace.left[k]) if self.is_convex else ("stationarity measure", 1.0)
             remedy = (
                 "Raise max_iter."
                 if trace.sweeps[k] >= self.model.max_iter
@@ -163,21 +175,21 @@ class DescentWalk(Walk):
 
         problem, last, coef = self.problem, self._solver.last, self._solver.coef(self.problem)
         assert last is not None and coef is not None
-        fit = self.columns, coef, last.deviances[-1], self._solver.gradient(problem)
+        fit = self.columns, coef, last.deviances[-1], self._by_class(self._solver.gradient(problem))
         return Slack(problem, *fit) if problem.family.is_quadratic else LocalSlack(problem, last.intercepts[-1], *fit)
 
     def stride(self) -> int:
         support = self._nonzeros()
         if self._slows_as_alpha_falls():
             return 16
-        if support >= _NEARLY_ALL * self.problem.n_columns or not self._may_become_costly():
+        if support >= _NEARLY_ALL * self._size() or not self._may_become_costly():
             return USUAL_COUNT
         return 16 if 4 * support < _LARGE_SUPPORT else 4 if support < 4 * _LARGE_SIDE else 8
 
     def is_costly(self) -> bool:
         if self._slows_as_alpha_falls():
             return True
-        return _LARGE_SUPPORT <= self._nonzeros() < _NEARLY_ALL * self.problem.n_columns and self._may_become_costly()
+        return _LARGE_SUPPORT <= self._nonzeros() < _NEARLY_ALL * self._size() and self._may_become_costly()
 
     def nbytes(self) -> float:
         problem, support = self.problem, self._nonzeros()
@@ -185,19 +197,23 @@ class DescentWalk(Walk):
             return _BYTES_PER_FREE_COLUMN * support + _BYTES_PER_PAIR * min(support, _LARGE_SIDE) ** 2
         held = 16.0 * problem.n_columns**2 if problem.has_gram else 0
         loaded = 0 if held or problem.is_sparse else 24.0 * problem.n_rows * support
-        return held + loaded + _BYTES_PER_PAIR / (3 if held else 1) * support**2 + 300.0 * problem.n_columns
+        return held + loaded + _BYTES_PER_PAIR / (3 if held else 1) * support**2 + 300.0 * self._size()
 
     def _slows_as_alpha_falls(self) -> bool:
         """Under another loss, ridge on many columns takes more steps the weaker it is."""
-        many = max(_LARGE_SUPPORT, _NEARLY_ALL * self.problem.n_columns)
+        many = max(_LARGE_SUPPORT, _NEARLY_ALL * self._size())
         return not self.problem.family.is_quadratic and self.penalty.has_finite_conjugate and self._nonzeros() >= many
+
+    def _size(self) -> int:
+        """The most nonzeros that a lasso fit can have: no class needs a column that all the others have."""
+        return self.problem.n_columns * max(1, self.problem.n_predictors - 1)
 
     def _nonzeros(self) -> int:
         return 0 if self._solver.last is None else int(np.count_nonzero(self._solver.last.values[-1]))
 
     def _may_become_costly(self) -> bool:
-        side = min(self.problem.n_rows, self.problem.n_columns)
-        return side > _LARGE_SIDE and routes.last_alphas_dominate(self.problem, USUAL_COUNT)
+        side = min(self.problem.n_rows, self._size())
+        return side > _LARGE_SIDE and (self.problem.n_predictors > 1 or routes.last_alphas_dominate(self.problem, USUAL_COUNT))
 
     def _with_small_steps(self, alphas: Floats) -> Floats:
         """The alphas, with others in the gaps between them and below the top, where the model is empty.
@@ -216,3 +232,19 @@ class DescentWalk(Walk):
         if not 0 < sum(map(len, inside)) <= self.model.max_iter:  # each step costs a sweep at least
             return alphas
         return -np.sort(-np.concatenate([alphas, *inside]))
+
+
+def _curvatures(penalty: Penalty, alphas: Floats, columns: Indices, values: Floats) -> tuple[Floats, Floats | float]:
+    """The penalty's at each point and column, infinite unless a coefficient is free; and for several classes, how many
+    free coefficients such a column has on average. Moving those of all classes alike changes nothing."""
+    if values.ndim == 2:
+        return penalty.curvatures(alphas, columns, values), 1.0
+    count, n_classes, width = values.shape
+    stacked = np.ascontiguousarray(values).reshape(count * n_classes, width)
+    each = penalty.curvatures(alphas.repeat(n_classes), columns, stacked).reshape(values.shape)
+    free = np.isfinite(each).sum(axis=1).clip(max=n_classes - 1)
+    return each.min(axis=1), free.sum(axis=1) / np.count_nonzero(free, axis=1).clip(1)
+
+
+def _count_free(curvatures: Floats, multiples: Floats | float) -> Floats:
+    return np.round(multiples * np.isfinite(curvatures).sum(axis=1, dtype=float))

@@ -16,20 +16,17 @@ _NAME_HEIGHT = 0.065  # as a share of the axes
 _NAME_LENGTH = 30
 
 
-def plot_path(path: Any, x: str, ax: "Axes | None") -> "Axes":
+def plot_path(path: Any, x: str, ax: "Axes | None", of_class: Any) -> "Axes":
     """Of a `SolutionPath`."""
     one_of("alpha", "norm", "df").check("x", x)
-    if path.intercepts.ndim > 1:
-        raise ValueError("This path has many targets. Compute the path of one target to plot it.")
+    values, names = _profiles(path, of_class)
     ax = axes_or_new(ax)
-    values = path._values if path._scales is None else path._values * path._scales
     if x == "alpha":
         along, label = path.alphas, "alpha"
     elif x == "df":
         along, label = path.df, "effective degrees of freedom"
     else:
         along, label = np.abs(values).sum(axis=1), "L1 norm of the coefficients"
-    names = [f"x{j}" if path.feature_names is None else path.feature_names[j] for j in path._columns]
     named = np.argsort(-np.abs(values[-1]), kind="stable")[:_NAMED].tolist()
     for i, name in enumerate(names):
         if i in named:
@@ -56,6 +53,26 @@ def plot_path(path: Any, x: str, ax: "Axes | None") -> "Axes":
             usetex=False,
         )
     return ax
+
+
+def _profiles(path: Any, of_class: Any) -> tuple[Floats, list[str]]:
+    """(points, profiles), and their names."""
+    values = path._values if path._scales is None else path._values * path._scales
+    names = [f"x{j}" if path.feature_names is None else path.feature_names[j] for j in path._columns]
+    if values.ndim == 2 and of_class is None:
+        return values, names
+    if values.ndim == 2 or path.classes is None:
+        if of_class is not None:
+            raise ValueError("of_class chooses among the classes of a multinomial path, and this is not one.")
+        raise ValueError("This path has many targets. Compute the path of one target to plot it.")
+    labels = path.classes.tolist()
+    if of_class is not None and of_class not in labels:
+        raise ValueError(f"of_class must be one of {labels}, got {of_class!r}.")
+    shown = [k for k, label in enumerate(labels) if of_class is None or label == of_class]
+    names = names if of_class is not None else [f"{labels[k]}: {name}" for k in shown for name in names]
+    values = values[:, shown].reshape(len(values), len(names))
+    used = np.flatnonzero(values.any(axis=0))
+    return values[:, used], [names[i] for i in used]
 
 
 def _legend_text(name: str) -> str:

@@ -41,6 +41,8 @@ def describe(model: Any) -> str:
         sizes = sizes * np.sqrt(fitted["_variances_"][used])
     shown = np.sort(used[np.argsort(-sizes.max(axis=0), kind="stable")[:_ROWS]])
     names, targets = fitted.get("feature_names_in_", fitted.get("_labels_")), fitted.get("_target_labels_")
+    if targets is None and len(coefs) > 1 and fitted.get("classes_") is not None:
+        targets = [str(label) for label in fitted["classes_"]]
     table = [["", "(intercept)", *(f"x{j}" if names is None else _printable(names[j]) for j in shown)]]
     for k, coef in enumerate(coefs):
         suffix = f" {k if targets is None else _printable(targets[k])}" if len(coefs) > 1 else ""
@@ -48,6 +50,8 @@ def describe(model: Any) -> str:
         if "stderr_" in fitted:
             errors = np.ravel(model.intercept_stderr_)[k], np.atleast_2d(model.stderr_)[k, shown]
             table.append(_column(f"std error{suffix}", *errors))
+    if fitted.get("_family_") == "cox":  # it has no intercept
+        table = [[column[0], *column[2:]] for column in table]
     widths = [max(map(len, column)) for column in table]
     lines.append("")
     for name, *cells in zip(*table, strict=True):

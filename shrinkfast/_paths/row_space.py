@@ -12,7 +12,6 @@ from .._base.types import Floats
 from .._core.model.penalty import ElasticNetPenalty, Penalty
 from .._data import weighted_rows as rows
 from .._data.column_settings import ColumnSettings
-from .._data.deviance import derivatives
 from .._data.prediction import expand
 from .._data.problem import Problem
 from .._data.solver import Solver
@@ -39,10 +38,11 @@ class RowSpaceSolver(Solver):
         self._reduced = None
 
     def gradient(self, problem: Problem) -> Floats:
+        """At the optimum it is the penalty's slope."""
         coef = self.coef(problem)
         assert self.last is not None and coef is not None
-        residuals = derivatives(problem, coef, self.last.intercepts[-1])[1]
-        return np.asarray(rows.correlate(problem, (np.sqrt(rows.shares(problem)) * residuals)[None])[0])
+        weights = self._settings.weights(np.arange(problem.n_columns), 2)
+        return np.ravel(self.last.alphas[-1] * np.where(weights < np.inf, weights, 0) * coef)
 
     def solve(
         self, problem: Problem, alphas: Floats, advance: Callable[[int], object] | None = None, expected: int = 1
@@ -57,8 +57,9 @@ class RowSpaceSolver(Solver):
             self._reduced = self._reduce(problem)
         spectrum, reduced, solver = self._reduced
         trace = solver.solve(reduced, alphas, advance, expected)
-        values = spectrum.combine(expand(trace.columns, trace.values, reduced.n_columns)[:, : spectrum.rank])
-        shifts = np.einsum("kj,j->k", values, rows.centres(problem)[spectrum.columns])
+        coordinates = expand(trace.columns, trace.values, reduced.n_columns).reshape(-1, reduced.n_columns)
+        values = spectrum.combine(coordinates[:, : spectrum.rank]).reshape(*trace.intercepts.shape, len(spectrum.columns))
+        shifts = np.einsum("...j,j->...", values, rows.centres(problem)[spectrum.columns])
         trace = trace._replace(
             columns=spectrum.columns, values=np.ascontiguousarray(values), intercepts=trace.intercepts - shifts
         )
@@ -74,6 +75,6 @@ class RowSpaceSolver(Solver):
         elif spectrum.rank:
             columns.T[:-1] = rows.fits(problem, expand(spectrum.columns, spectrum.whole_basis(), problem.n_columns))
         factors[:-1] = problem.summary().weight / spectrum.squares
-        reduced = problem.with_data(columns, problem.rows("This loss")[1], problem.weights)
-        reduced.family, reduced.offsets = problem.family, problem.offsets
-        return spectrum, reduced, Solver(ElasticNetPenalty(0, 1, factors), self._tol, self._allowed)
+        reduced = problem.with_columns(columns)
+        penalty = ElasticNetPenalty(0, 1, *ColumnSettings(factors, None).for_solver(reduced))
+        return spectrum, reduced, Solver(penalty, self._tol, self._allowed)

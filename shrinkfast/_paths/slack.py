@@ -2,6 +2,7 @@
 
 import functools
 import math
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from .._data.summary import summarize
 
 NEGLIGIBLE = 5e-3  # a share of an error that is not worth a longer grid
 EXACT = 1e-12  # a share of the variance of y under which a fit is exact, for all that its loss can show
-_SATURATED = 1e-3  # a share of the null deviance under which classes are all but separated
+_SATURATED = 1e-3  # a share of the null deviance under which classes are all but separated, or deaths ordered
 _ROUNDING = 1e-13  # of a gradient over its column's norm, as a share of the fit's terms
 _FACTORED_UP_TO = 2000  # columns
 # Squared pivots under these are not pursued: with rows they are rounding error, and moments cannot resolve them.
@@ -25,7 +26,8 @@ _TOGETHER, _TOGETHER_IF_WIDE = 3.0, 1e3
 
 
 class Slack:
-    """Of one fit, given its gradient A'(b - A coef). Each measure is computed when it is first needed."""
+    """Of one fit, given its gradient A'(b - A coef); both have a row for each class, if there are several. Each measure
+    is computed when it is first needed."""
 
     _unit = 1.0  # the loss's Hessian over the problem's Gram matrix
     is_saturated = False  # whether the fit is as close as it is worth following, though not exact
@@ -44,22 +46,27 @@ class Slack:
         squares = rows.squares(problem)
         self._problem, self._coef, self._loss, self._null = problem, coef, loss, self._null_loss(squares)
         gradient = self._gradient() if gradient is None else gradient
-        usable = squares[:-1] > 0
+        usable = np.full(coef.shape, squares[:-1] > 0)
         if settings.factors is not None:
             usable &= settings.factors < np.inf
         if settings.lowers is not None:
             usable &= (coef > settings.lowers) | (gradient > 0)
         if settings.uppers is not None:
             usable &= (coef < settings.uppers) | (gradient < 0)
-        self._columns = np.flatnonzero(usable)
-        self._pulls = gradient[self._columns]
-        self._gains = self._pulls**2 / (self._unit * squares[self._columns])  # of moving each column alone
+        self._columns = np.flatnonzero(np.atleast_2d(usable).any(axis=0))
+        self._pulls = np.atleast_2d(gradient * usable).take(self._columns, axis=1)
+        self._gains = (self._pulls**2).sum(axis=0) / (self._unit * squares[self._columns])  # of moving each column alone
         self.least_gain = float(self._gains.max(initial=0))
-        terms = math.sqrt(self._null) + dot(np.abs(coef), np.sqrt(squares[:-1]))
+        terms = math.sqrt(self._null) + dot(np.abs(np.atleast_2d(coef)).max(axis=0), np.sqrt(self._unit * squares[:-1]))
         self.is_exhausted = self.least_gain <= (_ROUNDING * terms) ** 2  # a smaller alpha changes only rounding error
 
     def _null_loss(self, squares: Floats) -> float:
         return float(squares[-1])
+
+    @property
+    def _noise(self) -> float:
+        """What n columns of noise would gain."""
+        return self._loss
 
     def gains_over(self, amount: float) -> bool:
         """Whether lifting the penalty would take more than that off the mean squared residual."""
@@ -86,14 +93,15 @@ class Slack:
     def leaves_signal(self) -> bool:
         """Whether the columns explain more of the residual than they would of noise. That shows effects that are
         small beside y, but not beside what the others leave of it."""
-        n, p = self._problem.summary().n_rows, len(self._columns)
-        if self.is_exhausted or np.count_nonzero(self._coef) >= n - 1:  # then the residual is only shrinkage
+        n, freedom = self._problem.summary().n_rows, max(1, len(self._pulls) - 1)  # of one column
+        p = freedom * len(self._columns)
+        if self.is_exhausted or np.count_nonzero(self._coef) >= freedom * (n - 1):  # then the residual is only shrinkage
             return False
-        chance = 2 * math.log(p) + 10  # a squared z score that noise reaches in under one problem of 500
-        suspects = self._gains > max(min(chance / n, 0.5), NEGLIGIBLE) * self._loss
+        chance = 2 * math.log(p) + 10 + 2 * (freedom - 1)  # a squared z score that noise reaches in under one problem of 500
+        suspects = self._gains > max(min(chance / n, 0.5), NEGLIGIBLE) * self._noise
         if suspects.any() and (self._problem.X is None or self._holds_beyond_few_rows(suspects, min(chance, n / 8))):
             return True
-        return self._is_factored and self._gain > max((p + math.sqrt(2 * p * chance)) / n, NEGLIGIBLE) * self._loss
+        return self._is_factored and self._gain > max((p + math.sqrt(2 * p * chance)) / n, NEGLIGIBLE) * self._noise
 
     @property
     def _is_factored(self) -> bool:
@@ -122,7 +130,7 @@ class Slack:
         X, Y = problem.rows_for_precision()
         under = summarize(X, Y, spread / spread.max(), None, problem.team, gram=False)
         squares = under.variances[columns] + (under.means[columns] - rows.centres(problem)[columns]) ** 2
-        return bool(((self._pulls[suspects] / self._unit) ** 2 > chance * spread.sum() * squares).any())
+        return bool((((self._pulls[:, suspects] / self._unit) ** 2).sum(axis=0) > chance * spread.sum() * squares).any())
 
     def _residuals(self) -> Floats:
         return np.asarray(rows.residuals(self._problem, self._coef[None])[0])
@@ -138,14 +146,23 @@ class LocalSlack(Slack):
     """Under another loss, from the least squares that stands for it near the fit. `loss` is the mean deviance."""
 
     def __init__(
-        self, problem: Problem, intercept: float, settings: ColumnSettings, coef: Floats, loss: float, gradient: Floats
+        self, problem: Problem, intercept: Any, settings: ColumnSettings, coef: Floats, loss: float, gradient: Floats
     ) -> None:
         from .._data.deviance import linearized
 
         self._null = float(problem.null_deviances()[0])
-        self.is_saturated = problem.family.has_classes and bool(loss <= _SATURATED * self._null)
-        local, self._unit = linearized(problem, coef, intercept)
+        self.is_saturated = (problem.family.has_classes or problem.family.has_times) and bool(loss <= _SATURATED * self._null)
+        local, self._working, self._unit = linearized(problem, coef, intercept)
+        self._has_times = problem.family.has_times
         super().__init__(local, settings, coef, loss, gradient)
 
     def _null_loss(self, squares: Floats) -> float:
         return self._null
+
+    @property
+    def _noise(self) -> float:
+        """Cox's deviance grows with the risk sets, where the noise of a gain does not."""
+        return min(self._loss, 1.0) if self._has_times else self._loss
+
+    def _residuals(self) -> Floats:
+        return self._working

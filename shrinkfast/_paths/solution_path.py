@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from .._base.estimator import read_fitted_columns
-from .._base.inputs import as_offsets
 from .._base.labels import remembered
 from .._base.parameters import number
 from .._base.storage import Stored, require, require_array, require_finite
 from .._base.threads import make_team
 from .._base.types import Array, Data, Floats, Indices
 from .._data.column_settings import ColumnSettings
-from .._data.families import FAMILIES
 from .._data.prediction import expand, predict_from_columns
 from .._data.problem import Problem
+from .._families.base import Family
+from .._families.named import family_of, is_family
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,13 +45,16 @@ class SolutionPath(Stored):
     dual_gaps : (m,); 0 for direct methods, and the stationarity measure for non-convex penalties
     n_iter : (m,) sweeps of coordinate descent, or Newton steps
     feature_names : (p,) or None
+    classes : the sorted labels of a binomial or multinomial y, or None
 
-    For many targets, which ridge and PCR take, there is an axis of targets after the first.
+    For many targets, which ridge and PCR take, there is an axis of targets after the first. A multinomial path has one of
+    classes there, in `coefs` and `intercepts`.
     """
 
     # Of an iterated ridge path: its twin from a decomposition, which is made when `at` first leaves the grid.
     _exact: "SolutionPath | Deferred | None" = None
-    _family = "gaussian"
+    _family: str | Family = "gaussian"
+    classes: Array | None = None
 
     def __init__(
         self,
@@ -82,7 +85,7 @@ class SolutionPath(Stored):
         null = problem.null_deviances()
         self.r2 = 1 - np.divide(losses, null, out=np.sign(losses), where=null > 0)
         if not problem.family.is_quadratic:
-            self._family = problem.family.name
+            self._family, self.classes = problem.family.stored, problem.classes
         self._scales = None if settings.scales is None else settings.scales[columns]
         # The budget of coefficients b is sum _linear |b|^_power + _squared b^2.
         linear, squared, self._power = budget_terms
@@ -152,14 +155,15 @@ class SolutionPath(Stored):
         return self._df
 
     def predict(self, X: Data, offset: Data = None) -> Floats:
-        """(n, m): one column for each point, of what the model's own `predict` gives."""
+        """(n, m), or (n, m, targets or classes): for each point, what the model's own `predict` gives."""
         matrix, labels = read_fitted_columns(X, "SolutionPath", self.n_features, self._labels)
         rows = predict_from_columns(
             matrix, labels, self._columns, self._stacked(), self.intercepts.ravel(), make_team(self._n_jobs)
         )
-        if (offsets := as_offsets(offset, matrix.shape[0])) is not None:
-            rows += offsets
-        return FAMILIES[self._family].mean(rows).T.reshape(matrix.shape[0], *self.intercepts.shape)
+        family, n_rows = family_of(self._family), matrix.shape[0]
+        if (offsets := family.read_offsets(offset, n_rows, self.intercepts[0].size)) is not None:
+            rows.reshape(len(self), -1, n_rows)[:] += offsets.T
+        return family.mean(rows.T.reshape(n_rows, *self.intercepts.shape))
 
     def at(
         self, alpha: float | None = None, *, budget: float | None = None, fraction: float | None = None
@@ -178,16 +182,17 @@ class SolutionPath(Stored):
         if name == "alpha":
             intercept, values = self._at_alpha(value)
         elif self.intercepts.ndim > 1:
-            raise ValueError(f"With many targets each has its own {name}. Ask by alpha, or fit one target.")
+            raise ValueError(f"With many targets or classes each has its own {name}. Ask by alpha, or fit one target.")
         else:
             intercept, values = self._at_budget(value if name == "budget" else value * self._full_budget())
         return intercept, np.array(expand(self._columns, values, self.n_features))
 
-    def plot(self, x: str = "alpha", ax: "Axes | None" = None) -> "Axes":
-        """Draws each coefficient against `x`, which is "alpha", "norm" or "df", and names the largest."""
+    def plot(self, x: str = "alpha", ax: "Axes | None" = None, of_class: Any = None) -> "Axes":
+        """Draws each coefficient against `x`, which is "alpha", "norm" or "df", and names the largest. A multinomial
+        path shows all classes, or the one whose label is `of_class`."""
         from .path_plot import plot_path
 
-        return plot_path(self, x, ax)
+        return plot_path(self, x, ax, of_class)
 
     def _exact_twin(self) -> "SolutionPath":
         assert self._exact is not None
@@ -247,11 +252,13 @@ class SolutionPath(Stored):
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
         columns: Array = self._columns
-        require(self._family in FAMILIES, "the family is unknown")
+        require(is_family(self._family), "the family is unknown")
         require_array(self.alphas, "alphas", self.intercepts.shape[:1])
         if "_values" in state:  # a ridge path of many targets computes them
             require_array(self._values, "coefs", (*self.intercepts.shape, len(columns)))
-        require_array(self.r2, "r2", self.intercepts.shape)
+        require_array(self.r2, "r2", self.intercepts.shape if self.classes is None else self.alphas.shape)
+        if self.classes is not None:
+            require(self.intercepts.shape[1:] in ((), self.classes.shape), "the classes do not fit the intercepts")
         if not isinstance(self._df, Stored):
             require_array(self._df, "df", self.alphas.shape)
         require_array(self._linear, "the budget's weights", columns.shape)

@@ -14,7 +14,7 @@ from .._base.inputs import as_matrix
 from .._base.types import Floats, Indices
 from .._core.runtime.team import Team
 from .._data import routes
-from .._data.deviance import mean_deviances
+from .._data.deviance import mean_deviances, training_deviances
 from .._data.folds import Folds, blocks_of
 from .._data.prediction import predict_from_columns
 from .._data.problem import Problem
@@ -114,26 +114,30 @@ class HeldOut:
             np.add.at(counts, self._test_rows(fold), 1)
         sums /= np.where(counts > 0, counts, np.nan)[:, None, None]
         if self.problem.offsets is not None:
-            sums += self.problem.offsets[:, None, None]
+            sums += self.problem.offsets.reshape(n_rows, 1, -1)
         return self.problem.family.mean(sums).transpose(1, 2, 0)
 
     def errors(self, fold: int, train: Problem, path: SolutionPath) -> Floats:
         """(points,) by the user's measure."""
-        return self._scored(self._test_rows(fold), path, train.team)
+        assert self.scorer is not None
+        rows = self._test_rows(fold)
+        if self.scorer.is_log_loss and len(rows := self._of_known_classes(rows, train)) == 0:
+            return np.zeros(len(path))
+        return self._scored(rows, path, train.team)
+
+    def _of_known_classes(self, rows: Indices, train: Problem) -> Indices:
+        """A class that a fold never saw has an infinite loss at every alpha, which must not decide the choice."""
+        if train.n_predictors == 1:
+            return rows
+        observed = self.problem.observed().take(rows)
+        return rows[(train.observed().class_shares() > 0)[observed.y.astype(np.intp)] & (observed.shares() > 0)]
 
     def _scored(self, rows: Indices, path: SolutionPath, team: Team) -> Floats:
         assert self.scorer is not None
-        if self.scorer.class_score is not None:
-            return self._class_errors(rows, self._predictions(rows, path, team))
+        if self.scorer.own_score is not None:
+            return -self.scorer.own_score(self._predictions(rows, path, team), rows)
         fits = (self._stand_in(rows, *path._point(point), team.size) for point in range(len(path)))
         return self.scorer.errors(fits, rows)
-
-    def _class_errors(self, rows: Indices, fits: Floats) -> Floats:
-        assert self.scorer is not None and self.scorer.class_score is not None
-        problem = self.problem
-        weights = np.ones(len(rows)) if problem.weights is None else problem.weights[rows]
-        odds = fits[:, 0] if problem.offsets is None else fits[:, 0] + problem.offsets[rows]
-        return -self.scorer.class_score(odds, problem.rows("scoring")[1][rows, 0], weights / weights.sum())
 
     def _stand_in(self, rows: Indices, intercept: Any, coef: Floats, n_jobs: int, fits: Floats | None = None) -> Any:
         """A fitted model for the scorer. It adds these rows' offsets, and any `fits`, to what it predicts."""
@@ -151,12 +155,14 @@ class HeldOut:
             np.concatenate([self._test_rows(fold) for fold in self.indices]),
             np.concatenate(predictions, axis=2),
         )
-        if self.scorer.class_score is not None:
-            return self._class_errors(rows, fits)
+        if self.scorer.own_score is not None:
+            return -self.scorer.own_score(fits, rows)
         if self.problem.family.is_quadratic and self.problem.offsets is None:
             return self.scorer.pooled_errors(fits.transpose(2, 0, 1), rows)
-        none = np.zeros(self.problem.n_columns)
-        return self.scorer.errors((self._stand_in(rows, 0.0, none, 1, fit[0]) for fit in fits), rows)
+        none = np.zeros((fits.shape[1], self.problem.n_columns))
+        if fits.shape[1] == 1:
+            return self.scorer.errors((self._stand_in(rows, 0.0, none[0], 1, fit[0]) for fit in fits), rows)
+        return self.scorer.errors((self._stand_in(rows, none[:, 0], none, 1, fit.T) for fit in fits), rows)
 
     def block_errors(self, fold: int, train: Problem, path: SolutionPath) -> Floats | None:
         """Where all folds test the same rows, the first's errors (points, targets or 1, blocks) on parts of them."""
@@ -164,7 +170,7 @@ class HeldOut:
             return None
         blocks = blocks_of(self._test_rows(fold), self.problem.weights)
         if self.scorer is None:
-            return np.stack([self._deviances_on(rows, path, train.team) for rows in blocks], axis=-1)
+            return np.stack([self._deviances_on(rows, fold, train, path) for rows in blocks], axis=-1)
         if self.scorer.needs_pooling(blocks):
             return None
         return np.stack([self._scored(rows, path, train.team) for rows in blocks], axis=-1)[:, None]
@@ -178,10 +184,25 @@ class HeldOut:
             errors, rounding = errors_from_summary(self._parts[fold], train, path)
             if self.problem.X is None or (rounding <= 1e-7 * errors).all():
                 return errors.clip(0)
-        return self._deviances_on(self._test_rows(fold), path, train.team)
+        return self._deviances_on(self._test_rows(fold), fold, train, path)
 
-    def _deviances_on(self, rows: Indices, path: SolutionPath, team: Team) -> Floats:
-        return mean_deviances(self.problem, rows, self._predictions(rows, path, team))
+    def _deviances_on(self, rows: Indices, fold: int, train: Problem, path: SolutionPath) -> Floats:
+        if self.problem.family.has_times:
+            return self._added_deviances(rows, fold, train, path)[:, None]
+        if len(rows := self._of_known_classes(rows, train)) == 0:
+            return np.zeros((len(path), 1))
+        return mean_deviances(self.problem, rows, self._predictions(rows, path, train.team))
+
+    def _added_deviances(self, rows: Indices, fold: int, train: Problem, path: SolutionPath) -> Floats:
+        """What those rows add to the deviance of the training rows (Verweij and van Houwelingen, 1993). By themselves
+        they may have no partial likelihood."""
+        assert self._folds is not None
+        added = np.bincount(rows, None if self.problem.weights is None else self.problem.weights[rows], self.problem.n_rows)
+        trained = self._folds.train_weights(fold, self.problem.weights)
+        both = self.problem.reweighted(lambda: trained + added, None, train.team)
+        after = training_deviances(both, path._columns, path._values, path.intercepts)
+        before = (1 - path.r2) * train.null_deviances()[0]
+        return np.asarray(after + (after - before) * (trained.sum() / added.sum()))
 
     def _test_rows(self, fold: int) -> Indices:
         assert self._folds is not None

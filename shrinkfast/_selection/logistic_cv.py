@@ -11,6 +11,7 @@ from .._base.parameters import FLAG, NONE, each, estimator, integer, number, one
 from .._base.types import Array, Data, Fitted, Floats
 from .._data.folds import CV_DOC
 from .._data.problem import Problem
+from .._families.base import Observed
 from .._linear.logistic import C_VALUE, PENALTY, PENALTY_DOC, LogisticModel
 from .._linear.model import LinearModel
 from .curve import SelectionRule
@@ -97,10 +98,10 @@ class LogisticRegressionCV(Scored, SelectionRule, LogisticModel):
         if self.scoring is None:
             return super().score(X, y, sample_weight, offset)
         if isinstance(self.scoring, str) and self.scoring in CLASS_SCORES:
-            odds = self.decision_function(X, offset)
-            second, weights = encode(as_labels(y, len(odds)), self.classes_), as_weights(sample_weight, len(odds))
-            shares = np.full(len(odds), 1 / len(odds)) if weights is None else weights / weights.sum()
-            return float(CLASS_SCORES[self.scoring](odds[None], second, shares)[0])
+            scores = self.decision_function(X, offset)
+            predictors, codes = np.atleast_2d(scores.T), encode(as_labels(y, len(scores)), self.classes_)
+            rows = Observed(codes.astype(float), as_weights(sample_weight, len(scores)), n_predictors=len(predictors))
+            return float(CLASS_SCORES[self.scoring](predictors[None], rows)[0])
         scorer, model = self.scoring, copy.copy(self)
         if isinstance(scorer, str):
             from sklearn.metrics import get_scorer
@@ -134,18 +135,19 @@ class LogisticRegressionCV(Scored, SelectionRule, LogisticModel):
                 np.broadcast_to(tried, (len(ratios), tried.shape[1]))[share, best].mean(),
                 np.take(ratios, share).mean(),
             )
-            fitted |= {"coef_": average[:-2], "intercept_": average[-2], "dual_gap_": np.float64(np.nan)}
+            fitted |= {"coef_": average[:, :-2], "intercept_": average[:, -2], "dual_gap_": np.float64(np.nan)}
         if Cs is not None:  # in the order given
             order = np.argsort(np.argsort(Cs, kind="stable"))
             fits, scores, tried = fits[:, order], scores[:, order], np.array([Cs], float)
         fitted |= {"Cs_": tried[0] if len(tried) == 1 else tried, "l1_ratios_": np.array(ratios)}
-        coefs, steps = fits[..., : problem.n_columns + self.fit_intercept], fits[..., -1].astype(int)
+        coefs, steps = fits[..., : problem.n_columns + self.fit_intercept], fits[..., 0, -1].astype(int)
         if not self.use_legacy_attributes:
-            by_share = {"coefs_paths_": coefs.swapaxes(1, 2)[..., None, :], "scores_": scores.swapaxes(1, 2)}
+            by_share = {"coefs_paths_": coefs.swapaxes(1, 2), "scores_": scores.swapaxes(1, 2)}
             return fitted | by_share | {"n_iter_": steps.swapaxes(1, 2), "C_": float(C), "l1_ratio_": float(ratio)}
         if self.l1_ratios is None or isinstance(self.l1_ratios, str):
             coefs, scores, steps = coefs[:, :, 0], scores[:, :, 0], steps[:, :, 0]
         assert problem.classes is not None
-        second = problem.classes.tolist()[1]
-        by_class = {"coefs_paths_": {second: coefs}, "scores_": {second: scores}, "n_iter_": steps[None]}
-        return fitted | by_class | {"C_": np.array([C]), "l1_ratio_": np.array([ratio])}
+        labels = problem.classes.tolist()[-problem.n_predictors :]
+        paths = {label: coefs[..., k, :] for k, label in enumerate(labels)}
+        by_class = {"coefs_paths_": paths, "scores_": dict.fromkeys(labels, scores), "n_iter_": steps[None]}
+        return fitted | by_class | {"C_": np.full(len(labels), C), "l1_ratio_": np.full(len(labels), ratio)}

@@ -1,15 +1,16 @@
 """`PathCV`, and the scikit-learn-shaped fronts for the lasso and the elastic net."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from .._base.parameters import NONE, Allowed, each, estimator, ignored, integer, number, parameter, parameter_group
-from .._base.types import Fitted
+from .._base.types import Data, Fitted
 from .._data.column_settings import Bounds
 from .._linear.lasso import ElasticNet, Lasso
 from .._linear.model import LinearModel
 from .._linear.penalized import DescentSettings
+from .._linear.survival import SurvivalPredictor, refuse_strata
 from .._paths.grid import ALPHAS, EPS, EPS_DOC, Grid, read_grid
 from .front import Front
 from .held_out import HeldOut
@@ -42,7 +43,7 @@ class GridOfAlphas(PathSearch):
 
 
 @estimator
-class PathCV(GridOfAlphas):
+class PathCV(SurvivalPredictor, GridOfAlphas):
     """Tunes any linear model by cross-validation along its path.
 
     Everything that the model estimates, such as standardization or an initial fit, is redone in each fold.
@@ -55,6 +56,19 @@ class PathCV(GridOfAlphas):
         "The model to tune. None is `Lasso()`.", NONE | _MODEL, default=None, kw_only=False
     )
     grid: dict[str, Any] | None = parameter("More axes, such as {'l1_ratio': [0.5, 1]}.", NONE | _AXES, default=None)
+
+    def fit(
+        self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None, offset: Data = None, strata: Data = None
+    ) -> Self:
+        """Cross-validates, and keeps the chosen fit on all rows. Rows of one of `groups` share a fold, `offset` is added
+        to each row's linear predictor, and `strata` are those of `CoxRegression`."""
+        if strata is not None and not self._checked_model()._family.has_times:
+            refuse_strata(strata)
+        return self._fit(X, y, sample_weight, groups, offset, strata)
+
+    @property
+    def _needs_positive_y(self) -> bool:
+        return getattr(self.model, "_needs_positive_y", False)
 
     @property
     def penalty(self) -> str | None:
@@ -73,6 +87,8 @@ class PathCV(GridOfAlphas):
 
     def _axes(self) -> dict[str, list[Any]]:
         fixed = {"alpha", "budget", "df", "n_components", "fit_intercept", "standardize"} & set(self.grid or {})
+        if of_loss := {"family", "link", "power", "quantile", "ties"} & set(self.grid or {}):
+            raise ValueError(f"grid cannot tune {sorted(of_loss)}: the deviances of different losses do not compare.")
         if fixed:
             raise ValueError(
                 f"grid cannot tune {sorted(fixed)}. The path covers the strength of the penalty (pass alphas=), and "

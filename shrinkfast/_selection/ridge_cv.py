@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._base.parameters import FLAG, NONE, each, estimator, ignored, number, parameter
+from .._base.parameters import FLAG, NONE, each, estimator, ignored, number, parameter, parameter_group
 from .._base.types import Data, Fitted, Floats
 from .._data import routes
 from .._data.column_settings import ColumnSettings
@@ -30,16 +30,9 @@ _FOLDS = 5  # in place of leave-one-out, where X is too large to decompose
 _KEPT_ERRORS = 2**18  # up to this many, the curve keeps each row's error even if not asked to
 
 
-@estimator
-class RidgeCV(RidgeSettings, Front):
-    """Ridge, with alpha chosen by exact leave-one-out, by generalized cross-validation, or by folds.
-
-    Leave-one-out and GCV standardize once, on all rows. They keep `cv_curve_.fold_errors`, which has a fold for each
-    row, for small data or with `store_cv_results`.
-
-    It has the fitted attributes of `PathCV`, and `best_score_`: the negative of the chosen error. With
-    `alpha_per_target`, the alphas are arrays and `cv_curve_` is a list.
-    """
+@parameter_group
+class RidgeGrid:
+    """What `RidgeCV` and `RidgeClassifierCV` share."""
 
     alphas: Any = parameter(
         "The alphas to try, or a single one. None takes 100 or more that span the spectrum of X.",
@@ -58,12 +51,25 @@ class RidgeCV(RidgeSettings, Front):
         EPS,
         default=None,
     )
-    alpha_per_target: bool = parameter("Choose an alpha for each target.", FLAG, default=False)
     store_cv_results: bool = parameter(
         "Keep in `cv_results_` each row's weighted squared error, or with `scoring` its prediction.",
         FLAG,
         default=False,
     )
+
+
+@estimator
+class RidgeCV(RidgeGrid, RidgeSettings, Front):
+    """Ridge, with alpha chosen by exact leave-one-out, by generalized cross-validation, or by folds.
+
+    Leave-one-out and GCV standardize once, on all rows. They keep `cv_curve_.fold_errors`, which has a fold for each
+    row, for small data or with `store_cv_results`.
+
+    It has the fitted attributes of `PathCV`, and `best_score_`: the negative of the chosen error. With
+    `alpha_per_target`, the alphas are arrays and `cv_curve_` is a list.
+    """
+
+    alpha_per_target: bool = parameter("Choose an alpha for each target.", FLAG, default=False)
     gcv_mode: str | None = ignored(default=None)
 
     _tuned = Ridge

@@ -21,7 +21,7 @@ class Scores(NamedTuple):
     errors: Floats  # (points, folds) by `scoring`, or (points, 1) if it pools the folds
     block_errors: Floats | None  # (points, targets or 1, blocks) of the test rows, if there is only one set of them
     predictions: Floats | None  # (points, targets, rows)
-    fold_fits: Floats | None  # (points, folds, columns + 2): the coefficients, the intercept and the solver's steps
+    fold_fits: Floats | None  # (points, folds, predictors, columns + 2): the coefficients, the intercept and the solver's steps
 
     @staticmethod
     def joined(stretches: Sequence["Scores"]) -> "Scores":
@@ -75,7 +75,7 @@ def score_paths(
             held_out.errors(fold, train, path) if by_folds else deviances.mean(axis=1),
             held_out.block_errors(fold, train, path),
             held_out.predictions(fold, path, train.team) if keep_predictions or held_out.pools else None,
-            np.column_stack([path.coefs, path.intercepts, path.n_iter]) if held_out.keeps_fits else None,
+            _fits(path) if held_out.keeps_fits else None,
         )
 
     def score_fold(fold: int, train: Problem) -> list[tuple[Floats | None, ...]]:
@@ -92,3 +92,9 @@ def score_paths(
         fold_fits = np.stack(fits, axis=1) if held_out.keeps_fits else None
         scores.append(Scores(path, np.stack(deviances, axis=-1), table, blocks[0], assembled, fold_fits))
     return scores
+
+
+def _fits(path: SolutionPath) -> Floats:
+    intercepts = path.intercepts.reshape(len(path), -1, 1)
+    steps = np.broadcast_to(path.n_iter[:, None, None], intercepts.shape)
+    return np.concatenate([path.coefs.reshape(len(path), -1, path.n_features), intercepts, steps], axis=2)

@@ -12,14 +12,17 @@ from .._base.regressor import Regressor, r2_score
 from .._base.types import Array, Data, Floats, Indices, Matrix
 
 
+_ROW_MEANS = "accuracy", "neg_brier_score", "neg_log_loss"  # these are defined on any fold, however small
+
+
 @parameter_group
 class Scored:
     """The measure that a search minimizes."""
 
     scoring: Any = parameter(
-        "None is the mean squared error, or the family's deviance. Otherwise 'neg_mean_absolute_error', 'r2', for "
-        "classes 'accuracy', 'roc_auc', 'neg_log_loss' or 'neg_brier_score', any other of scikit-learn's scorer "
-        "names, or a function (model, X, y) whose higher values are better.",
+        "None is the mean squared error, or the family's deviance. Otherwise 'neg_mean_absolute_error', 'r2', "
+        "'concordance', for classes 'accuracy', 'roc_auc', 'neg_log_loss' or 'neg_brier_score', any other of "
+        "scikit-learn's scorer names, or a function (model, X, y) whose higher values are better.",
         NONE | CALLABLE | Allowed("the name of a scorer", lambda v: isinstance(v, str)),
         default=None,
     )
@@ -39,6 +42,7 @@ class Scorer:
     """A measure other than the deviance, on the rows of one fit. `given` is X and y as they came."""
 
     make_model: Callable[[], Any]  # that stands for a fold's fit, if the search has a linear one
+    n_predictors = 1  # of each row
 
     def __init__(
         self,
@@ -47,16 +51,15 @@ class Scorer:
         X: Matrix,
         y: Array,
         weights: Floats | None,
-        class_score: Callable[[Floats, Floats, Floats], Floats] | None = None,
-        is_mean_over_rows: bool = False,
+        own_score: Callable[[Floats, Indices], Floats] | None = None,
     ) -> None:
-        """`class_score` computes it from log odds, where no model need be asked."""
+        """`own_score` computes it from some rows' fits (points, predictors, rows), where no model need be asked."""
         self._scoring, self._given, self._X, self._y, self._weights = scoring, given, X, y, weights
-        self.class_score, self._is_mean_over_rows = class_score, is_mean_over_rows
+        self.own_score, self.is_log_loss = own_score, own_score is not None and scoring == "neg_log_loss"
         self._function: Callable[..., float] = (
             _OWN[scoring] if isinstance(scoring, str) and scoring in _OWN else scoring
         )
-        if isinstance(self._function, str) and class_score is None:
+        if isinstance(self._function, str) and own_score is None:
             from sklearn.metrics import get_scorer
 
             self._function = get_scorer(scoring)
@@ -65,9 +68,12 @@ class Scorer:
 
     def needs_pooling(self, tests: Iterable[Indices]) -> bool:
         """Whether these folds must be scored together: R^2 and its like say nothing of one row, or of one value."""
-        if not isinstance(self._scoring, str) or self._scoring.startswith("neg_mean_") or self._is_mean_over_rows:
+        if not isinstance(self._scoring, str) or self._scoring.startswith("neg_mean_") or self._scoring in _ROW_MEANS:
             return False
-        return any(len(y) and (y == y[0]).all() for y in (self._y[self._weighed(test)] for test in tests))
+        used = filter(len, map(self._weighed, tests))
+        if self.own_score is not None:
+            return any(np.isnan(self.own_score(np.zeros((1, self.n_predictors, len(rows))), rows)[0]) for rows in used)
+        return any((y == y[0]).all() for y in (self._y[rows] for rows in used))
 
     def errors(self, models: Iterable[Regressor], rows: Indices) -> Floats:
         """Each model's negative score on some rows; NaN where the scorer has none."""

@@ -1,5 +1,6 @@
 """Cross-validation over any model that has a path."""
 
+import functools
 import itertools
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,7 +10,7 @@ from .._base.errors import ConvergenceWarning, warn
 from .._base.frames import is_dask
 from .._base.parameters import FLAG, parameter, parameter_group
 from .._base.progress import progress_bar
-from .._base.types import Array, Data, Fitted, Floats
+from .._base.types import Array, Data, Fitted, Floats, Indices
 from .._data.folds import CV_DOC, DEFAULT_FOLDS, make_folds
 from .._data.problem import Problem
 from .._linear.model import FamilyPredictor, LinearModel
@@ -18,7 +19,7 @@ from .._paths.slack import EXACT, NEGLIGIBLE
 from .._paths.solution_path import SolutionPath
 from .curve import CVCurve, SelectionRule
 from .held_out import HeldOut
-from .measures import CLASS_SCORES, MEANS_OVER_ROWS
+from .measures import Score, own_score
 from .open_grid import FINE, OpenGrid, Spacing
 from .scores import Scores, score_paths
 from .scoring import Scored, Scorer, error_name, is_squared_error
@@ -57,11 +58,14 @@ class PathSearch(Scored, SelectionRule, FamilyPredictor):
     def fit(self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None, offset: Data = None) -> Self:
         """Cross-validates, and keeps the chosen fit on all rows. Rows of one of `groups` share a fold, and `offset` is
         added to each row's linear predictor."""
+        return self._fit(X, y, sample_weight, groups, offset)
+
+    def _fit(self, X: Data, y: Data, sample_weight: Data, groups: Data, offset: Data, strata: Data = None) -> Self:
         model = self._checked_model()
         if is_dask(X):
             model._require_moments_will_do(offset)
             return self.fit_moments(self._dask_moments(X, y, sample_weight, groups))
-        problem = model._read(X, y, sample_weight, self._many_targets, offset)
+        problem = model._read(X, y, sample_weight, self._many_targets, offset, strata)
         return self._commit_fit(
             problem, self._search_rows(model, problem, groups, self._scorer(model, problem, (X, y)))
         )
@@ -73,15 +77,16 @@ class PathSearch(Scored, SelectionRule, FamilyPredictor):
         X, Y = problem.rows("scoring")
         if problem.family.is_quadratic and problem.offsets is not None:
             Y = Y + problem.offsets[:, None]
-        name = self.scoring if problem.family.has_classes and isinstance(self.scoring, str) else ""
-        y = self._scored_targets(problem, Y[:, 0] if problem.flat else Y)
-        scorer = Scorer(self.scoring, given, X, y, problem.weights, CLASS_SCORES.get(name), name in MEANS_OVER_ROWS)
-        scorer.make_model = model._stand_in
+        y = np.asarray(given[1]) if problem.family.has_times else self._scored_targets(problem, Y[:, 0] if problem.flat else Y)
+        score = own_score(problem.family, self.scoring) if problem.n_targets == 1 else None
+        on_rows = None if score is None else functools.partial(_score_rows, score, problem, Y[:, 0])
+        scorer = Scorer(self.scoring, given, X, y, problem.weights, on_rows)
+        scorer.make_model, scorer.n_predictors = model._stand_in, problem.n_predictors
         return scorer
 
     def _scored_targets(self, problem: Problem, y: Floats) -> Array:
         """y as a scorer should see it."""
-        return y
+        return y if problem.classes is None or problem.n_predictors == 1 else problem.classes[y.astype(np.intp)]
 
     def fit_moments(self, moments: "Moments") -> Self:
         """Cross-validates over the folds that `moments` was built with."""
@@ -122,7 +127,7 @@ class PathSearch(Scored, SelectionRule, FamilyPredictor):
             groups,
             shuffle=self.shuffle,
             random_state=self.random_state,
-            by_class=problem.family.has_classes,
+            classes=problem.family.fold_labels(Y[:, 0]),
         )
         return self._search(model, HeldOut(problem, folds, None, model._prefers_gram(problem, len(folds) + 1), scorer))
 
@@ -142,9 +147,9 @@ class PathSearch(Scored, SelectionRule, FamilyPredictor):
             each._check_parameters()
         with progress_bar(self.verbose, "fold", len(held_out.indices)) as advance:
             fitted = self._choose(held_out, settings, self._score(models, held_out, advance))
-        if held_out.problem.family.has_classes:
+        if not held_out.problem.family.is_quadratic:
             best = model._with(**{name: fitted["best_params_"][name] for name in axes})
-            best._review(held_out.problem, fitted["alpha_"], fitted["intercept_"], fitted["coef_"])
+            fitted |= best._review(held_out.problem, fitted["alpha_"], fitted["intercept_"], fitted["coef_"])
         return fitted
 
     def _score(self, models: list[LinearModel], held_out: HeldOut, advance: Advance) -> list[Scores]:
@@ -218,7 +223,11 @@ class PathSearch(Scored, SelectionRule, FamilyPredictor):
             [score.deviances.mean(axis=1) for score in shown], (*shape, len(path), -1)
         )
         if predictions is not None:
-            fitted["oof_predictions_"] = (
-                predictions[:, 0].T if held_out.problem.flat else predictions.transpose(2, 0, 1)
-            )
+            is_flat = held_out.problem.flat and held_out.problem.n_predictors == 1
+            fitted["oof_predictions_"] = predictions[:, 0].T if is_flat else predictions.transpose(2, 0, 1)
         return fitted
+
+
+def _score_rows(score: Score, problem: Problem, y: Floats, fits: Floats, rows: Indices) -> Floats:
+    observed = problem.observed()._replace(y=y).take(rows)
+    return score(fits if observed.offsets is None else fits + observed.offsets.T, observed)

@@ -6,7 +6,7 @@ import numpy as np
 
 import shrinkfast as sf
 from tests import oracles
-from tests.losses.truth import LogisticTruth
+from tests.stress import losses
 from tests.stress.problems import generate
 
 KKT = 1e-9
@@ -104,27 +104,6 @@ def ridge(rng, X, y, weights, settings, truth):
     assert truth.intercept_error(intercept, coef) < 1e-13
 
 
-def logistic(rng, X, y, weights, settings, truth):
-    p, labels = X.shape[1], y > np.median(y)
-    if len(np.unique(labels if weights is None else labels[weights > 0])) < 2:
-        return
-    options = {"l1_ratio": rng.choice([1, 1, 0.5, 0])} | settings
-    if rng.random() < 0.3:
-        options["penalty_factor"] = rng.choice([0.01, 0.5, 1, 1, 3, np.inf], p)
-    if rng.random() < 0.2:
-        reach = 1 / np.where(truth.norms > 0, truth.norms, 1).astype(float)
-        options["bounds"] = -rng.choice([0, 0.1, 1e3], p) * reach, rng.choice([0, 0.1, 1e3, 1e3], p) * reach
-    offset = rng.choice([1, 10]) * rng.normal(size=len(y)) if rng.random() < 0.2 else None
-    top = float(np.median(truth.norms / truth.scales)) ** (2 if options["l1_ratio"] == 0 else 1) or 1.0
-    alphas = (
-        top * np.geomspace(1, rng.choice([1e-2, 1e-5]), 20) if rng.random() < 0.5 else [top * 10.0 ** -rng.integers(6)]
-    )
-    path = sf.GLM("binomial", **options).path(X, labels, alphas=alphas, sample_weight=weights, offset=offset)
-    truth = LogisticTruth(X, labels, weights, offset, **options)
-    for k in {len(path) // 2, len(path) - 1}:
-        truth.check(path.alphas[k], path.intercepts[k], path.coefs[k], path.dual_gaps[k])
-
-
 def composite(rng, X, y, weights, settings, truth):
     """Models that are built from the solvers above must finish with finite numbers, or say why not."""
     model = [
@@ -150,7 +129,7 @@ def composite(rng, X, y, weights, settings, truth):
         assert not hasattr(model, "cv_curve_") or np.isfinite(model.cv_curve_.mean).all()
 
 
-CHECKS = [elastic_net, no_penalty, budget, lars, stepwise, other_penalties, ridge, logistic, composite]
+CHECKS = [elastic_net, no_penalty, budget, lars, stepwise, other_penalties, ridge, *losses.CHECKS, composite]
 
 
 def run(check, seed):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.oracles import Truth
-from tests.stress import checks
+from tests.stress import checks, losses
 from tests.stress.problems import generate
 
 FOUND = {
@@ -23,7 +23,7 @@ FOUND = {
 def test_answers_are_certified(check):
     warned = [
         seed
-        for seed in [*FOUND[check.__name__], *range(100 if check is checks.logistic else 250)]
+        for seed in [*FOUND.get(check.__name__, []), *range(60 if check in losses.CHECKS else 250)]
         if checks.run(check, seed)
     ]
     for seed in warned:  # only a direction that is lost in rounding error excuses a warning

@@ -136,6 +136,19 @@ SF_INLINE vec SF(larger)(vec a, vec b) {
 #endif
 }
 
+/* Lane by lane, a < b ? a : b. */
+SF_INLINE vec SF(smaller)(vec a, vec b) {
+#if SF_BYTES == 64
+    return _mm512_min_pd(a, b);
+#elif SF_BYTES == 32
+    return _mm256_min_pd(a, b);
+#elif SF_DISPATCH
+    return _mm_min_pd(a, b);
+#else
+    return -SF(larger)(-a, -b);
+#endif
+}
+
 /* Lane by lane, a >= b ? yes : no. */
 SF_INLINE vec SF(where_at_least)(vec a, vec b, vec yes, vec no) {
 #ifdef __GNUC__
@@ -158,4 +171,22 @@ SF_INLINE vec SF(power_of_two)(vec rounded) {
     bits = (bits + 1023) << 52;
     memcpy(&rounded, &bits, sizeof bits);
     return rounded;
+}
+
+/* Splits positive, normal x as 2^k times a number from sqrt(1/2) to sqrt(2), which it returns. */
+SF_INLINE vec SF(mantissa)(vec x, vec *k) {
+#ifdef __GNUC__
+    uint64_t __attribute__((vector_size(SF_BYTES))) bits, exponent;
+#else
+    uint64_t bits, exponent;
+#endif
+    const uint64_t one = 0x3ff0000000000000, root_of_half = 0x3fe6a09e667f3bcd, two_to_52 = 0x4330000000000000;
+    memcpy(&bits, &x, sizeof bits);
+    bits += one - root_of_half;
+    exponent = (bits >> 52) | two_to_52;
+    bits = (bits << 12 >> 12) + root_of_half;
+    memcpy(k, &exponent, sizeof bits);
+    memcpy(&x, &bits, sizeof bits);
+    *k -= 4503599627370496.0 + 1023;
+    return x;
 }

@@ -36,9 +36,9 @@ typedef struct {
     double *values, *residuals, *curvatures;
 } Rows;
 
-/* Weighted sums of those, with |residual|, residual^2, that over the curvature, and curvature^2. */
+/* Weighted sums of those, with |residual|, residual^2, that over the curvature, curvature^2, and capped values. */
 typedef struct {
-    double value, residual, curvature, size, square, pearson, stiffness;
+    double value, residual, curvature, size, square, pearson, stiffness, bulk;
 } Tally;
 
 typedef struct {
@@ -64,7 +64,14 @@ typedef struct {
     void (*unbundle)(const double *, ptrdiff_t, ptrdiff_t, double *, ptrdiff_t);
     void (*predictors)(const double *, const double *, const double *, double, ptrdiff_t, double *);
     void (*logistic)(const double *, const double *, ptrdiff_t, Rows);
-    void (*tally)(const double *, Rows, ptrdiff_t, double *, Tally *);
+    void (*tweedie)(const double *, const double *, double, const double *, ptrdiff_t, Rows);
+    void (*huber)(const double *, double, const double *, ptrdiff_t, Rows);
+    void (*softmax)(const double *, double *, ptrdiff_t, ptrdiff_t, ptrdiff_t, Rows);
+    void (*tally)(const double *, Rows, ptrdiff_t, double, double *, Tally *);
+    void (*exponentiate)(double *, ptrdiff_t);
+    double (*largest_size)(const double *, ptrdiff_t);
+    void (*flow)(const int32_t *, const int32_t *, const double *, ptrdiff_t, ptrdiff_t, double *);
+    void (*hazards)(const double *, ptrdiff_t, double *, double *);
 } Kernels;
 
 #endif

@@ -16,10 +16,14 @@ SF_INLINE vec SF(numbers)(const void *line, ptrdiff_t k, const int single) {
 #include "products.h"
 #include "passes.h"
 #include "sparse.h"
+#include "elementary.h"
 #include "losses.h"
+#include "risk_sets.h"
 
 static const Kernels SF(kernels) = {
     SF(dots),       SF(combine),     SF(dot),          SF(axpy),        SF(rotate),      SF(pack),
     SF(sums_along), SF(sums_across), SF(worst_excess), SF(count_above), SF(sparse_dots), SF(sparse_combine),
-    SF(transpose),  SF(bundle),      SF(unbundle),     SF(predictors),  SF(logistic),    SF(tally),
+    SF(transpose),  SF(bundle),      SF(unbundle),     SF(predictors),  SF(logistic),    SF(tweedie),
+    SF(huber),      SF(softmax),     SF(tally),        SF(exponentiate), SF(largest_size), SF(flow),
+    SF(hazards),
 };

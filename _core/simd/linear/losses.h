@@ -8,24 +8,6 @@ SF_FUNCTION void SF(predictors)(const double *fits, const double *scales, const 
     for (ptrdiff_t k = length; k % LANES; k++) out[k] = 0;
 }
 
-/* exp(x) for -700 <= x <= 0, to an ulp or two: x = k log(2) + r, and Taylor's series in r. */
-SF_INLINE vec SF(exp_of_negative)(vec x) {
-    vec rounded = x * 1.4426950408889634 + SF_ROUNDER, k = rounded - SF_ROUNDER;
-    vec r = (x - k * 6.93147180369123816490e-01) - k * 1.90821492927058770002e-10, r2 = r * r, r4 = r2 * r2;
-    vec low = (1. / 2 + r * (1. / 6)) + r2 * (1. / 24 + r * (1. / 120));
-    vec middle = (1. / 720 + r * (1. / 5040)) + r2 * (1. / 40320 + r * (1. / 362880));
-    vec high = (1. / 3628800 + r * (1. / 39916800)) + r2 * (1. / 479001600 + r * (1. / 6227020800.));
-    return (1 + (r + r2 * (low + r4 * (middle + r4 * high)))) * SF(power_of_two)(rounded);
-}
-
-/* log((1 + z) / (1 - z)) for |z| <= 0.172, by its series. */
-SF_INLINE vec SF(log_ratio)(vec z) {
-    vec s = z * z, s2 = s * s, s4 = s2 * s2;
-    vec low = (2. / 3 + s * (2. / 5)) + s2 * (2. / 7 + s * (2. / 9));
-    vec middle = (2. / 11 + s * (2. / 13)) + s2 * (2. / 15 + s * (2. / 17));
-    return z * (2 + s * (low + s4 * (middle + s4 * (2. / 19))));
-}
-
 /* Everything is written in the chance q of the less likely outcome, which keeps its digits however small it is.
    Beyond a predictor of 300 it stays at exp(-300), so that its square is still a normal number. */
 SF_FUNCTION void SF(logistic)(const double *y, const double *predictors, ptrdiff_t length, Rows out) {
@@ -33,7 +15,7 @@ SF_FUNCTION void SF(logistic)(const double *y, const double *predictors, ptrdiff
     /* Two short loops keep more vectors in flight than one long one. */
     for (ptrdiff_t k = 0; k < length; k += LANES) {
         vec eta = SF(load)(predictors + k);
-        SF(store)(out.values + k, SF(exp_of_negative)(SF(larger)(-SF(larger)(eta, -eta), SF(splat)(-300))));
+        SF(store)(out.values + k, SF(exp)(SF(larger)(-SF(larger)(eta, -eta), SF(splat)(-300))));
     }
     for (ptrdiff_t k = 0; k < length; k += LANES) {
         vec eta = SF(load)(predictors + k), observed = SF(load)(y + k), size = SF(larger)(eta, -eta);
@@ -49,10 +31,68 @@ SF_FUNCTION void SF(logistic)(const double *y, const double *predictors, ptrdiff
     }
 }
 
+/* Tweedie's deviance under a log link. `terms` are log(y), or 0 at y = 0, for the powers 1 and 2, and otherwise what
+   makes the least value zero. Where the loss is concave, the curvature is a tenth of its expectation. */
+SF_FUNCTION void SF(tweedie)(const double *y, const double *terms, double power, const double *predictors,
+                             ptrdiff_t length, Rows out) {
+    const double least = power < 1 || power > 2 ? 0.1 : 0, rising = 2 - power, falling = 1 - power;
+    const double over_rising = rising ? 1 / rising : 0, over_falling = falling ? 1 / falling : 0;
+    for (ptrdiff_t k = 0; k < length; k += LANES) {
+        vec eta = SF(load)(predictors + k), observed = SF(load)(y + k), term = SF(load)(terms + k);
+        vec up = rising ? SF(bounded_exp)(rising * eta) : SF(splat)(1);
+        vec down = falling ? observed * SF(bounded_exp)(falling * eta) : observed;
+        vec value = !falling ? (up - down) - down * (eta - term)
+                    : !rising ? (down - up) + (eta - term)
+                              : up * over_rising - down * over_falling + term;
+        SF(store)(out.values + k, value);
+        SF(store)(out.residuals + k, down - up);
+        SF(store)(out.curvatures + k, SF(larger)(rising * up - falling * down, least * up));
+    }
+}
+
+SF_FUNCTION void SF(huber)(const double *y, double delta, const double *predictors, ptrdiff_t length, Rows out) {
+    const vec limit = SF(splat)(delta);
+    for (ptrdiff_t k = 0; k < length; k += LANES) {
+        vec r = SF(load)(y + k) - SF(load)(predictors + k), clipped = SF(smaller)(SF(larger)(r, -limit), limit);
+        SF(store)(out.values + k, clipped * (r - 0.5 * clipped));
+        SF(store)(out.residuals + k, clipped);
+        SF(store)(out.curvatures + k, SF(where_at_least)(limit, SF(larger)(r, -r), SF(splat)(1), SF(splat)(0)));
+    }
+}
+
+/* Replaces a line of predictors for each class by its residuals. y numbers the classes. `out` gets the loss, the mean
+   curvature of a class, and in place of a residual the loss if y were the least likely class. */
+SF_FUNCTION void SF(softmax)(const double *y, double *lines, ptrdiff_t stride, ptrdiff_t n_classes, ptrdiff_t length,
+                             Rows out) {
+    const vec zero = SF(splat)(0), one = SF(splat)(1);
+    for (ptrdiff_t k = 0; k < length; k += LANES) {
+        vec observed = SF(load)(y + k), top = SF(load)(lines + k), bottom = top, own = top, total = zero, square = zero;
+        for (ptrdiff_t c = 1; c < n_classes; c++) {
+            vec eta = SF(load)(lines + c * stride + k);
+            top = SF(larger)(top, eta), bottom = SF(smaller)(bottom, eta);
+            own = SF(where_at_least)(observed, SF(splat)(c), eta, own);
+        }
+        for (ptrdiff_t c = 0; c < n_classes; c++) {
+            vec odds = SF(exp)(SF(larger)(SF(load)(lines + c * stride + k) - top, SF(splat)(-150)));
+            total += odds, square += odds * odds;
+            SF(store)(lines + c * stride + k, odds);
+        }
+        vec inverse = 1 / total, log_total = SF(log)(total);
+        for (ptrdiff_t c = 0; c < n_classes; c++) {
+            vec apart = observed - (double)c, is_own = SF(where_at_least)(zero, apart * apart, one, zero);
+            SF(store)(lines + c * stride + k, is_own - inverse * SF(load)(lines + c * stride + k));
+        }
+        SF(store)(out.values + k, (top - own) + log_total);
+        SF(store)(out.residuals + k, (top - bottom) + log_total);
+        SF(store)(out.curvatures + k, SF(larger)(1 - square * inverse * inverse, zero) * (1.0 / n_classes));
+    }
+}
+
 /* Adds the rows to `sums` under the weights roots^2, and writes weighted = roots * residuals. */
-SF_FUNCTION void SF(tally)(const double *roots, Rows rows, ptrdiff_t length, double *weighted, Tally *sums) {
+SF_FUNCTION void SF(tally)(const double *roots, Rows rows, ptrdiff_t length, double cap, double *weighted,
+                           Tally *sums) {
     vec value = SF(splat)(0), residual = value, curvature = value, size = value, square = value, pearson = value;
-    vec stiffness = value;
+    vec stiffness = value, bulk = value;
     double totals[8];
     ptrdiff_t k = 0;
     for (; k + LANES <= length; k += LANES) {
@@ -60,16 +100,19 @@ SF_FUNCTION void SF(tally)(const double *roots, Rows rows, ptrdiff_t length, dou
         vec h = SF(load)(rows.curvatures + k), wr = w * r;
         value += w * SF(load)(rows.values + k), residual += wr, curvature += w * h;
         size += SF(larger)(wr, -wr), square += wr * r, pearson += wr * r / (h + 1e-300), stiffness += w * h * h;
+        bulk += w * SF(smaller)(SF(load)(rows.values + k), SF(splat)(cap));
         SF(store)(weighted + k, root * r);
     }
     SF(four_totals)(value, residual, curvature, size, totals);
-    SF(four_totals)(square, pearson, stiffness, stiffness, totals + 4);
+    SF(four_totals)(square, pearson, stiffness, bulk, totals + 4);
     for (; k < length; k++) {
         double w = roots[k] * roots[k], r = rows.residuals[k], h = rows.curvatures[k], wr = w * r;
         totals[0] += w * rows.values[k], totals[1] += wr, totals[2] += w * h;
         totals[3] += wr < 0 ? -wr : wr, totals[4] += wr * r, totals[5] += wr * r / (h + 1e-300);
-        totals[6] += w * h * h, weighted[k] = roots[k] * r;
+        totals[6] += w * h * h, totals[7] += w * (rows.values[k] < cap ? rows.values[k] : cap);
+        weighted[k] = roots[k] * r;
     }
     sums->value += totals[0], sums->residual += totals[1], sums->curvature += totals[2];
     sums->size += totals[3], sums->square += totals[4], sums->pearson += totals[5], sums->stiffness += totals[6];
+    sums->bulk += totals[7];
 }

@@ -44,7 +44,6 @@ SF_INLINE unsigned SF(floats_at_most)(fvec a, fvec b) { return _mm512_cmp_ps_mas
 SF_INLINE unsigned SF(at_most)(vec a, vec b) { return X86(movemask_pd)((vec)(a <= b)); }
 SF_INLINE unsigned SF(floats_at_most)(fvec a, fvec b) { return X86(movemask_ps)((fvec)(a <= b)); }
 #endif
-SF_INLINE vec SF(smaller)(vec a, vec b) { return X86(min_pd)(a, b); }
 SF_INLINE fvec SF(smaller_floats)(fvec a, fvec b) { return X86(min_ps)(a, b); }
 SF_INLINE fvec SF(larger_floats)(fvec a, fvec b) { return X86(max_ps)(a, b); }
 /* `store`, as one instruction: gcc 12 sometimes splits the memcpy there into a move for each lane. */
@@ -64,7 +63,6 @@ SF_INLINE unsigned SF(floats_at_most)(fvec a, fvec b) {
     EACH_LANE(FLOAT_LANES) bits |= (unsigned)(LANE(a, lane) <= LANE(b, lane)) << lane;
     return bits;
 }
-SF_INLINE vec SF(smaller)(vec a, vec b) { return -SF(larger)(-a, -b); }
 SF_INLINE fvec SF(smaller_floats)(fvec a, fvec b) {
     EACH_LANE(FLOAT_LANES) LANE(a, lane) = LANE(a, lane) < LANE(b, lane) ? LANE(a, lane) : LANE(b, lane);
     return a;

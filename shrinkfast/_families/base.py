@@ -1,0 +1,163 @@
+"""The interface of a family, which by itself is squared error."""
+
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from .._base.inputs import as_offsets, as_targets
+from .._base.types import Array, Data, Floats, Indices
+
+if TYPE_CHECKING:
+    from .._core.data.columns import Columns
+    from .._core.model.loss import Loss
+    from .._core.model.smooth_objective import SmoothObjective
+
+
+class Response(NamedTuple):
+    """y, as a family has read it."""
+
+    values: Floats  # (rows,), or (rows, targets); classes are numbered, and of survival times these are the events
+    target_labels: list[Any] | None = None
+    classes: Array | None = None  # if y held labels
+    spans: Floats | None = None  # (rows, 3) for survival: start, stop and the number of the stratum
+    strata: Array | None = None  # their labels
+
+
+class Observed(NamedTuple):
+    """All that a loss knows of some rows."""
+
+    y: Floats
+    weights: Floats | None = None
+    offsets: Floats | None = None  # (rows,), or (rows, classes)
+    spans: Floats | None = None
+    n_predictors: int = 1
+
+    def take(self, rows: Indices | slice) -> "Observed":
+        weights, offsets, spans = (None if each is None else each[rows] for each in self[1:4])
+        return Observed(np.ascontiguousarray(self.y[rows]), weights, offsets, spans, self.n_predictors)
+
+    def shares(self) -> Floats:
+        """The weights over their sum."""
+        return np.full(len(self.y), 1 / len(self.y)) if self.weights is None else self.weights / self.weights.sum()
+
+    def class_shares(self) -> Floats:
+        """Of the weight, where y numbers the classes and each has a predictor."""
+        totals = np.bincount(self.y.astype(np.intp), self.weights, self.n_predictors)
+        return np.asarray(totals / totals.sum())
+
+    def used(self, values: Array) -> Array:
+        """In the rows that have weight."""
+        return values if self.weights is None else values[self.weights > 0]
+
+
+class FirstPass(NamedTuple):
+    """What is known before an objective is made."""
+
+    fit_intercept: bool
+    mean: float  # of y
+    covariances: Floats  # of y with each column
+
+
+class Family:
+    name: ClassVar[str] = "gaussian"
+    error_name: ClassVar[str] = "mean squared error"
+    is_quadratic: ClassVar[bool] = True
+    has_classes: ClassVar[bool] = False
+    has_times: ClassVar[bool] = False  # then the loss is not a sum over the rows, and there is no intercept
+    has_kink: ClassVar[bool] = False
+    # What it means when the loss keeps falling along some direction; None if it cannot.
+    divergence: ClassVar[str | None] = None
+
+    @property
+    def is_convex(self) -> bool:
+        return True
+
+    @property
+    def needs_positive_y(self) -> bool:
+        return False
+
+    @property
+    def stored(self) -> "str | Family":
+        """What a fit keeps of it, for `family_of`."""
+        return self.name
+
+    def read(self, y: Data, n_rows: int, many: bool, classes: Array | None = None) -> Response:
+        """`classes` are those of an earlier fit, if y is to be scored against it."""
+        return Response(*as_targets(y, n_rows, many=many))
+
+    def suited_to(self, response: Response) -> "Family":
+        return self
+
+    def n_predictors(self, classes: Array | None) -> int:
+        """Of each row."""
+        return 1
+
+    def read_offsets(self, offset: Data, n_rows: int, n_predictors: int) -> Floats | None:
+        return as_offsets(offset, n_rows)
+
+    def fold_labels(self, y: Floats) -> Indices | None:
+        """What counted folds are stratified by."""
+        return None
+
+    def mean(self, predictors: Floats) -> Floats:
+        """Any classes are on the last axis."""
+        return predictors
+
+    # The rest is for the other losses. "Fits" are linear predictors without the offsets.
+
+    def check_fit_exists(self, observed: Observed) -> None:
+        """Raises if the rows of positive weight leave the intercept no optimum."""
+
+    def objective(self, columns: "Columns", observed: Observed, first: FirstPass) -> "SmoothObjective":
+        raise NotImplementedError
+
+    def deviances(self, observed: Observed, fits: Floats) -> Floats:
+        """The weighted mean at each point, from fits by point, predictor and row."""
+        raise NotImplementedError
+
+    def derivatives(self, observed: Observed, fits: Floats) -> tuple[Floats, Floats]:
+        """Each row's residual and curvature at one point, from fits by predictor and row. They are never zero
+        together."""
+        raise NotImplementedError
+
+
+class PointwiseFamily(Family):
+    """One whose loss is a sum over the rows, each with one predictor."""
+
+    is_quadratic = False
+
+    def loss(self, observed: Observed) -> "Loss":
+        raise NotImplementedError
+
+    def predictor_of(self, mean: float) -> float:
+        raise NotImplementedError
+
+    def null_slope(self, mean: float) -> float:
+        """At the predictor of that mean, the residual over y - mean."""
+        return 1.0
+
+    def objective(self, columns: "Columns", observed: Observed, first: FirstPass) -> "SmoothObjective":
+        from .._core.model.pointwise import PointwiseObjective
+
+        if not first.fit_intercept:
+            return PointwiseObjective(columns, self.loss(observed), 0.0)
+        if observed.offsets is None:
+            gradient = self.null_slope(first.mean) * first.covariances
+            return PointwiseObjective(columns, self.loss(observed), self.predictor_of(first.mean), gradient)
+        offset = float(np.average(observed.offsets, weights=observed.weights))
+        return PointwiseObjective(columns, self.loss(observed), self.predictor_of(first.mean) - offset)
+
+    def deviances(self, observed: Observed, fits: Floats) -> Floats:
+        return self.loss(observed).deviances(np.ascontiguousarray(fits[:, 0]), observed.shares())
+
+    def derivatives(self, observed: Observed, fits: Floats) -> tuple[Floats, Floats]:
+        return self.loss(observed).derivatives(fits[0])
+
+
+def require_each_row(fine: Array, wanted: str, values: Floats, remedy: str = "") -> None:
+    if not fine.all():
+        row = int(fine.argmin())
+        raise ValueError(f"{wanted}, but y has {values[row]:g} at row {row}. {remedy}".rstrip())
+
+
+GAUSSIAN = Family()

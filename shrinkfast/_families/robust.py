@@ -1,0 +1,102 @@
+"""The families that an outlying y cannot pull far."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._base.parameters import Allowed, number
+from .._base.types import Array, Data, Floats
+from .adjustable import AdjustableFamily
+from .base import FirstPass, Observed, Response
+
+if TYPE_CHECKING:
+    from .._core.data.columns import Columns
+    from .._core.model.loss import Loss
+    from .._core.model.smooth_objective import SmoothObjective
+
+QUANTILE = Allowed("a number between 0 and 1", lambda v: number(0, 1, above=True).contains(v) and v < 1)
+
+
+class Huber(AdjustableFamily):
+    """Squared error for residuals within `delta`, which is in the units of y, and absolute error beyond; for `GLM`."""
+
+    name, error_name = "huber", "Huber deviance"
+
+    def __init__(self, delta: float) -> None:
+        number(1e-140, 1e140).check("delta", delta)
+        self.delta = float(delta)
+
+    def read(self, y: Data, n_rows: int, many: bool, classes: Array | None = None) -> Response:
+        return super().read(y, n_rows, False)
+
+    def loss(self, observed: Observed, spread: float = 1.0) -> "Loss":
+        from .._core.model.loss import HuberLoss
+
+        return HuberLoss(_targets(observed), None, spread, -self.delta, self.delta)
+
+    def objective(self, columns: "Columns", observed: Observed, first: FirstPass) -> "SmoothObjective":
+        from .._core.model.pointwise import PointwiseObjective
+
+        y = _targets(observed)
+        centre = _quantile(y, observed.weights, 0.5) if first.fit_intercept else 0.0
+        return PointwiseObjective(columns, self.loss(observed, _spread(observed.used(y) - centre)), centre)
+
+
+class Quantile(AdjustableFamily):
+    """The pinball loss, whose fit is the quantile `q` of y; for `GLM`."""
+
+    name, error_name, has_kink = "quantile", "quantile deviance", True
+
+    def __init__(self, q: float = 0.5) -> None:
+        QUANTILE.check("q", q)
+        self.q = float(q)
+
+    def read(self, y: Data, n_rows: int, many: bool, classes: Array | None = None) -> Response:
+        return super().read(y, n_rows, False)
+
+    def loss(self, observed: Observed, spread: float = 1.0, at_kink: float = 0.0) -> "Loss":
+        from .._core.model.loss import QuantileLoss
+
+        return QuantileLoss(_targets(observed), None, spread, self.q - 1, self.q, at_kink)
+
+    def objective(self, columns: "Columns", observed: Observed, first: FirstPass) -> "SmoothObjective":
+        from .._core.model.pointwise import PointwiseObjective
+
+        y, shares, centre, at_kink = _targets(observed), observed.shares(), 0.0, 0.0
+        if first.fit_intercept:  # the rows at the quantile make the residuals sum to zero
+            centre = _quantile(y, observed.weights, self.q)
+            others = self.q * shares[y > centre].sum() + (self.q - 1) * shares[y < centre].sum()
+            at_kink = min(max(-others / shares[y == centre].sum(), self.q - 1), self.q)
+        return PointwiseObjective(columns, self.loss(observed, _spread(observed.used(y) - centre), at_kink), centre)
+
+    def derivatives(self, observed: Observed, fits: Floats) -> tuple[Floats, Floats]:
+        """The curvature is the density of the residuals at zero, if they have the distribution of this loss."""
+        residuals = _targets(observed) - fits[0]
+        return np.where(residuals > 0, self.q, self.q - 1), np.full(
+            len(residuals), self.q * (1 - self.q) / _spread(observed.used(residuals))
+        )
+
+    def ties_at_no_fit(self, observed: Observed, fit_intercept: bool) -> bool:
+        """Whether so many rows are at the kink that their residuals are not determined."""
+        y = _targets(observed)
+        centre = _quantile(y, observed.weights, self.q) if fit_intercept else 0.0
+        return bool(np.count_nonzero(observed.used(y) == centre) > fit_intercept)
+
+
+def _targets(observed: Observed) -> Floats:
+    return observed.y if observed.offsets is None else observed.y - observed.offsets
+
+
+def _quantile(y: Floats, weights: Floats | None, q: float) -> float:
+    """The least y that has that share of the weight at or below it."""
+    if weights is None:
+        rank = min(int(np.ceil(q * len(y))), len(y)) - 1
+        return float(np.partition(y, rank)[rank])
+    order = np.argsort(y)
+    below = np.cumsum(weights[order])
+    return float(y[order[np.searchsorted(below, q * below[-1])]])
+
+
+def _spread(residuals: Floats) -> float:
+    sizes = np.abs(residuals[residuals != 0])
+    return _quantile(sizes, None, 0.5) if len(sizes) else 1.0
