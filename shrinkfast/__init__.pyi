@@ -2,15 +2,20 @@ from ._base.errors import ConvergenceWarning, NotFittedError
 from ._base.files import load, save
 from ._composite.two_stage import AdaptiveLasso, NonNegativeGarrote, RelaxedLasso
 from ._data.moments import Moments
+from ._families.robust import Huber, Quantile
+from ._families.tweedie import Tweedie
+from ._linear.cox import CoxRegression
 from ._linear.formulas import from_glmnet, from_textbook, hard_threshold, soft_threshold
 from ._linear.functions import enet_path, lars_path, lasso_path
 from ._linear.glm import GLM
+from ._linear.glm_fronts import GammaRegressor, PoissonRegressor, QuantileRegressor, TweedieRegressor
 from ._linear.lars import Lars, LassoLars, LassoLarsIC
 from ._linear.lasso import ElasticNet, Lasso
 from ._linear.least_squares import PCR, LinearRegression
 from ._linear.logistic import LogisticRegression
 from ._linear.nonconvex import Bridge, MCPRegression, SCADRegression
 from ._linear.ridge import Ridge
+from ._linear.ridge_classifier import RidgeClassifier
 from ._linear.ridge_spectrum import RidgeSpectrum
 from ._neighbors.regressor import KNeighborsRegressor
 from ._neighbors.tree import KDTree
@@ -20,6 +25,7 @@ from ._selection.curve import CVCurve
 from ._selection.lars_cv import LassoLarsCV
 from ._selection.logistic_cv import LogisticRegressionCV
 from ._selection.path_cv import ElasticNetCV, LassoCV, PathCV
+from ._selection.ridge_classifier_cv import RidgeClassifierCV
 from ._selection.ridge_cv import RidgeCV
 
 __version__: str
@@ -30,8 +36,11 @@ __all__ = [
     "Bridge",
     "CVCurve",
     "ConvergenceWarning",
+    "CoxRegression",
     "ElasticNet",
     "ElasticNetCV",
+    "GammaRegressor",
+    "Huber",
     "KDTree",
     "KNeighborsRegressor",
     "KNeighborsRegressorCV",
@@ -49,12 +58,19 @@ __all__ = [
     "NonNegativeGarrote",
     "NotFittedError",
     "PathCV",
+    "PoissonRegressor",
+    "Quantile",
+    "QuantileRegressor",
     "RelaxedLasso",
     "Ridge",
     "RidgeCV",
+    "RidgeClassifier",
+    "RidgeClassifierCV",
     "RidgeSpectrum",
     "SCADRegression",
     "SolutionPath",
+    "Tweedie",
+    "TweedieRegressor",
     "enet_path",
     "from_glmnet",
     "from_textbook",

@@ -21,15 +21,16 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def dataset():
-    """Loads (X, y) from the folder SHRINKFAST_DATA, which holds sets that we may not redistribute."""
+    """Loads (X, y), and any other arrays by name, from the folder SHRINKFAST_DATA, which holds sets that we may not
+    redistribute."""
 
-    def load(name):
+    def load(name, *others):
         file = Path(os.environ.get("SHRINKFAST_DATA", ""), f"{name}.npz")
         if not file.exists():
             pytest.skip(f"needs {name}.npz in the folder that SHRINKFAST_DATA names")
         with np.load(file) as data:
             if "X" in data:
-                return data["X"].astype(float), data["y"].astype(float)
+                return data["X"].astype(float), data["y"].astype(float), *(data[other] for other in others)
             parts = (
                 data["data"].astype(float),
                 data["indices"].astype(np.int32),
@@ -43,8 +44,7 @@ def dataset():
 @pytest.fixture(scope="session")
 def prostate(dataset):
     """Training X and y, then test X and y, scaled over all rows as in The Elements of Statistical Learning."""
-    X, y = dataset("prostate")
-    with np.load(Path(os.environ["SHRINKFAST_DATA"], "prostate.npz")) as data:
-        train = data["train"].astype(bool)
+    X, y, train = dataset("prostate", "train")
+    train = train.astype(bool)
     Z = (X - X.mean(axis=0)) / X.std(axis=0, ddof=1)
     return Z[train], y[train], Z[~train], y[~train]

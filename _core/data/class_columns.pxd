@@ -10,12 +10,13 @@ cdef class ClassColumns(Columns):
     cdef Py_ssize_t n_slots, n_inner_slots
     cdef Py_ssize_t* inner_slot_of  # by column of X; -1 if it is not loaded
     cdef Py_ssize_t* inner_columns  # by inner slot
-    # The inner slots that a list of slots uses.
+    # The last list of slots, and the inner slots that it uses.
+    cdef Py_ssize_t* asked
     cdef Py_ssize_t* listed
     cdef Py_ssize_t* position_of  # by inner slot; -1 between calls to `list_slots`
     cdef Py_ssize_t* positions  # for each of the slots; -1 for an intercept
     cdef Py_ssize_t* classes
-    cdef Py_ssize_t n_listed, capacity
+    cdef Py_ssize_t n_asked, n_listed, capacity
     # For each point and class.
     cdef Points inner_points
     cdef double* inner_values

@@ -5,8 +5,9 @@ do all the work, a point is that many points.
 """
 
 cimport cython
-from libc.string cimport memcpy, memset
+from libc.string cimport memcmp, memcpy, memset
 
+from ..runtime.costs cimport pair_work
 from ..runtime.kernels cimport simd
 from ..runtime.memory cimport Arena, padded
 from .columns cimport MAX_PARTS, Columns, Points, Rewriter, Run
@@ -33,7 +34,7 @@ cdef class ClassColumns(Columns):
                 memcpy(self.norms + k * p, inner.norms, p * sizeof(double))
                 self.norms2[self.n_coefs + k] = self.norms[self.n_coefs + k] = inner.centred
         self.column_of, self.positions = self.arena.indices(size), self.arena.indices(size)
-        self.classes = self.arena.indices(size)
+        self.classes, self.asked = self.arena.indices(size), self.arena.indices(size)
         self.inner_slot_of, self.inner_columns = self.arena.indices(p), self.arena.indices(p)
         self.listed, self.position_of = self.arena.indices(p), self.arena.indices(p)
         for j in range(p):
@@ -72,7 +73,7 @@ cdef class ClassColumns(Columns):
                     self.inner.move(slot, kept)
                 self.inner_columns[kept], self.inner_slot_of[j], is_used[slot] = j, kept, -1
                 kept += 1
-        self.n_slots, self.n_inner_slots = count, kept
+        self.n_slots, self.n_inner_slots, self.n_asked = count, kept, -1
         for slot in range(first, count):
             j = columns[slot] % p
             if columns[slot] < self.n_coefs and self.inner_slot_of[j] < 0:
@@ -81,7 +82,7 @@ cdef class ClassColumns(Columns):
         return self.inner.load(self.inner_columns, kept, self.n_inner_slots)
 
     cdef void move(self, Py_ssize_t source, Py_ssize_t target) noexcept nogil:
-        self.column_of[target] = self.column_of[source]
+        self.column_of[target], self.n_asked = self.column_of[source], -1
 
     cdef double column_work(self, Py_ssize_t column, Py_ssize_t n_points) noexcept nogil:
         """A column of X is multiplied for every class, and the slots that use it share that work."""
@@ -94,7 +95,7 @@ cdef class ClassColumns(Columns):
     cdef double gram_work(self, double count, double entries) noexcept nogil:
         """One for each pair of classes, on the columns of either."""
         cdef double share = min(2.0 / self.n_classes, self.inner.n_columns / max(count, 1))
-        cdef double each = self.inner.gram_work(share * count, share * entries) + 3 * self.inner.n_rows
+        cdef double each = self.inner.gram_work(share * count, share * entries) + pair_work(self.inner.n_rows)
         return 0.5 * self.n_classes * (self.n_classes - 1) * each
 
     cdef double column_size(self, Py_ssize_t column) noexcept nogil:
@@ -104,7 +105,10 @@ cdef class ClassColumns(Columns):
 
     cdef void list_slots(self, const Py_ssize_t* slots, Py_ssize_t count) noexcept nogil:
         cdef Py_ssize_t column, slot, i
-        self.n_listed = 0
+        if count == self.n_asked and memcmp(slots, self.asked, count * sizeof(Py_ssize_t)) == 0:
+            return
+        memcpy(self.asked, slots, count * sizeof(Py_ssize_t))
+        self.n_asked, self.n_listed = count, 0
         for i in range(count):
             column = self.column_of[slots[i]]
             self.classes[i], self.positions[i] = self.class_of(column), -1

@@ -49,6 +49,7 @@ cdef struct WeightedGram:
     Py_ssize_t count, stride
     double* gram  # its lower triangle is the result; the rest is scratch, with two more rows and a further column
     double* shifts  # what the new centring takes off each column
+    double most_rows  # if this is positive, dense columns may estimate it from a sample of about so many
 
 
 cdef class Columns:
@@ -65,6 +66,7 @@ cdef class Columns:
     cdef Py_ssize_t n_held
     cdef bint loads_cheaply  # a column costs only its own entries, and its slot can be reused
     cdef bint in_place  # loaded columns are read from X, so products are as fast as ever but single columns are slow
+    cdef bint takes_samples  # see `WeightedGram.most_rows`
     cdef bint never_pulled  # its user only holds vectors and multiplies them back
     cdef Py_ssize_t* column_of  # by slot
     cdef double* by_column  # while in place: scratch for each point

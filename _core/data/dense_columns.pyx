@@ -11,11 +11,13 @@ from .columns cimport Columns, Points, Rewriter, WeightedGram
 from .dense_pull cimport Pull, dense_pull
 from .gram cimport Variables, weighted_products
 from .matrix cimport DenseMatrix, dense_combine, dense_dots
+from .row_sample cimport sample_rows
 
 cdef Py_ssize_t COPIED_CELLS = 1 << 25  # up to here a copy costs less than the sweeps that it allows
 cdef double COPIED_SHARE = 0.3  # of the bytes of a tall X, that copies and held vectors may take beside pulls
 cdef Py_ssize_t ALWAYS_COPIED_CELLS = 1 << 19
 cdef double PICKED_SHARE = 0.5  # of the rows, up to which picking them out of columns beats giving others no weight
+cdef double UNSEEN = 1e-6
 cdef double FAR = 30  # standard deviations from zero
 
 cdef enum:
@@ -48,7 +50,7 @@ cdef class DenseColumns(Columns):
         cdef Py_ssize_t j
         self.summarize(X.n_rows, means, variances, X.n_columns, intercept, team)
         self.weigh_rows(weights, total_weight)
-        self.X, self.stride, self.loads_cheaply = X, row_stride(X.n_rows), True
+        self.X, self.stride, self.loads_cheaply, self.takes_samples = X, row_stride(X.n_rows), True, True
         self.column_of = self.arena.indices(X.n_columns)
         for j in range(X.n_columns):
             self.is_far |= fabs(self.means[j]) > FAR * self.norms[j] > 0
@@ -98,19 +100,21 @@ cdef class DenseColumns(Columns):
                              product_work(0.5 * (first + count) * self.n_rows, count - first))
 
     cdef int weighted_gram(self, WeightedGram job) except -1 nogil:
-        cdef Py_ssize_t stride = job.stride, n_used = 0, i
+        cdef Py_ssize_t stride = job.stride, n_used, i
         cdef double* products = <double*>memset(job.gram, 0, (job.count + 2) * stride * sizeof(double))
         cdef double* shifts = self.arena.zeros(job.count + 1)
         cdef double* weights = self.arena.doubles(self.n_rows)
         cdef Py_ssize_t* used = self.arena.indices(self.n_rows + job.count)
+        cdef double usual
         cdef Py_ssize_t* columns = used + self.n_rows
         cdef const double* sums = products + (job.count + (not self.in_place)) * stride
         cdef Variables variables = Variables(
             double_lines(self.loaded, self.stride, NULL), False, self.n_rows, NULL, job.count, job.slots, shifts
         )
-        for i in range(self.n_rows):
-            weights[i], used[n_used] = job.weights[i] * (self.roots[i] * self.roots[i] if self.in_place else 1), i
-            n_used += weights[i] > 0
+        n_used = sample_rows(job, self.roots, self.n_rows, used, weights)
+        if not self.in_place:  # the copies have their rows' own weights
+            for i in range(n_used):
+                weights[used[i]] /= self.roots[used[i]] * self.roots[used[i]]
         if self.in_place:
             variables.source, variables.samples_are_lines, variables.picks = self.X.lines, self.X.by_rows, NULL
             for i in range(job.count):
@@ -118,13 +122,16 @@ cdef class DenseColumns(Columns):
                 shifts[i] = self.means[columns[i]]
                 if columns[i] != i:
                     variables.picks = columns
-        if 0 < n_used < (0.9 if variables.samples_are_lines else PICKED_SHARE) * self.n_rows:
+        if job.most_rows or 0 < n_used < (0.9 if variables.samples_are_lines else PICKED_SHARE) * self.n_rows:
             variables.n_samples, variables.samples = n_used, used
         with gil:
             weighted_products(variables, weights, self.roots, products, stride, self.team)
         for i in range(job.count):
             job.shifts[i] = self.centred * sums[i] / job.total
             simd.axpy(-job.shifts[i], sums, products + i * stride, i + 1)
+            usual = job.total * self.norms2[self.column_of[i if job.slots == NULL else job.slots[i]]]
+            if job.most_rows and products[i * stride + i] < UNSEEN * usual:  # the sample has missed a rare value
+                products[i * stride + i] = usual
         self.arena.release(used)
         self.arena.release(weights)
         self.arena.release(shifts)

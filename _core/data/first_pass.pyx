@@ -11,7 +11,7 @@ from libc.string cimport memset
 from ..runtime.costs cimport sums_work
 from ..runtime.kernels cimport Lines, SparseLines, index_at, lines_from, number_at, simd
 from .matrix cimport DenseMatrix, Matrix, SparseMatrix
-from ..runtime.memory cimport Arena, ceil_divide
+from ..runtime.memory cimport Arena, ceil_divide, padded
 from ..runtime.team cimport Team
 
 import numpy as np
@@ -26,6 +26,7 @@ cdef enum:
     ROWS_AT_A_TIME = 2048
     SPARSE_RUN = 2048  # entries
     COLUMNS_PER_TASK = 1024  # their three sums stay in the first-level cache
+    MAX_ROW_PARTS = 64
     ORIGIN_SHARE = 64  # the mean of 1/64 of the rows is within 8 sd of the mean of all
 
 cdef enum Verdict:
@@ -40,7 +41,7 @@ VERDICTS = FINE, NOT_FINITE, FAR_FROM_ORIGIN, TOO_SMALL
 cdef struct Sums:
     Lines lines
     bint by_rows
-    Py_ssize_t n_rows, n_columns, per_task, stride
+    Py_ssize_t n_rows, n_columns, per_task, n_parts, stride
     const double* w
     const double* wy
     double* sums
@@ -49,18 +50,38 @@ cdef struct Sums:
 
 cdef int sums_task(void* job, Py_ssize_t task, Py_ssize_t thread) except -1 nogil:
     cdef Sums* s = <Sums*>job
-    cdef Py_ssize_t column = task * s.per_task, width = min(s.per_task, s.n_columns - column), row, height, block
+    cdef Py_ssize_t part = task % s.n_parts, column = task // s.n_parts * s.per_task, height
+    cdef Py_ssize_t width = min(s.per_task, s.n_columns - column), row = part * s.n_rows // s.n_parts
+    cdef Py_ssize_t stop = (part + 1) * s.n_rows // s.n_parts
+    cdef double* sums = s.sums + 3 * part * s.stride + column
     cdef Lines lines
-    for block in range(ceil_divide(s.n_rows, ROWS_AT_A_TIME)):
-        row = block * ROWS_AT_A_TIME
-        height = min(ROWS_AT_A_TIME, s.n_rows - row)
+    while row < stop:
+        height = min(ROWS_AT_A_TIME, stop - row)
         lines = lines_from(s.lines, row, column) if s.by_rows else lines_from(s.lines, column, row)
         lines.shift += column
         if s.by_rows:
-            simd.sums_across(&lines, height, width, s.w + row, s.wy + row, s.sums + column, s.stride)
+            simd.sums_across(&lines, height, width, s.w + row, s.wy + row, sums, s.stride)
         else:
-            simd.sums_along(&lines, width, height, s.w + row, s.wy + row, s.sums + column, s.stride)
+            simd.sums_along(&lines, width, height, s.w + row, s.wy + row, sums, s.stride)
         (<Team>s.team).poll(sums_work(height * width))
+        row += height
+    return 0
+
+
+cdef int dense_sums(Sums s, double* out, Arena arena, Team team) except -1 nogil:
+    """Short rows are split into a fixed number of parts, so that the result does not depend on the threads."""
+    cdef double work = sums_work(<double>s.n_rows * s.n_columns)
+    cdef Py_ssize_t threads = team.threads(work), p = s.n_columns, part, k
+    if not (s.by_rows and p <= COLUMNS_PER_TASK and s.n_rows >= 2 * ROWS_AT_A_TIME):
+        s.n_parts, s.sums, s.stride = 1, out, p + 1
+        s.per_task = ceil_divide(p, threads * ceil_divide(p, threads * COLUMNS_PER_TASK))
+        return team.run(sums_task, &s, ceil_divide(p, s.per_task), work)
+    s.n_parts, s.per_task, s.stride = min(s.n_rows // ROWS_AT_A_TIME, MAX_ROW_PARTS), p, padded(p)
+    s.sums = arena.zeros(3 * s.n_parts * s.stride)
+    team.run(sums_task, &s, s.n_parts, work)
+    for part in range(s.n_parts):
+        for k in range(3):
+            simd.axpy(1, s.sums + (3 * part + k) * s.stride, out + k * (p + 1), p)
     return 0
 
 
@@ -108,7 +129,7 @@ def column_sums(Matrix X, const double[:] y, const double[::1] weights, double t
     cdef Arena arena = Arena()
     cdef double* w = arena.doubles(n)
     cdef double* wy = arena.doubles(n)
-    cdef double d, work = sums_work(<double>n * p), y_offset, y_square
+    cdef double d, y_offset, y_square
     cdef double* recent = NULL
     cdef Sums s
     result = zeros((3, p + 1))
@@ -126,11 +147,10 @@ def column_sums(Matrix X, const double[:] y, const double[::1] weights, double t
             sums[0, p] += y_offset
             sums[1, p] += y_square
     if isinstance(X, DenseMatrix):
-        s = Sums((<DenseMatrix>X).lines, X.by_rows, n, p, 0, p + 1, w, wy, &sums[0, 0], <void*>team)
-        s.lines.shift = &origin[0]
-        s.per_task = ceil_divide(p, team.threads(work) * ceil_divide(p, team.threads(work) * COLUMNS_PER_TASK))
+        s.lines, s.by_rows, s.n_rows, s.n_columns = (<DenseMatrix>X).lines, X.by_rows, n, p
+        s.lines.shift, s.w, s.wy, s.team = &origin[0], w, wy, <void*>team
         with nogil:
-            team.run(sums_task, &s, ceil_divide(p, s.per_task), work)
+            dense_sums(s, &sums[0, 0], arena, team)
     else:
         with nogil:
             if X.by_rows and X.n_stored > max(SPARSE_RUN, 16 * p):

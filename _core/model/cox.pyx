@@ -6,18 +6,20 @@ the columns are centred, which changes nothing else. A state is the likelihood's
 
 cimport cython
 from libc.math cimport INFINITY, fabs, sqrt
+from libc.string cimport memcpy
 
 from ..data.columns cimport MAX_POINTS, Columns, Points
-from ..runtime.costs cimport flow_work
+from ..runtime.costs cimport flow_work, sparse_product_work
 from ..runtime.kernels cimport BUNDLE, in_bundle, simd
 from ..runtime.memory cimport ceil_divide
 from .objective cimport Fit
 from .partial_likelihood cimport PartialLikelihood
 from .smooth_objective cimport NO_POINT, SmoothObjective
 
-# In a Hessian, a row has this much more curvature for each unit of its residual. Where one row has nearly all the risk
-# there is almost none, and a step would be endless.
-cdef double LEAST_CURVATURE = 1e-6
+# In a Hessian, a death has at least this curvature. Where another row has nearly all the risk it has almost none, and
+# would ask for an endless step.
+cdef double LEAST_CURVATURE = 1e-9
+cdef double CANCELLED = 1e-15  # of a column's square: the rounding error of its diagonal entry
 
 cdef enum:
     MAX_TASKS = 4  # bundles at a time
@@ -38,6 +40,7 @@ cdef class CoxObjective(SmoothObjective):
     cdef PartialLikelihood likelihood
     cdef double events  # their share of the weight
     cdef double[MAX_POINTS] sizes  # of each point's largest predictor
+    cdef bint is_complete  # the first of `point_states`
     cdef double* scratches  # one for each task
     cdef Py_ssize_t n_scratches, first, count  # the slots or points at hand
 
@@ -98,8 +101,9 @@ cdef class CoxObjective(SmoothObjective):
             vector = vectors + k * self.row_stride
             simd.predictors(vector, scales, self.likelihood.offsets, 0, n, vector)
             self.sizes[first + k] = simd.largest_size(vector, n)
-            if self.state_of(first + k) != NULL:
-                self.keep_predictors(vector, self.state_of(first + k))
+            if first + k == self.traced:
+                # Most states are never used, so they wait in this form until they are completed.
+                memcpy(self.traced_state + self.likelihood.state_size, vector, n * sizeof(double))
         self.likelihood.evaluate(vectors, self.row_stride, count, scratch, values)
         for k in range(count):
             vector = vectors + k * self.row_stride
@@ -108,21 +112,13 @@ cdef class CoxObjective(SmoothObjective):
             deviance = 2 * max(values[k], 0) if values[k] < INFINITY else INFINITY
             stiffness = sqrt(min(self.events, deviance)) + sqrt(simd.dot(vector, vector, n))
             self.fits[first + k] = Fit(0, deviance, deviance, 0, INFINITY, 0, 0, 1, self.events, stiffness)
-            if self.traced < NO_POINT:
-                self.complete(self.state_of(first + k), scratch)
-
-    cdef inline void keep_predictors(self, const double* predictors, double* state) noexcept nogil:
-        """Most states are never used, so they wait in this form."""
-        cdef Py_ssize_t i
-        for i in range(self.n_rows):
-            state[self.likelihood.state_size + i] = predictors[i]
 
     cdef void complete(self, double* state, double* scratch) noexcept nogil:
         cdef double* diagonal = state + self.likelihood.state_size
         cdef Py_ssize_t i
         self.likelihood.evaluate_one(diagonal, scratch, state)
         for i in range(self.n_rows):
-            diagonal[i] += LEAST_CURVATURE * fabs(diagonal[i] - self.likelihood.deaths[i])
+            diagonal[i] = max(diagonal[i], LEAST_CURVATURE * self.likelihood.deaths[i])
             diagonal[i] *= self.fit_scales[i] * self.fit_scales[i]
 
     # Hessians.
@@ -141,6 +137,8 @@ cdef class CoxObjective(SmoothObjective):
             self.run(weigh_task, first, size)
             self.columns.slot_gradients(slots, first + size, gram + first * stride, stride)
             first += size
+        for slot in range(count):
+            gram[slot * stride + slot] += CANCELLED * self.events * self.norms2[self.columns.column_of[slot]]
         self.columns.arena.release(slots)
         return 0
 
@@ -181,8 +179,45 @@ cdef class CoxObjective(SmoothObjective):
                     vector[i] = lines[k * 128 + i]
         return square
 
+    cdef double least_share(self, double count) noexcept nogil:
+        return 1
+
+    cdef double rewriting_work(self, Py_ssize_t n_points) noexcept nogil:
+        return ceil_divide(n_points, BUNDLE) * flow_work(self.likelihood.n_edges)
+
+    cdef double weighing_work(self, Py_ssize_t n_points) noexcept nogil:
+        return 0.7 * flow_work(self.likelihood.n_edges)
+
+    cdef double gram_work(self, double count, double entries) noexcept nogil:
+        cdef double products = self.columns.gram_work(count, entries)
+        if not self.columns.loads_cheaply:
+            products = sparse_product_work(entries, count) * count / (2 * BUNDLE)
+        return products + (2 + 0.6 * count / BUNDLE) * flow_work(self.likelihood.n_edges)
+
     cdef double weigh(self, double* vector, const double* state, Py_ssize_t point) noexcept nogil:
-        return self.weigh_some(vector, 1, state, self.scratches + point * self.likelihood.n_nodes)
+        return self.weigh_some(vector, 1, state, self.scratches)
+
+    # Conjugate gradients use the Hessian of the middle point for all, so that they too are weighed as a bundle.
+
+    cdef int hold_with_intercepts(self, Points points, Fit* fits) except -1 nogil:
+        self.reserve_states(1)
+        self.traced, self.is_complete = points.n_points // 2, False
+        self.hold(points, fits)
+        memcpy(self.point_states, self.traced_state, self.state_size * sizeof(double))
+        return 0
+
+    cdef void update_squares(self, const Py_ssize_t* columns, Points points, Py_ssize_t point) noexcept nogil:
+        if not self.is_complete:
+            self.complete(self.point_states, self.scratches)
+        self.is_complete = True
+        SmoothObjective.update_squares(self, columns, points, 0)
+
+    cdef int times_hessians(self, Points directions, double* out, Py_ssize_t stride) except -1 nogil:
+        self.columns.hold(directions, NULL, NULL)
+        self.columns.read_held(self.vectors, self.row_stride)
+        self.weigh_some(self.vectors, directions.n_points, self.point_states, self.scratches)
+        self.columns.write_held(self.vectors, self.row_stride, directions.n_points)
+        return self.columns.slot_gradients(directions.slots, directions.count, out, stride)
 
     cdef double square(self, Py_ssize_t slot, const double* state) noexcept nogil:
         return self.columns.weighted_square(slot, state + self.likelihood.state_size, self.events)

@@ -14,11 +14,11 @@ from libc.math cimport INFINITY, sqrt
 from libc.string cimport memset
 
 from ..data.class_columns cimport ClassColumns
-from ..data.columns cimport MAX_POINTS, MAX_RUN, Columns, Points, Run, WeightedGram
+from ..data.columns cimport MAX_POINTS, Columns, Points, Run, WeightedGram
 from ..runtime.kernels cimport Lines, Rows, Tally, double_lines, simd
 from ..runtime.memory cimport ceil_divide, padded, row_stride
 from .objective cimport Fit
-from .smooth_objective cimport SmoothObjective
+from .smooth_objective cimport SAMPLED_ROWS, SmoothObjective
 
 import numpy as np
 
@@ -26,6 +26,7 @@ cdef double LEAST_OWN_CHANCE = 1e-3  # in a Hessian: a row far on the wrong side
 # A Hessian leaves out of a row the pairs of classes that are both under this share of an even chance. That changes the
 # row's curvature in any direction by at most about this share.
 cdef double UNLIKELY = 0.25
+cdef double FEWEST_SAMPLED_ROWS = 15  # for each column of a pair
 cdef double HELD_CELLS = 1 << 23  # rows times classes times points, or as many as X has entries
 
 cdef enum:
@@ -53,7 +54,6 @@ cdef class MultinomialObjective(SmoothObjective):
     cdef double* scratch  # for each part of the rows: a line of RUN for each class
     cdef double* totals  # of the residuals, by part, point and class
     cdef Py_ssize_t n_parts
-    cdef bint is_delicate  # the rows have been asked for digits that the Hessian lacks, so it must agree with them
 
     def __init__(self, Columns inner, const double[::1] y, const double[::1] shares, const double[::1] intercepts,
                  const double[:, ::1] offsets):
@@ -190,19 +190,9 @@ cdef class MultinomialObjective(SmoothObjective):
         """Returns their mean."""
         cdef const double* a = self.state + k * self.classes.line
         cdef const double* b = self.state + other * self.classes.line
-        cdef const double* roots = self.inner.roots
-        cdef double least = 0 if self.is_delicate else UNLIKELY / self.n_predictors, total = 0, product
-        cdef double[MAX_RUN] weighted
-        cdef Py_ssize_t block, first, count, i
-        for block in range(ceil_divide(self.inner.n_rows, MAX_RUN)):
-            first = block * MAX_RUN
-            count = min(MAX_RUN, self.inner.n_rows - first)
-            for i in range(first, first + count):
-                product = a[i] * b[i]
-                weights[i] = product = product if a[i] + b[i] >= least else 0
-                weighted[i - first] = product * roots[i]
-            total += simd.dot(weighted, roots + first, count)
-        return total
+        cdef double least = 0 if self.is_delicate or self.most_rows else UNLIKELY / self.n_predictors
+        self.is_inexact |= least > 0
+        return simd.pair_weights(a, b, self.inner.roots, least, self.inner.n_rows, weights)
 
     cdef int add_pair(self, Pair pair, double total, double* scratch, double* gram, Py_ssize_t stride) except -1 nogil:
         """`scratch` starts with its weights."""
@@ -211,13 +201,16 @@ cdef class MultinomialObjective(SmoothObjective):
         self.classes.list_slots(pair.slots, pair.count)
         cdef Py_ssize_t size = self.classes.n_listed, width = row_stride(size + 1), a, b
         cdef Py_ssize_t* positions = self.classes.positions
+        self.classes.n_asked = -1  # they are changed below
         cdef double* shifts = scratch + padded(self.inner.n_rows)
         cdef double* products = shifts + width
         cdef double* row
         cdef const double* source
         cdef double sign
         if size:
-            self.inner.weighted_gram(WeightedGram(scratch, total, self.classes.listed, size, width, products, shifts))
+            self.inner.weighted_gram(
+                WeightedGram(scratch, total, self.classes.listed, size, width, products, shifts, self.most_rows)
+            )
         # Undo its centring, and put the intercept last.
         memset(products + size * width, 0, (size + 1) * sizeof(double))
         shifts[size] = 1
@@ -266,9 +259,11 @@ cdef class MultinomialObjective(SmoothObjective):
         self.columns.arena.release(before)
         return 0
 
-    cdef double curvature(self, Points direction, double* gradients) except -1 nogil:
-        self.is_delicate = True
-        return SmoothObjective.curvature(self, direction, gradients)
+    cdef double least_share(self, double count) noexcept nogil:
+        """Each class is in many pairs, whose errors partly cancel."""
+        cdef double size = min(2 * count / self.n_predictors, self.inner.n_columns) + 4
+        cdef double rows = size * max(SAMPLED_ROWS / sqrt(self.n_predictors - 1), FEWEST_SAMPLED_ROWS)
+        return min(1, rows / self.inner.n_rows) if self.inner.takes_samples else 1
 
     cdef double weigh(self, double* vector, const double* state, Py_ssize_t point) noexcept nogil:
         cdef double[RUN] means, totals, apart, weighted

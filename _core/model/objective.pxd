@@ -55,4 +55,6 @@ cdef class Objective:
     cdef double curvature(self, Points direction, double* gradients) except -1 nogil
     cdef int times_hessians(self, Points directions, double* out, Py_ssize_t stride) except -1 nogil
     cdef void update_squares(self, const Py_ssize_t* columns, Points points, Py_ssize_t point) noexcept nogil
+    cdef double gram_work(self, double count, double entries) noexcept nogil
+    cdef double weighing_work(self, Py_ssize_t n_points) noexcept nogil
     cdef int need_rows(self) except -1 nogil

@@ -24,6 +24,10 @@ cdef class Objective:
         return self.null.deviance
 
     @property
+    def null_bulk(self):
+        return self.null.bulk
+
+    @property
     def null_curvature(self):
         return self.null.curvature
 
@@ -68,6 +72,14 @@ cdef class Objective:
     cdef void update_squares(self, const Py_ssize_t* columns, Points points, Py_ssize_t point) noexcept nogil:
         """Sets `squares` from that point's Hessian, at the slots of `points`, where slot s holds columns[s]."""
         not_implemented()
+
+    cdef double gram_work(self, double count, double entries) noexcept nogil:
+        """For the Hessian on that many columns, with that many entries in all."""
+        return self.columns.gram_work(count, entries)
+
+    cdef double weighing_work(self, Py_ssize_t n_points) noexcept nogil:
+        """What `times_hessians` takes beyond its two products."""
+        return 0
 
     cdef int need_rows(self) except -1 nogil:
         """Raises NeedsRows unless it has them."""

@@ -14,7 +14,7 @@ from ..runtime.costs cimport loss_work
 from ..runtime.kernels cimport Rows, Tally, simd
 from ..runtime.memory cimport ceil_divide
 from .loss cimport Loss, RobustLoss
-from .objective cimport ROUNDED, SHARP, Fit
+from .objective cimport NO_KINKS, ROUNDED, SHARP, Fit
 from .smooth_objective cimport SmoothObjective
 
 cdef Py_ssize_t MAX_INTERCEPT_STEPS = 300
@@ -104,8 +104,12 @@ cdef class PointwiseObjective(SmoothObjective):
         self.total_up(self.state)
         self.total_weight = self.state[self.n_rows]
         return self.columns.weighted_gram(
-            WeightedGram(self.state, self.total_weight, NULL, count, stride, gram, self.shifts)
+            WeightedGram(self.state, self.total_weight, NULL, count, stride, gram, self.shifts, self.most_rows)
         )
+
+    cdef double least_share(self, double count) noexcept nogil:
+        """Where a loss has kinks, too few rows have curvature."""
+        return SmoothObjective.least_share(self, count) if self.kinks == NO_KINKS else 1
 
     cdef double weigh(self, double* vector, const double* state, Py_ssize_t point) noexcept nogil:
         cdef const double* roots = self.columns.roots

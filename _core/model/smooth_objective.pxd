@@ -2,6 +2,8 @@ from ..data.columns cimport Columns, Points, Run
 from ..runtime.kernels cimport Tally
 from .objective cimport Fit, Objective
 
+cdef double SAMPLED_ROWS
+
 cdef enum:
     NO_POINT = -1
     EVERY_POINT = -2
@@ -20,6 +22,9 @@ cdef class SmoothObjective(Objective):
     # The Hessian of `hessian_rows`.
     cdef double* state
     cdef double traced_curvature, hessian_curvature  # of the fits at those two points
+    cdef double most_rows  # that it may be estimated from; 0 for all
+    cdef bint is_inexact
+    cdef bint is_delicate  # the rows have been asked for digits that a Hessian lacks, so it must agree with them
     cdef double total_weight  # the intercept's entry
     cdef double* shifts  # by slot: the intercept's row, over that
     cdef double* own_squares
@@ -34,6 +39,8 @@ cdef class SmoothObjective(Objective):
     cdef int form_hessian(self, Py_ssize_t count, double* gram, Py_ssize_t stride) except -1 nogil
     cdef double weigh(self, double* vector, const double* state, Py_ssize_t point) noexcept nogil
     cdef double square(self, Py_ssize_t slot, const double* state) noexcept nogil
+    cdef double least_share(self, double count) noexcept nogil
+    cdef double rewriting_work(self, Py_ssize_t n_points) noexcept nogil
 
     cdef int prepare(self, Columns columns, Columns rows, Py_ssize_t state_size) except -1
     cdef void measure_null(self, double residual_square) noexcept nogil

@@ -17,6 +17,7 @@ from .objective cimport Fit, Objective
 import numpy as np
 
 cdef double CANCELLED = 1e-13  # of a column's weighted square: what centring it again may leave is rounding error
+SAMPLED_ROWS = 50  # for each column, which leaves a Hessian right to within about a quarter
 cdef Py_ssize_t FEWEST_ROWS_IN_A_PART = 48
 
 
@@ -54,6 +55,16 @@ cdef class SmoothObjective(Objective):
     cdef double square(self, Py_ssize_t slot, const double* state) noexcept nogil:
         """A diagonal entry of the Hessian, near enough for a preconditioner."""
         return not_implemented()
+
+    cdef double least_share(self, double count) noexcept nogil:
+        """Of the rows, that a Hessian on so many columns can be estimated from."""
+        return min(1, SAMPLED_ROWS * (count + 4) / self.n_rows) if self.columns.takes_samples else 1
+
+    cdef double rewriting_work(self, Py_ssize_t n_points) noexcept nogil:
+        return loss_work(self.n_rows * n_points)
+
+    cdef double weighing_work(self, Py_ssize_t n_points) noexcept nogil:
+        return loss_work(self.n_rows * n_points)
 
     # Setting up.
 
@@ -159,6 +170,7 @@ cdef class SmoothObjective(Objective):
                           Py_ssize_t stride) except -1 nogil:
         cdef Py_ssize_t slot, j
         cdef double least
+        self.is_inexact = self.most_rows > 0
         self.form_hessian(count, gram, stride)
         for slot in range(count):
             j = columns[slot]
@@ -168,6 +180,7 @@ cdef class SmoothObjective(Objective):
         return 0
 
     cdef double curvature(self, Points direction, double* gradients) except -1 nogil:
+        self.is_delicate = True
         self.reserve_vectors(1)
         self.columns.hold(direction, NULL, NULL)
         self.columns.read_held(self.vectors, self.row_stride)
@@ -187,7 +200,7 @@ cdef class SmoothObjective(Objective):
         with nogil:
             self.columns.expect_pulls(count, 1)
             self.columns.load(&columns[0], 0, count)
-            self.traced = 0
+            self.traced, self.is_delicate = 0, True
             self.hold(Points(&slots[0], count, &values[0], 0, 1), &fit)
             self.adopt_traced_state()
             self.hessian_rows(&columns[0], 0, count, &gram[0, 0], stride)
@@ -204,7 +217,7 @@ cdef class SmoothObjective(Objective):
     cdef int times_hessians(self, Points directions, double* out, Py_ssize_t stride) except -1 nogil:
         self.columns.hold(directions, NULL, NULL)
         self.columns.read_held(self.vectors, self.row_stride)
-        self.team.run(weigh_task, <void*>self, directions.n_points, loss_work(self.state_size * directions.n_points) / 2)
+        self.team.run(weigh_task, <void*>self, directions.n_points, self.weighing_work(directions.n_points) / 2)
         self.columns.write_held(self.vectors, self.row_stride, directions.n_points)
         return self.columns.slot_gradients(directions.slots, directions.count, out, stride)
 

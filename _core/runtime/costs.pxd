@@ -11,6 +11,7 @@ cpdef double dense_gram_work(double n_samples, double n_variables, double n_want
 cpdef double sums_work(double numbers) noexcept nogil
 cdef double gather_work(double numbers, bint from_rows) noexcept nogil
 cpdef double loss_work(double n_rows) noexcept nogil
+cdef double pair_work(double n_rows) noexcept nogil
 cdef double flow_work(double n_edges) noexcept nogil
 cpdef double factor_work(double size) noexcept nogil
 cpdef double solve_work(double size) noexcept nogil

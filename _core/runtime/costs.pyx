@@ -70,9 +70,14 @@ cpdef double loss_work(double n_rows) noexcept nogil:
     return 1.5 * n_rows
 
 
+cdef double pair_work(double n_rows) noexcept nogil:
+    """What a pair of classes adds to a Hessian, however few its columns."""
+    return 0.6 * n_rows + 3000
+
+
 cdef double flow_work(double n_edges) noexcept nogil:
     """For Cox's partial likelihood, at a bundle of points."""
-    return 15 * n_edges
+    return 12 * n_edges
 
 
 cpdef double factor_work(double size) noexcept nogil:

@@ -67,6 +67,8 @@ cdef extern from "simd/linear/kernels.h" nogil:
                      Rows out) nogil
         void huber(const double* y, double delta, const double* predictors, size length, Rows out) nogil
         void softmax(const double* y, double* lines, size stride, size n_classes, size length, Rows out) nogil
+        double pair_weights(const double* a, const double* b, const double* roots, double least, size length,
+                            double* out) nogil
         void tally(const double* roots, Rows rows, size length, double cap, double* weighted, Tally* sums) nogil
         void exponentiate(double* values, size length) nogil
         double largest_size(const double* values, size length) nogil

@@ -42,6 +42,7 @@ cdef double SOFTEST = 1e2  # where dependent columns leave directions that only 
 cdef double SMALL_GAP = 1e-9
 cdef double LEAST_GAP = 1e-17
 cdef double REGULARIZED = 1e-14  # of each diagonal entry before centring
+cdef double LOOSE = 1e-7  # of their curvature, with which the other terms hold a projection still along the face
 cdef double OUTSIDE = 1e-9  # how far rounding may take a dual out of its range
 cdef Py_ssize_t SPARES = 32  # a column that is missed costs a whole solve
 # Newton's method gets Huber's loss with so many rows within delta, for each coefficient and in all, and so many tries.
@@ -215,7 +216,7 @@ cdef class InteriorStepper(Stepper):
             self.vector[i] = self.kinks.dz[i] * (width[i] * scales[i] * scales[i])
         self.total_weight = simd.dot(self.kinks.dz, width, n)
         self.columns.weighted_gram(WeightedGram(self.vector, self.total_weight if self.total_weight > 0 else 1,
-                                                self.screen.watched_slots, self.size, stride, self.gram, self.shifts))
+                                                self.screen.watched_slots, self.size, stride, self.gram, self.shifts, 0))
         for i in range(self.size):
             self.dampings[i] = REGULARIZED * (self.gram[i * stride + i] + self.total_weight * self.shifts[i] ** 2)
             self.gram[i * stride + i] += self.quadratics[i] + self.dampings[i]
@@ -354,8 +355,9 @@ cdef class InteriorStepper(Stepper):
         cdef Py_ssize_t _step
         memcpy(self.trial, self.point, (self.size + 1) * sizeof(double))
         self.measure(self.trial, False, z)
-        self.kinks.fix_sides()
+        self.kinks.fix_sides(LOOSE)
         self.factor_equations()
+        self.kinks.fix_sides(0)
         for _step in range(MAX_PROJECTIONS):
             self.kinks.aim_at_face(z, moves)
             infeasible = self.find_pulls(self.trial)

@@ -43,7 +43,7 @@ cdef class Kinks:
     cdef Lengths longest(self) noexcept nogil
     cdef void advance(self, Lengths lengths) noexcept nogil
 
-    cdef void fix_sides(self) noexcept nogil
+    cdef void fix_sides(self, double share) noexcept nogil
     cdef void aim_at_face(self, const double* z, double share) noexcept nogil
     cdef double advance_on_face(self, double* z) noexcept nogil
     cdef double mismatch(self, const double* z, const double* t) noexcept nogil

@@ -139,11 +139,12 @@ cdef class Kinks:
 
     # Projection onto the face that `sides` describe. It leaves the iterate as it is, and keeps its own t in `dt`.
 
-    cdef void fix_sides(self) noexcept nogil:
+    cdef void fix_sides(self, double share) noexcept nogil:
+        """The terms that are not at their kinks keep that share of their d."""
         cdef Py_ssize_t i
         for i in range(self.count):
             self.dt[i] = self.t[i] if self.sides[i] == 0 else self.sides[i] > 0
-            self.d[i] *= self.sides[i] == 0
+            self.d[i] *= 1 if self.sides[i] == 0 else share
 
     cdef void aim_at_face(self, const double* z, double share) noexcept nogil:
         """With a share of 0, it only makes the duals feasible."""

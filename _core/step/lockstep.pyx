@@ -13,7 +13,6 @@ from ..model.objective cimport Fit
 from ..path.certificate cimport certificate, penalty_total, twice_objective
 from ..path.stepper cimport ROUGH_TOL, Request, Stepper
 from ..runtime.abstract cimport not_implemented
-from ..runtime.costs cimport loss_work
 from ..runtime.memory cimport row_stride
 
 # The share of a failed step that is tried next. The loss can rise far more steeply than a parabola, past a row that had
@@ -192,4 +191,4 @@ cdef class Lockstep(Stepper):
             work += 2 * self.objective.columns.column_work(self.screen.watched[i], n_points)
         if self.objective.columns.in_place:
             work *= <double>self.objective.n_columns / max(m, 1)
-        return work + loss_work(self.objective.n_rows * n_points)
+        return work + self.smooth.rewriting_work(n_points)

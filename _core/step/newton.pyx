@@ -2,7 +2,8 @@
 
 Each point minimizes the penalty plus a quadratic model of its loss, by `GramDescent`. The model has the point's own
 gradient, and the shared Hessian scaled to the point's mean curvature; `Anderson` makes up for the difference. The
-Hessian is formed again when that would save more rounds than it costs.
+Hessian is formed again when that would save more rounds than it costs. Where it costs many, it is estimated from a
+sample of the rows.
 
 A non-convex penalty enters the model as its tangent, which lies above it.
 """
@@ -33,6 +34,7 @@ cdef double WIDEST_BATCH = 3.2  # the first alpha of a batch over its last
 cdef double USUAL_ROUNDS = 5
 cdef double ROUNDS_WHEN_FRESH = 2.5  # that a point takes to finish on a new Hessian
 cdef double HESSIANS_WHEN_ALONE = 3  # that a point takes without a trend to start from
+cdef double ROUNDS_FOR_A_SAMPLE = 1.5  # of the rows: what a Hessian from one may cost
 cdef double MOST_SCALING = 10
 cdef Py_ssize_t MAX_ROUNDS = 100  # then the loop judges whether they make progress
 cdef Py_ssize_t MAX_ROUNDS_WITH_KINKS = 30  # then an interior-point method may take over
@@ -46,6 +48,7 @@ cdef class NewtonStepper(Lockstep):
     cdef Anderson anderson
     cdef double[::1] tangent_factors
     cdef bint has_hessian
+    cdef double doubt  # multiplies the size of a sample
     cdef Py_ssize_t best_count, widest  # of points in a batch: by the costs, and by the spacing of the alphas
     cdef double[MAX_POINTS] scalings  # of the Hessian
     cdef double[MAX_POINTS] tightness  # the last step's fall in the objective, over the gap before it
@@ -63,7 +66,7 @@ cdef class NewtonStepper(Lockstep):
         self.rival, self.descent, self.anderson = rival, GramDescent(screen, model), Anderson(screen.arena)
         if penalty.lowers == NULL and penalty.uppers == NULL:
             self.smooth.widths = screen.width
-        self.best_count, self.widest = BUNDLE, MAX_POINTS
+        self.best_count, self.widest, self.doubt = BUNDLE, MAX_POINTS, 1
         self.max_rounds = MAX_ROUNDS if self.objective.kinks == NO_KINKS else MAX_ROUNDS_WITH_KINKS
         self.patience = MAX_IDLE_ROUNDS
         self.step, self.pull = screen.arena.doubles(p + 1), screen.arena.doubles(p + 1)
@@ -82,9 +85,10 @@ cdef class NewtonStepper(Lockstep):
         cdef Support support = measure_support(self.screen, self.penalty, alpha, count)
         cdef double size = support.size + self.screen.expected_entries()
         cdef double per_point = model_work(size, size) + factor_work(size) * (support.curved > 0 and count > 1)
-        cdef double hessian = new_hessian_work(size, size) + support.gram_work * (size / support.size) ** 2
+        cdef double each = support.iteration_work + self.smooth.rewriting_work(count) + count * per_point  # round
+        cdef double hessian = new_hessian_work(size, size) + self.sampled(support.gram_work * (size / support.size) ** 2, size, each)
         hessian *= max(1, <double>count / self.widest) if count > 1 else HESSIANS_WHEN_ALONE
-        return hessian + USUAL_ROUNDS * (support.iteration_work + count * per_point)
+        return hessian + USUAL_ROUNDS * each
 
     cdef Py_ssize_t plan(self, Request* request) noexcept nogil:
         cdef Py_ssize_t count = 1, most = min(request.count, self.screen.batch_size, self.best_count)
@@ -99,13 +103,14 @@ cdef class NewtonStepper(Lockstep):
 
     cdef Py_ssize_t improve(self, Request request) except -1 nogil:
         Lockstep.improve(self, request)
+        self.doubt = max(1, self.doubt / 1.5) if request.rough or self.lanes[0].gap <= request.tol else 2 * self.doubt
         if request.count > 1:
             self.choose_count(request)
         return request.count
 
     cdef void choose_count(self, Request request) noexcept nogil:
         """More points share the cost of a Hessian and of reading X, but the steps of each grow as about their root."""
-        cdef double shared = self.hessian_work(), steps = 0, least = INFINITY, work
+        cdef double shared = self.hessian_work(request.count), steps = 0, least = INFINITY, work
         cdef Py_ssize_t count, k
         if not self.screen.is_evaluated:
             shared += check_work(self.objective.columns.pass_work(), self.objective.n_columns)
@@ -130,17 +135,31 @@ cdef class NewtonStepper(Lockstep):
                 elif lane.shrinking > 0:
                     rounds += 2 * log(max(goal, 1e-15) / max(lane.gap, goal)) / log(lane.shrinking)
         rounds = rounds / pending - ROUNDS_WHEN_FRESH
-        return rounds > 0 and rounds * self.round_work(pending) > self.hessian_work()
+        return rounds > 0 and rounds * self.round_work(pending) > self.hessian_work(pending)
 
     cdef double round_work(self, Py_ssize_t n_points) noexcept nogil:
         return self.pull_work(n_points) + n_points * model_work(self.size, self.descent.active.size)
 
-    cdef double hessian_work(self) noexcept nogil:
+    cdef double gram_work(self) noexcept nogil:
         cdef Py_ssize_t m = self.size - 1, i
         cdef double entries = 0
         for i in range(m):
             entries += self.objective.columns.column_size(self.screen.watched[i])
-        return self.objective.columns.gram_work(m, entries) + new_hessian_work(m, self.descent.active.size)
+        return self.objective.gram_work(m, entries)
+
+    cdef double hessian_work(self, Py_ssize_t n_points) noexcept nogil:
+        cdef double gram = self.sampled(self.gram_work(), self.size - 1, self.round_work(n_points))
+        return gram + new_hessian_work(self.size - 1, self.descent.active.size)
+
+    cdef double sample_share(self, double gram_work, double size, double round_work) noexcept nogil:
+        """Of the rows, for the next Hessian. A sample costs further rounds, so it is taken only to save more."""
+        cdef double share = self.doubt * max(self.smooth.least_share(size), ROUNDS_FOR_A_SAMPLE * round_work / gram_work)
+        return share if share < 0.5 and not self.smooth.is_delicate else 1
+
+    cdef double sampled(self, double gram_work, double size, double round_work) noexcept nogil:
+        """What is left of that work."""
+        cdef double fixed = min(self.objective.gram_work(0, 0), gram_work)
+        return fixed + (gram_work - fixed) * self.sample_share(gram_work, size, round_work)
 
     # Stepping.
 
@@ -157,9 +176,17 @@ cdef class NewtonStepper(Lockstep):
         return gap <= goal and gap * self.tightness[k] <= max(goal * sqrt(goal), DBL_EPSILON)
 
     cdef int take_steps(self, Request request, double goal) except -1 nogil:
-        cdef Py_ssize_t i, k
         if not self.has_hessian or (self.lanes[self.middle].moved and self.wants_hessian(request.count, goal)):
+            self.smooth.adopt_traced_state()
             self.form_hessian(request.count)
+        self.step_each(request)
+        if self.smooth.is_delicate and self.smooth.is_inexact:
+            self.form_hessian(request.count)
+            self.step_each(request)
+        return 0
+
+    cdef int step_each(self, Request request) except -1 nogil:
+        cdef Py_ssize_t i, k
         for i in range(request.count):
             k = request.count - 1 - i if self.rounds % 2 else i  # back and forth, so that the factor changes least
             if not self.lanes[k].moved:
@@ -169,8 +196,13 @@ cdef class NewtonStepper(Lockstep):
         return 0
 
     cdef int form_hessian(self, Py_ssize_t count) except -1 nogil:
-        cdef Py_ssize_t k
-        self.smooth.adopt_traced_state()
+        cdef Py_ssize_t pending = 0, k
+        if self.smooth.most_rows and self.rounds:  # the last sample may have been to blame
+            self.doubt *= 8 if self.lanes[self.middle].idle_rounds else 1.5
+        for k in range(count):
+            pending += not self.lanes[k].done
+        cdef double share = self.sample_share(self.gram_work(), self.size - 1, self.round_work(pending))
+        self.smooth.most_rows = share * self.objective.n_rows / self.objective.n_predictors if share < 1 else 0
         self.descent.active.clear()
         self.descent.active.ill_conditioned, self.has_hessian = False, True
         self.screen.working.gram_count = 0

@@ -45,7 +45,8 @@ cdef class QuasiNewtonStepper(Lockstep):
 
     cdef double work(self, double alpha, Py_ssize_t count) noexcept nogil:
         cdef Support support = measure_support(self.screen, self.penalty, alpha, count)
-        return self.usual_rounds * (support.iteration_work + count * recursion_work(support.size, DEPTH))
+        cdef double each = self.smooth.rewriting_work(count) + count * recursion_work(support.size, DEPTH)
+        return self.usual_rounds * (support.iteration_work + each)
 
     cdef Py_ssize_t plan(self, Request* request) noexcept nogil:
         self.objective.columns.expect_only_pulls()
@@ -88,6 +89,8 @@ cdef class QuasiNewtonStepper(Lockstep):
             self.slack[i] = fabs(gradients[i] - curvature * point[i]) + doubt * self.norms[i]
             self.scales[i] = self.slack[i] / (curvature + 1e-300)
         gap = 0.5 * simd.dot(self.slack, self.scales, self.n_penalized) / self.lanes[k].best
+        if self.screen.fits[k].spread == INFINITY:  # the loss's part
+            gap += 0.25 * fabs(self.screen.fits[k].imbalance) / self.screen.fits[k].imbalance_limit
         if goal < gap < 1e30 and self.lanes[k].idle_rounds == 0:
             return gap
         return Lockstep.gap_at(self, k, alpha, noise, goal)

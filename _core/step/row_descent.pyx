@@ -43,13 +43,15 @@ cdef class RowDescent(Stepper):
         self.usual_iterations = self.fewest_iterations
 
     cdef double work(self, double alpha, Py_ssize_t count) noexcept nogil:
-        cdef Support support = measure_support(self.screen, self.penalty, alpha, BUNDLE)
+        cdef Py_ssize_t n_points = ceil_divide(BUNDLE, self.objective.n_predictors)
+        cdef Support support = measure_support(self.screen, self.penalty, alpha, n_points)
         cdef double iterations = self.usual_iterations, room
         if support.curved == 0:  # the condition number grows without bound as the support nears the number of rows
             room = max(1e-3, 1 - sqrt(support.size / self.objective.n_rows))
             iterations = max(iterations, self.fewest_iterations / room)
         iterations *= (1 + self.screen.expected_entries() / support.size) * (1 if count > 1 else 0.5)
-        return iterations * support.iteration_work
+        iterations *= ceil_divide(count, n_points) if self.objective.n_predictors > 1 else 1
+        return iterations * (support.iteration_work + self.objective.weighing_work(n_points))
 
     cdef Py_ssize_t plan(self, Request* request) noexcept nogil:
         self.screen.fewest_spares = self.screen.expected_entries()

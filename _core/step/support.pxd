@@ -6,7 +6,7 @@ from ..path.screen cimport Screen
 cdef struct Support:
     double size
     double curved  # those at which the penalty has curvature
-    double iteration_work  # of conjugate gradients on them
+    double iteration_work  # of a product with them and back, without a loss
     double gram_work
 
 

@@ -1,6 +1,6 @@
 """What the steppers estimate their work from."""
 
-from ..runtime.costs cimport coordinate_work, loss_work
+from ..runtime.costs cimport coordinate_work
 
 
 cdef Support measure_support(Screen screen, Penalty penalty, double alpha, Py_ssize_t n_points) noexcept nogil:
@@ -13,9 +13,7 @@ cdef Support measure_support(Screen screen, Penalty penalty, double alpha, Py_ss
             support.iteration_work += coordinate_work(screen.objective.columns.column_work(j, n_points))
             support.curved += penalty.piece(j, alpha, screen.coef[j]).curvature > 0
             entries += screen.objective.columns.column_size(j)
-    support.gram_work = screen.objective.columns.gram_work(support.size, entries)
-    if not screen.objective.is_quadratic:
-        if screen.objective.columns.in_place:  # every column is read
-            support.iteration_work *= screen.objective.n_columns / support.size
-        support.iteration_work += loss_work(screen.objective.n_rows * n_points)
+    support.gram_work = screen.objective.gram_work(support.size, entries)
+    if not screen.objective.is_quadratic and screen.objective.columns.in_place:  # every column is read
+        support.iteration_work *= screen.objective.n_columns / support.size
     return support

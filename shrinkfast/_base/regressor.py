@@ -53,7 +53,9 @@ class Regressor(Estimator):
 
         return Tags(
             estimator_type="regressor",
-            target_tags=TargetTags(required=True, multi_output=self._many_targets, positive_only=self._needs_positive_y),
+            target_tags=TargetTags(
+                required=True, multi_output=self._many_targets, positive_only=self._needs_positive_y
+            ),
             input_tags=InputTags(sparse=self._accepts_sparse),
             regressor_tags=RegressorTags(),
         )

@@ -18,10 +18,7 @@ def as_one_vector(problem: Problem, objective: Objective, coef: Floats, intercep
     """`intercepts` may be NaN."""
     assert isinstance(objective, MultinomialObjective)
     moves = intercepts + np.einsum("kj,j->k", coef, rows.centres(problem)[:-1]) - objective.null_intercepts
-    present = objective.null_intercepts != ABSENT
-    moves -= moves[present].mean()
-    # They are no guide if they are from a fit that lacked a class.
-    return np.append(coef, moves if np.ptp(moves[present]) < -ABSENT / 2 else np.zeros(len(coef)))
+    return np.append(coef, np.nan_to_num(moves - moves[objective.null_intercepts != ABSENT].mean()))
 
 
 def by_class(problem: Problem, objective: Objective, trace: Trace) -> Trace:

@@ -9,7 +9,7 @@ import numpy as np
 from .._base.frames import is_instance
 from .._base.inputs import refuse_masked
 from .._base.parameters import integer
-from .._base.types import Data, Floats, Indices, Matrix
+from .._base.types import Array, Data, Floats, Indices, Matrix
 
 DEFAULT_FOLDS = 5
 CV_DOC = (
@@ -68,7 +68,7 @@ def blocks_of(rows: Indices, weights: Floats | None) -> list[Indices]:
 def make_folds(
     cv: Any,
     X: Matrix,
-    y: Floats,
+    y: Array,
     groups: Data = None,
     *,
     shuffle: bool = False,

@@ -39,6 +39,7 @@ class Problem:
     strata: Array | None = None
     n_predictors = 1  # of each row
     _null_deviance: float | None = None
+    _null_bulk: float
 
     def __init__(
         self,
@@ -212,6 +213,12 @@ class Problem:
             self.objective()
         return np.array([self._null_deviance], float)
 
+    def telling_deviance(self) -> float:
+        """The most of a deviance that speaks of the fit, under a loss other than squared error. The rest comes from
+        outliers, or from the size of the risk sets."""
+        self.null_deviances()
+        return float(self.summary().means[-1]) if self.family.has_times else self._null_bulk
+
     def objective(self, need: NeedsGram | NeedsRows | None = None) -> Objective:
         """The one that `prepare` chose, or the one that a solver found it needs."""
         if not self.family.is_quadratic:
@@ -237,7 +244,7 @@ class Problem:
         self.family.check_fit_exists(observed)
         first = FirstPass(self.fit_intercept, summary.means[-1], summary.xy[0] * (summary.variances[-1] > 0))
         objective = self.family.objective(self._columns(), observed, first)
-        self._null_deviance = objective.null_deviance
+        self._null_deviance, self._null_bulk = objective.null_deviance, objective.null_bulk
         return objective
 
     def _columns(self) -> Columns:

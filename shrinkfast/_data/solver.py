@@ -96,6 +96,8 @@ class Solver:
         blocks = np.arange(problem.n_rows // routes.PILOT_STEP)  # a row of each, at no fixed period
         rows = ((blocks + blocks * _GOLDEN_RATIO % 1) * routes.PILOT_STEP).astype(np.intp).clip(max=problem.n_rows - 1)
         sample, solver = problem.some_rows(rows, problem.team), Solver(self.penalty, _PILOT_TOL, _PILOT_STEPS)
+        if problem.n_predictors > 1 and not sample.observed().class_shares().all():
+            return None, math.nan
         try:
             intercept = solver.solve(sample, alphas).intercepts[0]
         except ValueError:  # say, they hold one class; any fault of the data is reported by the fit itself

@@ -25,7 +25,8 @@ class BaselineHazard(Stored):
             raise ValueError("times must be a number or a flat sequence of numbers, without NaN.")
         present, places = np.unique(self._stratum_of(strata, len(predictors)), return_inverse=True)
         logs = np.empty((len(present), len(asked)))  # of the cumulative hazards
-        for k, (start, stop) in enumerate(np.searchsorted(self.strata, np.c_[present, present + 1])):
+        for k, stratum in enumerate(present):
+            start, stop = np.searchsorted(self.strata, [stratum, stratum + 1])
             totals = np.logaddexp.accumulate(np.append(-np.inf, self.log_hazards[start:stop]))
             logs[k] = totals[np.searchsorted(self.times[start:stop], asked, "right")]
         with np.errstate(over="ignore"):

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .._core.model.loss import Loss
     from .._core.model.smooth_objective import SmoothObjective
 
-ABSENT = -300.0  # the intercept of a class that has no weight
+ABSENT = -1e4  # the intercept of a class that has no weight
 _SEPARATED = "The classes are separated"
 _ONE_CLASS = (
     "The rows to fit hold only one class. Give two some weight; in cross-validation, each fold must train on two."

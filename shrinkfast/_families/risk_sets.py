@@ -36,7 +36,9 @@ class RiskSets:
         self._sizes = np.bincount(self._first[died]) if efron else np.ones(len(totals), np.intp)  # in terms
         self._starts = np.append(0, np.cumsum(self._sizes))
         self._moment_of = np.repeat(np.arange(len(totals)), self._sizes)
-        self._counted = (np.arange(1, self._starts[-1] + 1) - self._starts[self._moment_of]) / self._sizes[self._moment_of]
+        self._counted = (np.arange(1, self._starts[-1] + 1) - self._starts[self._moment_of]) / self._sizes[
+            self._moment_of
+        ]
         self._shares = (totals / self._sizes)[self._moment_of]
         self._floor = float(np.sum(self._shares * np.log(totals[self._moment_of] * self._counted)))
         self._is_tied = died & (self._sizes.take(self._first, mode="clip") > 1)
@@ -58,7 +60,10 @@ class RiskSets:
         entries = keys(stops)
         firsts = np.flatnonzero(died)[np.diff(entries[died], prepend=-1) > 0]
         self.times, self.strata = stops[firsts], strata[firsts].astype(np.intp)
-        self._first, self._end = np.searchsorted(entries[firsts], entries), np.searchsorted(entries[firsts], keys(starts))
+        self._first, self._end = (
+            np.searchsorted(entries[firsts], entries),
+            np.searchsorted(entries[firsts], keys(starts)),
+        )
 
     def likelihood(self) -> PartialLikelihood:
         """Its nodes are the rows, the deaths of each tied moment, any inner nodes of a tree, and the terms."""

@@ -1,7 +1,7 @@
 """The families whose variance is a power of the mean."""
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -28,7 +28,7 @@ class Tweedie(AdjustableFamily):
     """
 
     name, error_name = "tweedie", "Tweedie deviance"
-    divergence = "Some rows, whose y is zero, are separated from the others"
+    divergence: ClassVar[str | None] = "Some rows, whose y is zero, are separated from the others"
 
     def __init__(self, power: float, link: str = "log") -> None:
         POWER.check("power", power)

@@ -82,7 +82,9 @@ class GeneralizedModel(ElasticNetModel, FamilyPredictor):
         if problem.family.divergence is None or (alpha > 0 and self._holds_every_column()):
             return
         settings = self._columns(problem)
-        weights = alpha * np.ones(problem.n_columns) if settings.factors is None or alpha == 0 else alpha * settings.factors
+        weights = (
+            alpha * np.ones(problem.n_columns) if settings.factors is None or alpha == 0 else alpha * settings.factors
+        )
         free = self._lets_go(weights, np.abs(coef if settings.scales is None else coef * settings.scales)) & (coef != 0)
         for side, bounds in ((coef < 0, settings.lowers), (coef > 0, settings.uppers)):
             if bounds is not None:

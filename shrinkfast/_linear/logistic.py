@@ -16,7 +16,6 @@ from .._families.base import Family, Response
 from .._families.classes import Multinomial
 from .._families.named import family_of
 from .._paths.grid import read_grid
-from .coefficients import Coefficients
 from .glm import GLM
 from .lasso import L1_RATIO_DOC
 from .linear_classifier import LinearClassifier
@@ -50,9 +49,6 @@ class SummedLogistic(GLM):
         columns, weight = super()._columns(problem), problem.summary().weight
         factors = np.full(problem.n_columns, 1 / weight) if columns.factors is None else columns.factors / weight
         return columns._replace(factors=factors)
-
-    def _stand_in(self) -> Coefficients:
-        return LogisticRegression()
 
 
 @parameter_group
@@ -119,7 +115,9 @@ class LogisticModel(Bounds, DescentSettings, Scaling, LinearClassifier):
         if self.class_weight is None:
             return problem
         assert problem.classes is not None
-        weights = with_class_weights(self.class_weight, problem.classes, problem.observed().y.astype(np.intp), problem.weights)
+        weights = with_class_weights(
+            self.class_weight, problem.classes, problem.observed().y.astype(np.intp), problem.weights
+        )
         assert weights is not None
         return problem.reweighted(lambda: weights, None, problem.team)
 

@@ -175,7 +175,12 @@ class LinearModel(Centring, LinearPredictor):
         # Without an intercept in the loss, centring changes nothing but the rounding.
         settings = self.fit_intercept or family.has_times, self.standardize, make_team(self.n_jobs)
         problem = Problem(matrix, Y, weights, None, labels, response.values.ndim == 1, *settings)
-        problem.family, problem.offsets, problem.n_predictors, problem.n_jobs = family, offsets, n_predictors, self.n_jobs
+        problem.family, problem.offsets, problem.n_predictors, problem.n_jobs = (
+            family,
+            offsets,
+            n_predictors,
+            self.n_jobs,
+        )
         _, problem.target_labels, problem.classes, problem.spans, problem.strata = response
         return problem
 

@@ -25,8 +25,13 @@ class SurvivalPredictor(FamilyPredictor):
             return super().score(X, y, sample_weight, offset)
         from .._families.cox import concordance, in_strata
 
-        risks, y, sample_weight, offset, strata = predictions_to_score(self, "predict", X, y, sample_weight, offset, strata)
-        response, offsets = in_strata(family.read(y, len(risks), False), strata), family.read_offsets(offset, len(risks), 1)
+        risks, y, sample_weight, offset, strata = predictions_to_score(
+            self, "predict", X, y, sample_weight, offset, strata
+        )
+        response, offsets = (
+            in_strata(family.read(y, len(risks), False), strata),
+            family.read_offsets(offset, len(risks), 1),
+        )
         observed = Observed(response.values, as_weights(sample_weight, len(risks)), None, response.spans)
         result = concordance(observed)(risks if offsets is None else risks + offsets)
         if np.isnan(result):

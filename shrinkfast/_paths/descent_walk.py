@@ -103,7 +103,9 @@ class DescentWalk(Walk):
     def no_fit(self) -> tuple[Floats, float]:
         """The gradient where every penalized coefficient is zero, and about the loss's curvature there."""
         objective, gradient = self._solver.objective(self.problem), self.first_gradient()
-        return self._by_class(objective.gradient_at_no_fit() if gradient is None else gradient), objective.null_curvature
+        return self._by_class(
+            objective.gradient_at_no_fit() if gradient is None else gradient
+        ), objective.null_curvature
 
     def _by_class(self, gradient: Floats) -> Floats:
         n_classes, p = self.problem.n_predictors, self.problem.n_columns
@@ -213,7 +215,9 @@ class DescentWalk(Walk):
 
     def _may_become_costly(self) -> bool:
         side = min(self.problem.n_rows, self._size())
-        return side > _LARGE_SIDE and (self.problem.n_predictors > 1 or routes.last_alphas_dominate(self.problem, USUAL_COUNT))
+        return side > _LARGE_SIDE and (
+            self.problem.n_predictors > 1 or routes.last_alphas_dominate(self.problem, USUAL_COUNT)
+        )
 
     def _with_small_steps(self, alphas: Floats) -> Floats:
         """The alphas, with others in the gaps between them and below the top, where the model is empty.
@@ -247,4 +251,4 @@ def _curvatures(penalty: Penalty, alphas: Floats, columns: Indices, values: Floa
 
 
 def _count_free(curvatures: Floats, multiples: Floats | float) -> Floats:
-    return np.round(multiples * np.isfinite(curvatures).sum(axis=1, dtype=float))
+    return np.asarray(multiples * np.isfinite(curvatures).sum(axis=1, dtype=float)).round()

@@ -30,6 +30,7 @@ class Slack:
     is computed when it is first needed."""
 
     _unit = 1.0  # the loss's Hessian over the problem's Gram matrix
+    _telling = math.inf  # see `Problem.telling_deviance`
     is_saturated = False  # whether the fit is as close as it is worth following, though not exact
 
     def __init__(
@@ -55,9 +56,11 @@ class Slack:
             usable &= (coef < settings.uppers) | (gradient < 0)
         self._columns = np.flatnonzero(np.atleast_2d(usable).any(axis=0))
         self._pulls = np.atleast_2d(gradient * usable).take(self._columns, axis=1)
-        self._gains = (self._pulls**2).sum(axis=0) / (self._unit * squares[self._columns])  # of moving each column alone
+        self._gains = (self._pulls**2).sum(axis=0) / (
+            self._unit * squares[self._columns]
+        )  # of moving each column alone
         self.least_gain = float(self._gains.max(initial=0))
-        terms = math.sqrt(self._null) + dot(np.abs(np.atleast_2d(coef)).max(axis=0), np.sqrt(self._unit * squares[:-1]))
+        terms = math.sqrt(min(self._null, self._telling)) + dot(np.abs(np.atleast_2d(coef)).max(axis=0), np.sqrt(self._unit * squares[:-1]))
         self.is_exhausted = self.least_gain <= (_ROUNDING * terms) ** 2  # a smaller alpha changes only rounding error
 
     def _null_loss(self, squares: Floats) -> float:
@@ -68,13 +71,16 @@ class Slack:
         """What n columns of noise would gain."""
         return self._loss
 
+    def negligible_beside(self, deviance: float) -> float:
+        return NEGLIGIBLE * min(deviance, self._telling)
+
     def gains_over(self, amount: float) -> bool:
         """Whether lifting the penalty would take more than that off the mean squared residual."""
         return not self.is_exhausted and (self.least_gain > amount or self._gain > amount)
 
     @property
     def is_far_from_best(self) -> bool:
-        return self.gains_over(NEGLIGIBLE * self._null)
+        return self.gains_over(self.negligible_beside(self._null))
 
     @property
     def is_exact(self) -> bool:
@@ -87,7 +93,7 @@ class Slack:
     @property
     def is_near_least_squares(self) -> bool:
         """Beside what that leaves. Where it leaves nothing, or is not known, any fit that is not held back is."""
-        return not (self.gains_over(NEGLIGIBLE * self._loss) if self._is_factored else self.is_held_back)
+        return not (self.gains_over(self.negligible_beside(self._loss)) if self._is_factored else self.is_held_back)
 
     @functools.cached_property
     def leaves_signal(self) -> bool:
@@ -95,9 +101,13 @@ class Slack:
         small beside y, but not beside what the others leave of it."""
         n, freedom = self._problem.summary().n_rows, max(1, len(self._pulls) - 1)  # of one column
         p = freedom * len(self._columns)
-        if self.is_exhausted or np.count_nonzero(self._coef) >= freedom * (n - 1):  # then the residual is only shrinkage
+        if self.is_exhausted or np.count_nonzero(self._coef) >= freedom * (
+            n - 1
+        ):  # then the residual is only shrinkage
             return False
-        chance = 2 * math.log(p) + 10 + 2 * (freedom - 1)  # a squared z score that noise reaches in under one problem of 500
+        chance = (
+            2 * math.log(p) + 10 + 2 * (freedom - 1)
+        )  # a squared z score that noise reaches in under one problem of 500
         suspects = self._gains > max(min(chance / n, 0.5), NEGLIGIBLE) * self._noise
         if suspects.any() and (self._problem.X is None or self._holds_beyond_few_rows(suspects, min(chance, n / 8))):
             return True
@@ -130,7 +140,9 @@ class Slack:
         X, Y = problem.rows_for_precision()
         under = summarize(X, Y, spread / spread.max(), None, problem.team, gram=False)
         squares = under.variances[columns] + (under.means[columns] - rows.centres(problem)[columns]) ** 2
-        return bool((((self._pulls[:, suspects] / self._unit) ** 2).sum(axis=0) > chance * spread.sum() * squares).any())
+        return bool(
+            (((self._pulls[:, suspects] / self._unit) ** 2).sum(axis=0) > chance * spread.sum() * squares).any()
+        )
 
     def _residuals(self) -> Floats:
         return np.asarray(rows.residuals(self._problem, self._coef[None])[0])
@@ -151,9 +163,11 @@ class LocalSlack(Slack):
         from .._data.deviance import linearized
 
         self._null = float(problem.null_deviances()[0])
-        self.is_saturated = (problem.family.has_classes or problem.family.has_times) and bool(loss <= _SATURATED * self._null)
+        self.is_saturated = (problem.family.has_classes or problem.family.has_times) and bool(
+            loss <= _SATURATED * self._null
+        )
         local, self._working, self._unit = linearized(problem, coef, intercept)
-        self._has_times = problem.family.has_times
+        self._has_times, self._telling = problem.family.has_times, problem.telling_deviance()
         super().__init__(local, settings, coef, loss, gradient)
 
     def _null_loss(self, squares: Floats) -> float:
@@ -162,7 +176,7 @@ class LocalSlack(Slack):
     @property
     def _noise(self) -> float:
         """Cox's deviance grows with the risk sets, where the noise of a gain does not."""
-        return min(self._loss, 1.0) if self._has_times else self._loss
+        return min(self._loss, 1.0 if self._has_times else self._telling)
 
     def _residuals(self) -> Floats:
         return self._working

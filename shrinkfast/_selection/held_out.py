@@ -197,7 +197,9 @@ class HeldOut:
         """What those rows add to the deviance of the training rows (Verweij and van Houwelingen, 1993). By themselves
         they may have no partial likelihood."""
         assert self._folds is not None
-        added = np.bincount(rows, None if self.problem.weights is None else self.problem.weights[rows], self.problem.n_rows)
+        added = np.bincount(
+            rows, None if self.problem.weights is None else self.problem.weights[rows], self.problem.n_rows
+        )
         trained = self._folds.train_weights(fold, self.problem.weights)
         both = self.problem.reweighted(lambda: trained + added, None, train.team)
         after = training_deviances(both, path._columns, path._values, path.intercepts)

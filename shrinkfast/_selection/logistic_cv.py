@@ -8,7 +8,7 @@ import numpy as np
 from .._base.classes import as_labels, encode
 from .._base.inputs import as_weights
 from .._base.parameters import FLAG, NONE, each, estimator, integer, number, one_of, parameter
-from .._base.types import Array, Data, Fitted, Floats
+from .._base.types import Array, Data, Fitted
 from .._data.folds import CV_DOC
 from .._data.problem import Problem
 from .._families.base import Observed
@@ -29,9 +29,8 @@ _UNSET = one_of("warn")  # scikit-learn's placeholder for a default that is abou
 class _Search(PathCV):
     """Also reports each fold's fits and scores, as (folds, alphas, L1 shares, ...)."""
 
-    def _scored_targets(self, problem: Problem, y: Floats) -> Array:
-        assert problem.classes is not None
-        return problem.classes[y.astype(np.intp)]
+    def _scores_labels(self, y: Array) -> bool:
+        return True
 
     def _spacing(self) -> Spacing:
         """Without an L1 term the error changes slowly with C."""

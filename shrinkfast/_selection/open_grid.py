@@ -162,7 +162,7 @@ class OpenGrid:
         if self.taken < self.spacing.usual:
             return False
         deviances = np.average(scores.deviances.mean(axis=1), axis=1, weights=self.held_out.weights)
-        mean, allowed = _mean(scores.errors, self.held_out), NEGLIGIBLE * deviances.min()
+        mean, allowed = _mean(scores.errors, self.held_out), slack.negligible_beside(deviances.min())
         if slack.is_saturated or _is_exact(deviances, scores.path.alphas):
             return True
         # A fold lags behind where its penalty comes from an initial fit of its own.

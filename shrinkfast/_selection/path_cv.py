@@ -58,7 +58,13 @@ class PathCV(SurvivalPredictor, GridOfAlphas):
     grid: dict[str, Any] | None = parameter("More axes, such as {'l1_ratio': [0.5, 1]}.", NONE | _AXES, default=None)
 
     def fit(
-        self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None, offset: Data = None, strata: Data = None
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data = None,
+        groups: Data = None,
+        offset: Data = None,
+        strata: Data = None,
     ) -> Self:
         """Cross-validates, and keeps the chosen fit on all rows. Rows of one of `groups` share a fold, `offset` is added
         to each row's linear predictor, and `strata` are those of `CoxRegression`."""

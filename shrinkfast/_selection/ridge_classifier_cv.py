@@ -28,7 +28,11 @@ class _LabelScorer(Scorer):
         assert problem.classes is not None
         X, signs = problem.rows("scoring")
         self._labels: Array = (signs > 0).astype(int) if codes is None else problem.classes[codes]
-        self._fitted = {"classes_": problem.classes, "n_features_in_": problem.n_columns, "_many_labels_": codes is None}
+        self._fitted = {
+            "classes_": problem.classes,
+            "n_features_in_": problem.n_columns,
+            "_many_labels_": codes is None,
+        }
         super().__init__(_accuracy if scoring == "accuracy" else scoring, given, X, signs, problem.weights)
 
     def _error(self, model: Regressor, X: Data, y: Data, rows: Indices) -> float:

@@ -21,7 +21,9 @@ class Scores(NamedTuple):
     errors: Floats  # (points, folds) by `scoring`, or (points, 1) if it pools the folds
     block_errors: Floats | None  # (points, targets or 1, blocks) of the test rows, if there is only one set of them
     predictions: Floats | None  # (points, targets, rows)
-    fold_fits: Floats | None  # (points, folds, predictors, columns + 2): the coefficients, the intercept and the solver's steps
+    fold_fits: (
+        Floats | None
+    )  # (points, folds, predictors, columns + 2): the coefficients, the intercept and the solver's steps
 
     @staticmethod
     def joined(stretches: Sequence["Scores"]) -> "Scores":

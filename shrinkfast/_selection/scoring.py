@@ -11,7 +11,6 @@ from .._base.parameters import CALLABLE, NONE, Allowed, parameter, parameter_gro
 from .._base.regressor import Regressor, r2_score
 from .._base.types import Array, Data, Floats, Indices, Matrix
 
-
 _ROW_MEANS = "accuracy", "neg_brier_score", "neg_log_loss"  # these are defined on any fold, however small
 
 

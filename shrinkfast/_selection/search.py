@@ -77,16 +77,24 @@ class PathSearch(Scored, SelectionRule, FamilyPredictor):
         X, Y = problem.rows("scoring")
         if problem.family.is_quadratic and problem.offsets is not None:
             Y = Y + problem.offsets[:, None]
-        y = np.asarray(given[1]) if problem.family.has_times else self._scored_targets(problem, Y[:, 0] if problem.flat else Y)
+        y: Array = Y[:, 0] if problem.flat else Y
         score = own_score(problem.family, self.scoring) if problem.n_targets == 1 else None
         on_rows = None if score is None else functools.partial(_score_rows, score, problem, Y[:, 0])
-        scorer = Scorer(self.scoring, given, X, y, problem.weights, on_rows)
-        scorer.make_model, scorer.n_predictors = model._stand_in, problem.n_predictors
+        make_model, as_labels = model._stand_in, problem.n_predictors > 1
+        if problem.classes is not None and score is None and self._scores_labels(y):
+            from .._linear.logistic import LogisticRegression
+
+            make_model, as_labels = LogisticRegression, True
+        if problem.classes is not None and as_labels:
+            y = problem.classes[y.astype(np.intp)]
+        scorer = Scorer(self.scoring, given, X, np.asarray(given[1]) if problem.family.has_times else y, problem.weights, on_rows)
+        scorer.make_model, scorer.n_predictors = make_model, problem.n_predictors
         return scorer
 
-    def _scored_targets(self, problem: Problem, y: Floats) -> Array:
-        """y as a scorer should see it."""
-        return y if problem.classes is None or problem.n_predictors == 1 else problem.classes[y.astype(np.intp)]
+    def _scores_labels(self, y: Array) -> bool:
+        """Whether the scorer needs a classifier, and not a model that predicts the chances of those classes."""
+        is_for_numbers = not isinstance(self.scoring, str) or self.scoring.endswith(("error", "r2", "variance", "deviance"))
+        return not is_for_numbers and bool((y == y.round()).all())
 
     def fit_moments(self, moments: "Moments") -> Self:
         """Cross-validates over the folds that `moments` was built with."""

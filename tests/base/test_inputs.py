@@ -8,7 +8,7 @@ import pytest
 import scipy.sparse as sp
 
 import shrinkfast as sf
-from tests.samples import ESTIMATORS, LINEAR, STORAGES, close, make, regression, target
+from tests.samples import ESTIMATORS, LINEAR, OTHER_LOSSES, STORAGES, close, make, regression, target
 
 NAMES = list("abcdefgh")
 
@@ -140,11 +140,13 @@ def frames(X):
 def test_frames_carry_their_names(name):
     X, y = regression()
     X, y = (X > 0) * 1.0, target(name, y)
-    expected = make(name).fit(X, y).predict(X)
+    tight = {"tol": 1e-15} if name in OTHER_LOSSES else {}  # sparse frames take another route
+    expected = make(name, **tight).fit(X, y).predict(X)
     for frame in frames(X):
         if name.startswith("KNeighbors") and hasattr(frame, "sparse"):
             continue
-        model = make(name).fit(frame, pl.Series(y) if isinstance(frame, pl.DataFrame) else pd.Series(y))
+        library = pl if isinstance(frame, pl.DataFrame) else pd
+        model = make(name, **tight).fit(frame, library.Series(y) if y.ndim == 1 else library.DataFrame(y))
         close(model.predict(frame), expected, 1e-7)
         assert model.feature_names_in_.tolist() == NAMES and repr(model) in model.summary()
         with pytest.raises(ValueError, match=r"same order.*\n- h is where a was"):

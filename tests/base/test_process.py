@@ -45,7 +45,8 @@ def test_no_model_imports_scikit_learn():
     run("""
         for name in sf.__all__:
             if hasattr(getattr(sf, name), "fit"):
-                getattr(sf, name)().fit(rng.normal(size=(80, 4)), rng.integers(2, size=80)).summary()
+                y = rng.integers(2, size=(80, 2)) if name == "CoxRegression" else rng.integers(1, 3, size=80)
+                getattr(sf, name)().fit(rng.normal(size=(80, 4)), y).summary()
         assert "sklearn" not in sys.modules
     """)
 

@@ -8,6 +8,7 @@ import pytest
 import scipy.sparse as sp
 
 import shrinkfast as sf
+from tests.losses import definitions
 from tests.samples import close
 
 RESULTS = json.loads((Path(__file__).parents[1] / "fixtures" / "glmnet" / "results.json").read_text())
@@ -19,7 +20,7 @@ def read(case):
     factors = np.array(arguments.get("penalty.factor", np.ones(X.shape[1])), dtype=float)
     settings = {
         "standardize": arguments["standardize"],
-        "fit_intercept": arguments["intercept"],
+        "fit_intercept": arguments.get("intercept"),
         "penalty_factor": factors / np.where(np.isinf(factors), 1, factors).mean(),
         "bounds": (arguments.get("lower.limits"), arguments.get("upper.limits")),
     }
@@ -68,3 +69,31 @@ def test_logistic_cross_validation(name):
         close(model.cv_curve_.mean, case["cvm"], tolerance)
         close(model.cv_curve_.se, case["cvsd"], tolerance)
         assert (model.alpha_min_, model.alpha_1se_) == (case["lambda.min"], case["lambda.1se"])
+
+
+def other_model(arguments, settings):
+    family = arguments.get("cox.ties", arguments["family"])
+    return definitions.model(family, l1_ratio=arguments["alpha"], **settings)
+
+
+@pytest.mark.parametrize("name", RESULTS["other_paths"])
+def test_the_coefficients_of_other_families(name):
+    case = RESULTS["other_paths"][name]
+    (X, y, weights, settings), arguments = read(case), case["arguments"]
+    rows = {"sample_weight": weights} | {key: arguments[key] for key in ("offset", "strata") if key in arguments}
+    for tol, tolerance in [(1e-6, 1e-3), (1e-14, 1e-5)]:
+        path = other_model(arguments, settings | {"tol": tol}).path(X, y, alphas=arguments["lambda"], **rows)
+        close(path.coefs.reshape(len(path), -1), case["beta"], tolerance)
+        close(path.intercepts, case["a0"], tolerance)
+
+
+@pytest.mark.parametrize("name", RESULTS["other_cv"])
+def test_the_cross_validation_of_other_families(name):
+    case = RESULTS["other_cv"][name]
+    (X, y, weights, settings), arguments = read(case), case["arguments"]
+    search = sf.PathCV(other_model(arguments, settings), alphas=arguments["lambda"], cv=arguments["foldid"])
+    for tol, tolerance in [(1e-6, 1e-3), (1e-14, 1e-5)]:
+        search.set_params(model__tol=tol).fit(X, y, weights)
+        close(search.cv_curve_.mean, case["cvm"], tolerance)
+        close(search.cv_curve_.se, case["cvsd"], tolerance)
+        assert (search.alpha_min_, search.alpha_1se_) == (case["lambda.min"], case["lambda.1se"])

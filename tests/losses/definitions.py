@@ -84,3 +84,23 @@ def _cox(y, weights, strata, efron):
         return shares @ (totals - np.log(alone)) - deaths @ predictors[:, 0], (deaths - expected)[:, None]
 
     return evaluate
+
+
+FAMILIES = ["multinomial", "poisson", "gamma", sf.Tweedie(1.5), sf.Huber(0.5), sf.Quantile(0.3), "efron", "breslow"]
+
+
+def drawn(family, y, seed=0):
+    """A target of that family, whose predictor follows y."""
+    rng, signal = np.random.default_rng([seed, 2]), (y - y.mean()) / y.std()
+    if family == "multinomial":
+        return (2 * np.c_[signal, -signal, 0 * signal] + rng.gumbel(size=(len(y), 3))).argmax(axis=1)
+    if family in ("efron", "breslow"):
+        return np.c_[np.ceil(10 * rng.exponential(np.exp(-signal))), rng.random(len(y)) < 0.8]
+    if isinstance(family, (sf.Huber, sf.Quantile)):
+        return signal + 0.3 * rng.standard_t(2, len(y))
+    amounts = np.exp(signal) if family == "gamma" else rng.poisson(np.exp(signal))
+    return amounts * (1.0 if family == "poisson" else rng.gamma(4, 0.25, len(y)))
+
+
+def offsets(family, n):
+    return np.cos(np.arange(3.0 * n)).reshape(n, 3) if family == "multinomial" else np.cos(np.arange(n))

@@ -202,7 +202,7 @@ def test_separated_classes_are_reported(options):
 
 def test_a_dummy_whose_rows_share_a_class_is_reported():
     X, y = classification(200, 3)
-    with pytest.warns(sf.ConvergenceWarning, match="predict 4 rows with certainty"):
+    with pytest.warns(sf.ConvergenceWarning, match="predict some rows with certainty"):
         sf.GLM("binomial", 0).fit(np.column_stack([X, (y == 1) & (y.cumsum() <= 4)]), y)
 
 
@@ -216,8 +216,8 @@ def test_refusals_name_their_cause():
     for arguments, message in [
         ((X, 0 * y), "one class"),
         ((X, y, y * 1.0), "one class"),
-        ((X, np.arange(80) % 3), "more than two classes: 0, 1, 2"),
-        ((X, np.linspace(0, 2, 80)), "shares from 0 to 1, but has 1.01266 at row 40"),
+        ((X, np.arange(80) % 3), "two classes, but this has 0, 1, 2; the third is at row 2"),
+        ((X, np.linspace(0, 2, 80)), "Shares must be from 0 to 1, but y has 1.01266 at row 40"),
         ((X, np.where(np.arange(80) == 9, np.nan, y)), "row 9"),
         ((X, ["a", None, *["b"] * 78]), "row 1"),
         ((X, y[:5]), "X has 80 rows but y has 5"),
@@ -272,7 +272,8 @@ def test_the_vector_loss_is_right_to_its_last_digits():
         residuals, curvatures = LogisticLoss(np.full(len(predictors), y), None).derivatives(predictors)
         deviances = LogisticLoss(np.array([y]), None).deviances(predictors[:, None].copy(), np.ones(1))
         np.testing.assert_allclose(residuals, -signs * expit(signs * predictors), rtol=2e-15)
-        np.testing.assert_allclose(curvatures, expit(predictors) * expit(-predictors), rtol=3e-15)
+        floor = 1e-3 * abs(residuals)  # of a Hessian's weights
+        np.testing.assert_allclose(curvatures, np.maximum(expit(predictors) * expit(-predictors), floor), rtol=3e-15)
         np.testing.assert_allclose(deviances, 2 * np.logaddexp(0, signs * predictors), rtol=2e-15)
 
 

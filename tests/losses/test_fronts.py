@@ -90,10 +90,10 @@ def test_the_one_standard_error_rule_shrinks_more():
 @pytest.mark.parametrize("routing", [False, True])
 def test_meta_estimators(name, routing):
     (X, y), model = classification(120, spread=4), getattr(sf, name)()
-    expected = clone(model).fit(X, y).predict_proba(X)
+    expected = clone(model).fit(X, y).decision_function(X)
     with sklearn.config_context(enable_metadata_routing=routing):
-        close(GridSearchCV(model, {"n_jobs": [1, 2]}, cv=2).fit(X, y).predict_proba(X), expected)
-        close(OneVsRestClassifier(model).fit(X, y).predict_proba(X), expected)
+        close(GridSearchCV(model, {"n_jobs": [1, 2]}, cv=2).fit(X, y).decision_function(X), expected)
+        close(OneVsRestClassifier(model).fit(X, y).decision_function(X), expected)
         assert cross_val_score(make_pipeline(StandardScaler(), model), X, y, cv=2, scoring="roc_auc").min() > 0.8
         assert is_classifier(model) and CalibratedClassifierCV(model, cv=2).fit(X, y).score(X, y) > 0.75
 

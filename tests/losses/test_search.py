@@ -50,7 +50,7 @@ def test_counted_folds_are_stratified():
 
 def test_a_fold_that_trains_on_one_class_is_refused():
     X, y = classification()
-    with pytest.raises(ValueError, match="each fold must train on both"):
+    with pytest.raises(ValueError, match="each fold must train on two"):
         sf.PathCV(sf.GLM("binomial"), cv=y).fit(X, y)
 
 

@@ -76,11 +76,15 @@ class LossTruth:
         q, units = self.family.q, np.where(self.norms > 0, self.norms, 1)
         residuals = self.y - self.predictors(intercept, coef)[:, 0]
         usual = np.median(abs(self.y[self.y != 0])) if self.y.any() else 1
-        terms = abs(self.y) + abs(self.X + self.means) @ abs(coef) + abs(intercept) + abs(np.ravel(self.offsets)) + usual
+        terms = (
+            abs(self.y) + abs(self.X + self.means) @ abs(coef) + abs(intercept) + abs(np.ravel(self.offsets)) + usual
+        )
         at_kink = abs(residuals) <= np.maximum((1e-11 + 1e-14 / self.w) * terms, 1e-14 * terms.max())
         leeway = np.where(at_kink, 1, (gap / (self.w * abs(residuals)).clip(1e-300)).clip(max=1))
         with np.errstate(divide="ignore", invalid="ignore"):
-            to_zero, to_lower, to_upper = (np.where(coef == at, np.inf, gap / abs(coef - at)) for at in (0, self.lower, self.upper))
+            to_zero, to_lower, to_upper = (
+                np.where(coef == at, np.inf, gap / abs(coef - at)) for at in (0, self.lower, self.upper)
+            )
         spare = np.sqrt(2 * alpha * self.l2 * gap)
         left = np.where(coef > 0, np.maximum(slopes - to_zero, -slopes), -slopes) - to_lower - spare
         right = np.where(coef < 0, np.minimum(to_zero - slopes, slopes), slopes) + to_upper + spare
@@ -119,7 +123,10 @@ class LossTruth:
 
     def check(self, alpha, intercept, coef, gap, tol=1e-6):
         """The duality gap keeps its promise: it is within `tol`, and no better fit lies beyond it."""
-        objective, (loss, pulls) = self.objective(alpha, intercept, coef), self.evaluate(self.predictors(intercept, coef))
+        objective, (loss, pulls) = (
+            self.objective(alpha, intercept, coef),
+            self.evaluate(self.predictors(intercept, coef)),
+        )
         # Rounding: of the gradients, and of an intercept that must cancel a column far from zero.
         size, terms = self._size_of_terms(), float(np.sum(self.norms * abs(coef)))
         rounding = 1e-14 * (size + float(abs(pulls).sum()) * terms)

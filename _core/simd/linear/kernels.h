@@ -67,6 +67,7 @@ typedef struct {
     void (*tweedie)(const double *, const double *, double, const double *, ptrdiff_t, Rows);
     void (*huber)(const double *, double, const double *, ptrdiff_t, Rows);
     void (*softmax)(const double *, double *, ptrdiff_t, ptrdiff_t, ptrdiff_t, Rows);
+    double (*pair_weights)(const double *, const double *, const double *, double, ptrdiff_t, double *);
     void (*tally)(const double *, Rows, ptrdiff_t, double, double *, Tally *);
     void (*exponentiate)(double *, ptrdiff_t);
     double (*largest_size)(const double *, ptrdiff_t);

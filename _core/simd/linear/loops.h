@@ -21,9 +21,13 @@ SF_INLINE vec SF(numbers)(const void *line, ptrdiff_t k, const int single) {
 #include "risk_sets.h"
 
 static const Kernels SF(kernels) = {
-    SF(dots),       SF(combine),     SF(dot),          SF(axpy),        SF(rotate),      SF(pack),
-    SF(sums_along), SF(sums_across), SF(worst_excess), SF(count_above), SF(sparse_dots), SF(sparse_combine),
-    SF(transpose),  SF(bundle),      SF(unbundle),     SF(predictors),  SF(logistic),    SF(tweedie),
-    SF(huber),      SF(softmax),     SF(tally),        SF(exponentiate), SF(largest_size), SF(flow),
-    SF(hazards),
+    /* products.h and passes.h */
+    SF(dots), SF(combine), SF(dot), SF(axpy), SF(rotate), SF(pack), SF(sums_along), SF(sums_across), SF(worst_excess),
+    SF(count_above),
+    /* sparse.h, and the transposition that it uses */
+    SF(sparse_dots), SF(sparse_combine), SF(transpose), SF(bundle), SF(unbundle),
+    /* losses.h */
+    SF(predictors), SF(logistic), SF(tweedie), SF(huber), SF(softmax), SF(pair_weights), SF(tally),
+    /* risk_sets.h */
+    SF(exponentiate), SF(largest_size), SF(flow), SF(hazards),
 };

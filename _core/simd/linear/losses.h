@@ -61,31 +61,51 @@ SF_FUNCTION void SF(huber)(const double *y, double delta, const double *predicto
 }
 
 /* Replaces a line of predictors for each class by its residuals. y numbers the classes. `out` gets the loss, the mean
-   curvature of a class, and in place of a residual the loss if y were the least likely class. */
+   curvature of a class, and in place of a residual the loss if y were the least likely class. No odds are under exp(-150). */
 SF_FUNCTION void SF(softmax)(const double *y, double *lines, ptrdiff_t stride, ptrdiff_t n_classes, ptrdiff_t length,
                              Rows out) {
     const vec zero = SF(splat)(0), one = SF(splat)(1);
     for (ptrdiff_t k = 0; k < length; k += LANES) {
-        vec observed = SF(load)(y + k), top = SF(load)(lines + k), bottom = top, own = top, total = zero, square = zero;
+        vec observed = SF(load)(y + k), top = SF(load)(lines + k), bottom = top, own = top;
         for (ptrdiff_t c = 1; c < n_classes; c++) {
             vec eta = SF(load)(lines + c * stride + k);
             top = SF(larger)(top, eta), bottom = SF(smaller)(bottom, eta);
             own = SF(where_at_least)(observed, SF(splat)(c), eta, own);
         }
+        /* The odds of all but the likeliest class are summed apart, so that they keep their digits. */
+        vec rest = zero, squares = zero, ties = -one;
         for (ptrdiff_t c = 0; c < n_classes; c++) {
             vec odds = SF(exp)(SF(larger)(SF(load)(lines + c * stride + k) - top, SF(splat)(-150)));
-            total += odds, square += odds * odds;
+            vec is_top = SF(where_at_least)(odds, one, one, zero), lesser = odds - is_top;
+            rest += lesser, squares += lesser * lesser, ties += is_top;
             SF(store)(lines + c * stride + k, odds);
         }
-        vec inverse = 1 / total, log_total = SF(log)(total);
+        rest += ties;
+        vec total = 1 + rest, inverse = 1 / total, log_total = SF(log)(total) + (rest - (total - 1)) * inverse;
         for (ptrdiff_t c = 0; c < n_classes; c++) {
-            vec apart = observed - (double)c, is_own = SF(where_at_least)(zero, apart * apart, one, zero);
-            SF(store)(lines + c * stride + k, is_own - inverse * SF(load)(lines + c * stride + k));
+            vec apart = observed - (double)c, odds = SF(load)(lines + c * stride + k);
+            SF(store)(lines + c * stride + k, inverse * SF(where_at_least)(zero, apart * apart, rest + (1 - odds), -odds));
         }
         SF(store)(out.values + k, (top - own) + log_total);
-        SF(store)(out.residuals + k, (top - bottom) + log_total);
-        SF(store)(out.curvatures + k, SF(larger)(1 - square * inverse * inverse, zero) * (1.0 / n_classes));
+        SF(store)(out.residuals + k, SF(smaller)(top - bottom, SF(splat)(150)) + log_total);
+        SF(store)(out.curvatures + k, (rest * (2 + rest) - squares - ties) * (inverse * inverse * (1.0 / n_classes)));
     }
+}
+
+/* out = a b, or 0 where a + b is under `least`. Returns its sum under the weights roots^2. */
+SF_FUNCTION double SF(pair_weights)(const double *a, const double *b, const double *roots, double least,
+                                    ptrdiff_t length, double *out) {
+    vec sums = SF(splat)(0);
+    ptrdiff_t k = 0;
+    for (; k + LANES <= length; k += LANES) {
+        vec x = SF(load)(a + k), y = SF(load)(b + k), root = SF(load)(roots + k);
+        vec product = SF(where_at_least)(x + y, SF(splat)(least), x * y, SF(splat)(0));
+        sums += product * (root * root);
+        SF(store)(out + k, product);
+    }
+    double total = SF(total)(sums);
+    for (; k < length; k++) out[k] = a[k] + b[k] >= least ? a[k] * b[k] : 0, total += out[k] * roots[k] * roots[k];
+    return total;
 }
 
 /* Adds the rows to `sums` under the weights roots^2, and writes weighted = roots * residuals. */

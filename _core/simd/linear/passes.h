@@ -110,21 +110,28 @@ SF_FUNCTION void SF(sums_along)(const Lines *lines, ptrdiff_t n_lines, ptrdiff_t
 
 SF_INLINE void SF(sums_across_of_type)(const Lines *lines, ptrdiff_t n_lines, ptrdiff_t length, const double *w,
                                        const double *wy, double *sums, ptrdiff_t stride, const int single) {
+    const ptrdiff_t line_bytes = lines->stride * (single ? 4 : 8), ahead = line_bytes < 1024 ? 4096 : 512;
     for (ptrdiff_t start = 0; start < n_lines; start += 8) {
-        ptrdiff_t stop = start + 8 < n_lines ? start + 8 : n_lines, k = 0;
-        for (; k + LANES <= length; k += LANES) {
+        ptrdiff_t stop = start + 8 < n_lines ? start + 8 : n_lines, done = 0;
+        for (; done < length && length >= LANES; done += LANES) {
+            ptrdiff_t k = done + LANES <= length ? done : length - LANES;
             vec shift = SF(load)(lines->shift + k), first = SF(splat)(0), second = first, cross = first;
             for (ptrdiff_t i = start; i < stop; i++) {
                 const char *line = SF(line)(lines, i, single);
-                SF_PREFETCH(line + k * (single ? 4 : 8) + 512);
+                SF_PREFETCH(line + k * (single ? 4 : 8) + ahead);
                 vec d = SF(numbers)(line, k, single) - shift, wd = w[i] * d;
                 first += wd, second += wd * d, cross += wy[i] * d;
+            }
+            if (k < done) {
+                vec is_new = SF(last_lanes)(length - done), one = SF(splat)(1), zero = SF(splat)(0);
+                first = SF(where_at_least)(is_new, one, first, zero), cross = SF(where_at_least)(is_new, one, cross, zero);
+                second = SF(where_at_least)(is_new, one, second, zero);
             }
             SF(store)(sums + k, SF(load)(sums + k) + first);
             SF(store)(sums + stride + k, SF(load)(sums + stride + k) + second);
             SF(store)(sums + 2 * stride + k, SF(load)(sums + 2 * stride + k) + cross);
         }
-        for (; k < length; k++)
+        for (ptrdiff_t k = done; k < length; k++)
             for (ptrdiff_t i = start; i < stop; i++) {
                 double d = SF(number)(SF(line)(lines, i, single), k, single) - lines->shift[k];
                 sums[k] += w[i] * d, sums[stride + k] += w[i] * d * d, sums[2 * stride + k] += wy[i] * d;

@@ -1,10 +1,8 @@
-from typing import final
+from typing_extensions import disjoint_base
 
-from ..._base.types import Floats
-from ..data.columns import Columns
-from .loss import Loss
+from ..._base.types import Floats, Indices
 from .objective import Objective
 
-@final
+@disjoint_base
 class SmoothObjective(Objective):
-    def __init__(self, columns: Columns, loss: Loss, null_gradient: Floats | None = None) -> None: ...
+    def hessian(self, columns: Indices, values: Floats) -> Floats: ...

@@ -1,0 +1,3 @@
+from ..._base.types import Array, Floats, Indices
+
+def count_pairs(rows: Indices, actions: Array, ranks: Indices, weights: Floats) -> tuple[float, float]: ...

@@ -1,0 +1,76 @@
+"""Poisson, Gamma and Tweedie fits, and their fronts."""
+
+import numpy as np
+import pytest
+from sklearn import linear_model
+
+import shrinkfast as sf
+from shrinkfast._core.model.loss import TweedieLoss
+from tests.losses.definitions import definition, drawn
+from tests.oracles import LONG
+from tests.samples import close, regression, weights
+
+
+def data(family="gamma"):
+    X, y = regression(120, 6)
+    return X, drawn(family, y)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("PoissonRegressor", {}), ("GammaRegressor", {"fit_intercept": False})]
+    + [("TweedieRegressor", {"power": power}) for power in (-1, 0, 1.3, 3)]
+    + [("TweedieRegressor", {"power": 0, "link": "log"}), ("TweedieRegressor", {"power": 2, "link": "identity"})],
+    ids=str,
+)
+def test_the_same_fit_as_scikit_learn(name, options):
+    (X, y), w = data(), weights(120)
+    y = np.log(9 + y)
+    ours = getattr(sf, name)(alpha=0.1, tol=1e-14, **options).fit(X, y, w)
+    theirs = getattr(linear_model, name)(alpha=0.1, solver="newton-cholesky", tol=1e-13, **options).fit(X, y, w)
+    close([ours.intercept_, *ours.coef_], [theirs.intercept_, *theirs.coef_], 1e-6)
+    assert ours.score(X, y, w) == pytest.approx(theirs.score(X, y, w), abs=1e-6)
+    assert hasattr(ours, "dual_gap_") == (options in ({}, {"fit_intercept": False}, {"power": 0}, {"power": 1.3}))
+
+
+@pytest.mark.parametrize("power", [1, 1.5, 2])
+@pytest.mark.parametrize("unit", [1e-30, 1e30])
+def test_the_units_of_y(power, unit):
+    X, y = data()
+    expected = sf.GLM(sf.Tweedie(power), 0.02).fit(X, y).predict(X)
+    close(sf.GLM(sf.Tweedie(power), 0.02 * unit ** (2 - power)).fit(X, unit * y).predict(X) / unit, expected, 1e-5)
+
+
+@pytest.mark.parametrize("power", [1, 1.2, 2])
+def test_the_vector_loss_is_right_to_its_last_digits(power):
+    predictors, y = np.linspace(-60, 60, 1201), 2.5
+    truth = definition(sf.Tweedie(power), np.array([y]), np.ones(1))
+    losses, pulls = np.array([np.r_[loss, pull[0]] for loss, pull in map(truth, LONG(predictors).reshape(-1, 1, 1))]).T
+    deviances = TweedieLoss(np.array([y]), None, power).deviances(predictors[:, None].copy(), np.ones(1))
+    residuals = TweedieLoss(np.full(1201, y), None, power).derivatives(predictors)[0]
+    np.testing.assert_allclose([deviances, residuals], np.array([2 * losses, pulls], float), rtol=2e-14, atol=2e-14)
+
+
+def test_a_level_without_counts_is_reported():
+    X, y = data("poisson")
+    X[:, 5] = (y == 0) & (np.arange(120) % 3 == 0)
+    with pytest.warns(sf.ConvergenceWarning, match="whose y is zero, are separated"):
+        sf.PoissonRegressor(0).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("family", "value", "message"),
+    [
+        ("poisson", -1, "A poisson y must be zero or more, but y has -1 at row 7"),
+        ("gamma", 0, "A gamma y must be positive, but y has 0 at row 7"),
+        (sf.Tweedie(1.5), -2, "At power 1.5, y must be zero or more, but y has -2 at row 7"),
+        (sf.Tweedie(9), 1e-60, "nearer to 1, but y has 1e-60 at row 7"),
+    ],
+    ids=str,
+)
+def test_a_y_outside_the_domain_is_named_by_its_row(family, value, message):
+    X, y = data()
+    model, wrong = sf.GLM(family, 1e9).fit(X, y), np.where(np.arange(120) == 7, value, y)
+    for method in (model.fit, model.score, model.path, sf.PathCV(model).fit):
+        with pytest.raises(ValueError, match=message):
+            method(X, wrong)
