@@ -19,7 +19,8 @@ from sklearn.pipeline import make_pipeline
 
 import shrinkfast as sf
 from bench.awkward_data import dummies, factors, in_mixed_units, normal, smoothed, with_missing_code, with_unix_time
-from bench.data import Data, documents, labels
+from bench.data import Data, documents
+from bench.losses import draw
 
 CAP = 30  # seconds
 GRID = np.geomspace(1e-2, 1e6, 50)
@@ -45,7 +46,7 @@ def least_squares(data: Callable[[], Data]) -> Case:
 def logistic(name: str, data: Callable[[], Data]) -> Case:
     def labelled() -> Data:
         X, y = data()
-        return X, labels(y)
+        return X, draw("binomial", y)
 
     return alike(name, labelled)
 

@@ -22,6 +22,8 @@ LARGEST = [
     "logistic-path-adult",
     "logistic-path-200000x20-ar0.3",
     "logistic-fit-100000x100-rho0.5-default",
+    "poisson-path-50000x100-rho0.5",
+    "cox-path-10000x100-rho0.5",
     "ridge-100000x100-rho0.5",
     "ridgecv-20000x300-rho0.5",
     "ridgecv-500x10000-rho0.5",

@@ -4,6 +4,7 @@ Each sweep grows one size by a tenth at a time, over a range that holds the swit
 between neighbours. The growth itself accounts for up to 1.33x. `-v` prints every time.
 """
 
+import functools
 import sys
 import time
 import warnings
@@ -15,7 +16,8 @@ from scipy import sparse
 
 import shrinkfast as sf
 from bench.awkward_data import dummies, factors, in_mixed_units, normal
-from bench.data import Data, documents, labels
+from bench.data import Data, documents
+from bench.losses import draw
 
 STEP = 1.1
 RUNS, SECONDS = 3, 0.1  # the best of at least so many runs, for at least so long
@@ -37,8 +39,17 @@ def filled(thousandths: int) -> Data:
     return sparse.csr_array(X * (np.random.default_rng(0).random(X.shape) < thousandths / 1000)), y
 
 
-def logistic(call: Callable[..., object], **options: float) -> Callable[[Any, Any], object]:
-    return lambda X, y: call(X, labels(y), **options)
+def drawn(family: str, call: Callable[..., object], **options: float) -> Callable[[Any, Any], object]:
+    return lambda X, y: call(X, draw(family, y), **options)
+
+
+logistic = functools.partial(drawn, "binomial")
+
+
+def huber(thousandths: int) -> Data:
+    """For a delta of 1, that share of the noise."""
+    X, y = normal(5000, 50)
+    return X, y * 1000 / thousandths
 
 
 def nearest(X: Any, y: Any) -> object:
@@ -110,6 +121,16 @@ SWEEPS = {
     "logistic path, columns: tall, wide": Sweep(
         200, 1500, lambda p: normal(600, p), logistic(sf.GLM("binomial").path, eps=0.01)
     ),
+    "Poisson ridge, rows: whole Hessians, sampled": Sweep(
+        1000, 40_000, lambda n: normal(n, 60), drawn("poisson", sf.PoissonRegressor(1e-3).fit)
+    ),
+    "multinomial ridge, columns: Newton, quasi-Newton": Sweep(
+        20, 400, lambda p: normal(4000, p, targets=5), drawn("multinomial", sf.LogisticRegression().fit)
+    ),
+    "Cox ridge, columns: Newton, quasi-Newton": Sweep(
+        40, 900, lambda p: normal(4000, p), drawn("cox", sf.CoxRegression(1e-3, l1_ratio=0).fit)
+    ),
+    "Huber, delta: interior points, Newton": Sweep(2, 500, huber, sf.GLM(sf.Huber(1), alpha=1e-3).fit),
     "neighbours, columns: tree, screen": Sweep(3, 40, lambda p: normal(30_000, p), nearest),
 }
 

@@ -1,7 +1,7 @@
 """The columns of a fit with a predictor for each class: one copy of X's for each, and then the classes' intercepts.
 
-Column k p + j is column j of X in class k. A vector over the rows is a line for each class, so to the columns of X, which
-do all the work, a point is that many points.
+Column k p + j is column j of X in class k. A vector over the rows is a line for each class, so to the columns of X,
+which do all the work, a point is that many points.
 """
 
 cimport cython

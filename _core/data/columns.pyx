@@ -30,7 +30,8 @@ cdef int rewrite_part(void* argument, Py_ssize_t part, Py_ssize_t thread) except
     for block in range(ceil_divide(stop - start, MAX_RUN)):
         first = start + block * MAX_RUN
         job.rewriter.rewrite(job.rewriter.owner, part,
-                             Run(job.vectors + first, padded(job.n_rows), job.n_points, first, min(MAX_RUN, stop - first)))
+                             Run(job.vectors + first, padded(job.n_rows), job.n_points, first,
+                                 min(MAX_RUN, stop - first)))
     return 0
 
 

@@ -81,7 +81,8 @@ cdef void rewrite(const Job* job, const Part* part, Py_ssize_t row, Py_ssize_t c
     if job.centres != NULL:
         rewrite_raw(pull.rewriter, part.index, raw, row, count)
     else:
-        pull.rewriter.rewrite(pull.rewriter.owner, part.index, Run(part.fits, job.fit_stride, pull.n_points, row, count))
+        pull.rewriter.rewrite(pull.rewriter.owner, part.index,
+                              Run(part.fits, job.fit_stride, pull.n_points, row, count))
 
 
 cdef void add_pulls(const Job* job, const Part* part, Lines block, Py_ssize_t count) noexcept nogil:

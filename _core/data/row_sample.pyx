@@ -10,8 +10,8 @@ cdef Py_ssize_t sample_rows(WeightedGram job, const double* roots, Py_ssize_t n_
                             double* weights) noexcept nogil:
     """Lists them in order, and sets their `weights`, which add up to the job's total. Returns how many.
 
-    Without a limit they are all that have weight. With one, the weights are laid end to end and cut into that many steps.
-    A row as long as a step is taken as it is, and of the others one from each step, at no fixed place in it.
+    Without a limit they are all that have weight. With one, the weights are laid end to end and cut into that many
+    steps. A row as long as a step is taken as it is, and of the others one from each step, at no fixed place in it.
     """
     cdef Py_ssize_t count = 0, first = 0, i
     cdef double step = job.total / job.most_rows, place = 0.5, ahead = 0.5 * step, taken = 0, weight, following

@@ -278,7 +278,8 @@ cdef class SparseColumns(Columns):
         cdef Py_ssize_t k
         self.make_room(count)
         for k in range(ceil_divide(count, BUNDLE)):
-            simd.bundle(vectors + k * BUNDLE * stride, stride, in_bundle(k, count), self.n_rows, self.vector(k * BUNDLE))
+            simd.bundle(vectors + k * BUNDLE * stride, stride, in_bundle(k, count), self.n_rows,
+                        self.vector(k * BUNDLE))
         for k in range(count):
             self.drift[k] = -simd.dot(self.roots, vectors + k * stride, self.n_rows) * self.centred
         return 0

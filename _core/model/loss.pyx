@@ -132,7 +132,8 @@ cdef class PowerLoss(Loss):
         positive = np.asarray(y) > 0
         safe = np.where(positive, y, 1.0)
         self.power = power
-        self.cap = OUTLYING * max(np.max(y) if power < 2 else np.min(y), 1e-140) ** (2 - power) if power > 0 else INFINITY
+        if power > 0:
+            self.cap = OUTLYING * max(np.max(y) if power < 2 else np.min(y), 1e-140) ** (2 - power)
         if power == 1 or power == 2:
             self.terms = self.copied(np.log(safe))
         elif power == 0:
@@ -185,8 +186,8 @@ cdef class IdentityTweedieLoss(PowerLoss):
 
 
 cdef class RobustLoss(Loss):
-    """The largest of u r - softness u^2 / 2 for u from `low` to `high`, where r = y - predictor. The residual is that u.
-    `spread` is the size of a typical r."""
+    """The largest of u r - softness u^2 / 2 for u from `low` to `high`, where r = y - predictor. The residual is that
+    u. `spread` is the size of a typical r."""
 
     def __cinit__(self, y, offsets, double spread, double low, double high, *settings):
         self.low, self.high, self.reach, self.cap = low, high, spread, OUTLYING * spread * (high - low)

@@ -4,9 +4,10 @@ A row's H is the sum over pairs of classes of p_k p_l (e_k - e_l)(e_k - e_l)', f
 weighted Gram matrix for each pair, without cancellation. A state is a line of chances for each class.
 
 For the certificate, the residuals of every class must sum to zero. Taking the share e_k / mean(p_k) off the chances of
-each class that is predicted too often by e_k, and giving it to the others, does that. The chance that moves in a row has
-a root mean square of at most sum_k e_k / sqrt(mean(p_k)), which is the imbalance. No gradient moves by more than that
-times its column's norm, and the loss's part of the gap grows by at most that times the root mean square of -log min p.
+each class that is predicted too often by e_k, and giving it to the others, does that. The chance that moves in a row
+has a root mean square of at most sum_k e_k / sqrt(mean(p_k)), which is the imbalance. No gradient moves by more than
+that times its column's norm, and the loss's part of the gap grows by at most that times the root mean square of -log
+min p.
 """
 
 cimport cython
@@ -156,7 +157,8 @@ cdef class MultinomialObjective(SmoothObjective):
         self.sort_slots(count, starts, by_class)
         for k in range(n_classes):
             widest = max(widest, min(2 * (starts[k + 1] - starts[k]), self.inner.n_columns))
-        cdef double* scratch = self.columns.arena.doubles(padded(self.inner.n_rows) + (widest + 3) * row_stride(widest + 1))
+        cdef Py_ssize_t room = padded(self.inner.n_rows) + (widest + 3) * row_stride(widest + 1)
+        cdef double* scratch = self.columns.arena.doubles(room)
         for slot in range(count):
             memset(gram + slot * stride, 0, count * sizeof(double))
         for k in range(n_classes):

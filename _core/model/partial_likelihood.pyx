@@ -1,8 +1,8 @@
 """Cox's partial likelihood: sum_t share_t log(S_t) - sum_i deaths_i eta_i, less the least that this can be.
 
-Each S_t is a weighted sum of exp(eta) over a risk set. A graph says which: its first nodes are the rows and its last the
-terms t, and a node is the sum of what its edges bring, in their order. Ties, strata and late entry are all in the graph,
-and no sum has a subtraction. Going back along the edges gives each row's "mass": its expected deaths.
+Each S_t is a weighted sum of exp(eta) over a risk set. A graph says which: its first nodes are the rows and its last
+the terms t, and a node is the sum of what its edges bring, in their order. Ties, strata and late entry are all in the
+graph, and no sum has a subtraction. Going back along the edges gives each row's "mass": its expected deaths.
 
 The Hessian in eta is diag(mass) less a part that lies between the risk sets' means. A state holds what applies that
 part: a factor for each edge, and one for each term.

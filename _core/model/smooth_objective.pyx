@@ -222,7 +222,8 @@ cdef class SmoothObjective(Objective):
         return self.columns.slot_gradients(directions.slots, directions.count, out, stride)
 
     cdef void update_squares(self, const Py_ssize_t* columns, Points points, Py_ssize_t point) noexcept nogil:
+        cdef const double* state = self.point_states + point * self.state_size
         cdef Py_ssize_t i, slot
         for i in range(points.count):
             slot = points.slots[i]
-            self.own_squares[columns[slot]] = max(self.square(slot, self.point_states + point * self.state_size), 1e-300)
+            self.own_squares[columns[slot]] = max(self.square(slot, state), 1e-300)

@@ -29,6 +29,7 @@ cdef class Stepper:
     cdef Penalty penalty
     cdef Trend trend  # None if it starts each point from the one before
     cdef Stepper rival  # None if it has none
+    cdef double budget  # of a rival: the work of the stepper that gave way to it
     cdef bint needs_gram  # of the watched columns
     cdef double progress  # a retry that leaves more than this share of the gap has stalled
 

@@ -34,16 +34,18 @@ cdef double SHORT = 0.1  # after a shorter predictor, the corrector can be wild,
 # The first barrier over a typical term, when starting from the alpha before and from far away.
 cdef double WARM = 0.02
 cdef double COLD = 0.5
-# Rows at their kinks get ever stiffer, and would swamp all other curvature. They stay within these factors of the usual.
+# Rows at their kinks get ever stiffer, and would swamp all other curvature. They stay within these times the usual.
 cdef double STIFFEST = 1e8
 cdef double STIFFEST_IN_THE_END = 1e12
 cdef double SOFTEST = 1e2  # where dependent columns leave directions that only a weak penalty decides
-# Gaps, as shares of the objective: from where the face is tried even if it is not clear, and where rounding error rules.
+# Gaps, as shares of the objective: from where the face is tried though it is not clear, and where rounding rules.
 cdef double SMALL_GAP = 1e-9
 cdef double LEAST_GAP = 1e-17
 cdef double REGULARIZED = 1e-14  # of each diagonal entry before centring
 cdef double LOOSE = 1e-7  # of their curvature, with which the other terms hold a projection still along the face
 cdef double OUTSIDE = 1e-9  # how far rounding may take a dual out of its range
+# Beside dependent columns, L1 terms this much weaker than a wall let the iterate drift. A second try leaves them out.
+cdef double WEAK = 1e-7
 cdef Py_ssize_t SPARES = 32  # a column that is missed costs a whole solve
 # Newton's method gets Huber's loss with so many rows within delta, for each coefficient and in all, and so many tries.
 cdef double INSIDE_PER_COEF = 3
@@ -62,6 +64,7 @@ cdef class InteriorStepper(Stepper):
     cdef Py_ssize_t size, capacity, tries, iterations
     cdef bint is_linear, is_settled
     cdef double total_weight, noise
+    cdef double weakest, faintest  # L1 terms over their walls: the least that is listed, and that was
     # By position in the watch list, and then the intercept.
     cdef double* point
     cdef double* trial
@@ -79,7 +82,8 @@ cdef class InteriorStepper(Stepper):
 
     def __cinit__(self, Screen screen, Penalty penalty, Trend trend, Stepper rival):
         cdef Py_ssize_t size = screen.objective.n_columns + 1
-        self.rows, self.columns, self.arena, self.rival = screen.objective, screen.objective.columns, screen.arena, rival
+        self.rows, self.columns = screen.objective, screen.objective.columns
+        self.arena, self.rival = screen.arena, rival
         self.loss, self.kinks, self.factor = self.rows.loss, Kinks(self.arena), Cholesky(self.arena)
         self.point, self.trial, self.step = self.arena.doubles(size), self.arena.doubles(size), self.arena.doubles(size)
         self.linears, self.quadratics = self.arena.doubles(size), self.arena.doubles(size)
@@ -103,7 +107,7 @@ cdef class InteriorStepper(Stepper):
         )
 
     cdef void next_point(self) noexcept nogil:
-        self.tries = 0
+        self.tries, self.weakest = 0, 0
 
     cdef Py_ssize_t plan(self, Request* request) noexcept nogil:
         self.screen.fewest_spares = SPARES
@@ -111,7 +115,10 @@ cdef class InteriorStepper(Stepper):
         return 1
 
     cdef Verdict judge(self, Py_ssize_t point, double alpha, bint within_tol) noexcept nogil:
-        """Another try would end in the same place."""
+        """Another try would end in the same place, unless it leaves terms out."""
+        if not within_tol and self.faintest < WEAK:
+            self.weakest = WEAK
+            return RETRY
         return ACCEPT if within_tol or self.is_settled else RETRY
 
     cdef Py_ssize_t improve(self, Request request) except -1 nogil:
@@ -166,14 +173,18 @@ cdef class InteriorStepper(Stepper):
     cdef int list_kinks(self) except -1 nogil:
         cdef double low = self.loss.low, high = self.loss.high, weight, wall, linear, lower, upper
         cdef Py_ssize_t i, j
+        self.faintest = 1
         self.kinks.reserve(self.objective.n_rows + 3 * self.size)
         for i in range(self.objective.n_rows):
             weight = self.columns.roots[i] * self.columns.roots[i]
             self.kinks.add(weight * low, weight * high, weight * self.loss.softness * (high - low) ** 2)
         for i in range(self.size):
             j = self.screen.watched[i]
-            wall, lower, upper = 2 * max(high, -low) * self.objective.norms[j], self.penalty.lower(j), self.penalty.upper(j)
+            wall = 2 * max(high, -low) * self.objective.norms[j]
+            lower, upper = self.penalty.lower(j), self.penalty.upper(j)
             linear = min(self.linears[i], wall) if self.linears[i] > self.noise * self.objective.norms[j] else 0
+            linear *= linear >= self.weakest * wall
+            self.faintest = min(self.faintest, linear / wall if linear > 0 else 1)
             self.add_kink(i, 0, -wall if upper == 0 else -linear, wall if lower == 0 else linear)
             if -INFINITY < lower < 0:
                 self.add_kink(i, lower, 0, wall)
@@ -216,7 +227,8 @@ cdef class InteriorStepper(Stepper):
             self.vector[i] = self.kinks.dz[i] * (width[i] * scales[i] * scales[i])
         self.total_weight = simd.dot(self.kinks.dz, width, n)
         self.columns.weighted_gram(WeightedGram(self.vector, self.total_weight if self.total_weight > 0 else 1,
-                                                self.screen.watched_slots, self.size, stride, self.gram, self.shifts, 0))
+                                                self.screen.watched_slots, self.size, stride, self.gram, self.shifts,
+                                                0))
         for i in range(self.size):
             self.dampings[i] = REGULARIZED * (self.gram[i * stride + i] + self.total_weight * self.shifts[i] ** 2)
             self.gram[i * stride + i] += self.quadratics[i] + self.dampings[i]
@@ -269,8 +281,8 @@ cdef class InteriorStepper(Stepper):
     cdef double solve(self, Py_ssize_t most, bint is_warm) except -1 nogil:
         """Leaves the rows' duals in `vector`, and returns their mismatch."""
         cdef Py_ssize_t undecided, _iteration
-        cdef double first = self.start(is_warm), size = first, stiffest = STIFFEST, unresolved = INFINITY, before, gap, share
-        cdef double least_gap = INFINITY
+        cdef double first = self.start(is_warm), size = first, stiffest = STIFFEST, before, gap, share
+        cdef double unresolved = INFINITY, least_gap = INFINITY
         cdef bint is_stuck = False
         cdef Lengths lengths
         for _iteration in range(min(MAX_ITERATIONS, most - self.iterations)):

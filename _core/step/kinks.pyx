@@ -96,7 +96,7 @@ cdef class Kinks:
         return gap
 
     cdef void aim_at_centre(self, double barrier, double share) noexcept nogil:
-        """With that share of the predictor's second-order terms. `d_above` and `d_below` then hold the wanted products."""
+        """With that share of the predictor's second-order terms. The wanted products go in `d_above` and `d_below`."""
         cdef Py_ssize_t i
         for i in range(self.count):
             self.d_above[i] = barrier + share * self.d_above[i] * self.dt[i]

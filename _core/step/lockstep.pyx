@@ -147,7 +147,8 @@ cdef class Lockstep(Stepper):
             if lane.done:
                 continue
             value, noise = self.value_at(k, request.alphas[k]), self.screen.point_noise(k)
-            rounding = noise / self.objective.unit * (self.objective.scale + sqrt(min(lane.best, self.objective.null.bulk)))
+            rounding = self.objective.scale + sqrt(min(lane.best, self.objective.null.bulk))
+            rounding *= noise / self.objective.unit
             rounding += 64 * DBL_EPSILON * (self.smooth.magnitude + lane.best)
             lane.moved = value <= lane.best + rounding < INFINITY or lane.retreats >= MAX_RETREATS
             if lane.moved:

@@ -79,14 +79,18 @@ cdef class NewtonStepper(Lockstep):
         if self.rival is None or size + self.screen.expected_entries() <= ALWAYS_NEWTON:
             return False
         count = min(count, BUNDLE)
-        return size > NEVER_FACTORED or self.rival.work(alpha, count) < self.work(alpha, count)
+        if size > NEVER_FACTORED:
+            return True
+        self.rival.budget = self.work(alpha, count)
+        return self.rival.work(alpha, count) < self.rival.budget
 
     cdef double work(self, double alpha, Py_ssize_t count) noexcept nogil:
         cdef Support support = measure_support(self.screen, self.penalty, alpha, count)
         cdef double size = support.size + self.screen.expected_entries()
         cdef double per_point = model_work(size, size) + factor_work(size) * (support.curved > 0 and count > 1)
         cdef double each = support.iteration_work + self.smooth.rewriting_work(count) + count * per_point  # round
-        cdef double hessian = new_hessian_work(size, size) + self.sampled(support.gram_work * (size / support.size) ** 2, size, each)
+        cdef double gram_work = support.gram_work * (size / support.size) ** 2
+        cdef double hessian = new_hessian_work(size, size) + self.sampled(gram_work, size, each)
         hessian *= max(1, <double>count / self.widest) if count > 1 else HESSIANS_WHEN_ALONE
         return hessian + USUAL_ROUNDS * each
 
@@ -153,7 +157,8 @@ cdef class NewtonStepper(Lockstep):
 
     cdef double sample_share(self, double gram_work, double size, double round_work) noexcept nogil:
         """Of the rows, for the next Hessian. A sample costs further rounds, so it is taken only to save more."""
-        cdef double share = self.doubt * max(self.smooth.least_share(size), ROUNDS_FOR_A_SAMPLE * round_work / gram_work)
+        cdef double affordable = ROUNDS_FOR_A_SAMPLE * round_work / gram_work
+        cdef double share = self.doubt * max(self.smooth.least_share(size), affordable)
         return share if share < 0.5 and not self.smooth.is_delicate else 1
 
     cdef double sampled(self, double gram_work, double size, double round_work) noexcept nogil:

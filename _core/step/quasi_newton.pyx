@@ -19,6 +19,7 @@ cdef enum:
     DEPTH = 8  # steps that a point remembers
 
 cdef double FIRST_ROUNDS = 30  # of a batch, until one has been counted
+cdef double UNFINISHED = 3  # times the rounds of a try that did not finish: what another is expected to take
 # The share of the loss's diagonal in the preconditioner. All of it would scatter the eigenvalues that the penalty alone
 # holds together.
 cdef double DIAGONAL_SHARE = 0.1
@@ -26,7 +27,7 @@ cdef double DIAGONAL_SHARE = 0.1
 
 @cython.final
 cdef class QuasiNewtonStepper(Lockstep):
-    cdef double usual_rounds
+    cdef double usual_rounds, each_round
     cdef Py_ssize_t n_penalized  # the watched columns that are not intercepts
     cdef double* curvatures  # of the penalty at alpha = 1; the intercept has none
     cdef double* norms  # of the columns
@@ -46,7 +47,8 @@ cdef class QuasiNewtonStepper(Lockstep):
     cdef double work(self, double alpha, Py_ssize_t count) noexcept nogil:
         cdef Support support = measure_support(self.screen, self.penalty, alpha, count)
         cdef double each = self.smooth.rewriting_work(count) + count * recursion_work(support.size, DEPTH)
-        return self.usual_rounds * (support.iteration_work + each)
+        self.each_round = support.iteration_work + each
+        return self.usual_rounds * self.each_round
 
     cdef Py_ssize_t plan(self, Request* request) noexcept nogil:
         self.objective.columns.expect_only_pulls()
@@ -54,7 +56,7 @@ cdef class QuasiNewtonStepper(Lockstep):
 
     cdef Py_ssize_t improve(self, Request request) except -1 nogil:
         Lockstep.improve(self, request)
-        self.usual_rounds = max(self.rounds + (0 if self.lanes[0].done else self.usual_rounds), FIRST_ROUNDS / 2)
+        self.usual_rounds = max(self.rounds * (1 if self.lanes[0].done else UNFINISHED), FIRST_ROUNDS / 2)
         return request.count
 
     cdef int start(self, Request request) except -1 nogil:
@@ -69,7 +71,9 @@ cdef class QuasiNewtonStepper(Lockstep):
             self.counts[i] = -1
         if size > self.memory_capacity:
             self.memory, self.memory_capacity = self.screen.arena.replace(self.memory, size), size
-        self.max_rounds = <Py_ssize_t>(3 * self.usual_rounds)  # then Newton's method may be the better bet
+        # Once that many are spent, Newton's method is the better bet.
+        self.max_rounds = <Py_ssize_t>max(3 * FIRST_ROUNDS, self.budget / self.each_round if self.budget
+                                          else 3 * self.usual_rounds)
         return 0
 
     cdef double value_at(self, Py_ssize_t k, double alpha) noexcept nogil:

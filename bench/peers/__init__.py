@@ -73,8 +73,10 @@ def contenders(problem: Problem) -> list[str]:
             return ["scikit-learn GLM", "glum"]
         case "poisson":
             return ["adelie", "glmnet", "glum"]
-        case "gamma" | "tweedie":
+        case "gamma":
             return ["glum", "glmnet"]
+        case "tweedie":
+            return ["glum"]
         case "cox":
             return ["adelie", "scikit-survival", "glmnet"]
         case "huber":

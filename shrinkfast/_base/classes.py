@@ -67,14 +67,19 @@ def distinct_labels(labels: Array, name: str = "y") -> tuple[Array, Indices]:
     return distinct, np.searchsorted(distinct, labels)
 
 
-def read_classes(labels: Array) -> tuple[Array, Indices]:
+def read_labels(labels: Array) -> tuple[Array, Indices]:
     """`distinct_labels`, for a classifier."""
     if labels.dtype.kind == "f" and (broken := labels != np.round(labels)).any():
         raise ValueError(
             f"Unknown label type: y is continuous, with {labels[broken.argmax()]:g} at row {broken.argmax()}. A "
             "classifier takes whole numbers, text or booleans."
         )
-    classes, codes = distinct_labels(labels)
+    return distinct_labels(labels)
+
+
+def read_classes(labels: Array) -> tuple[Array, Indices]:
+    """The same, where there must be two or more."""
+    classes, codes = read_labels(labels)
     if len(classes) == 1:
         raise ValueError(f"y has only one class, {classes.tolist()[0]!r}. A classifier needs rows of two or more.")
     return classes, codes

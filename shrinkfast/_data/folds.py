@@ -13,8 +13,8 @@ from .._base.types import Array, Data, Floats, Indices, Matrix
 
 DEFAULT_FOLDS = 5
 CV_DOC = (
-    "A fold count (None is 5; contiguous, or stratified by class or event), 'loo' to leave out each row or group, a splitter, "
-    "an iterable of (train, test) row indices, or one fold label for each row."
+    "A fold count (None is 5; contiguous, or stratified by class or event), 'loo' to leave out each row or group, "
+    "a splitter, an iterable of (train, test) row indices, or one fold label for each row."
 )
 _BLOCKS = 20
 

@@ -11,8 +11,8 @@ from .._base.types import Array, Data, Floats, Indices
 
 
 class BaselineHazard(Stored):
-    """For each time of death, by stratum and then in order of time. Its logarithm is kept, as a predictor of zero may lie
-    far from every row's."""
+    """For each time of death, by stratum and then in order of time. Its logarithm is kept, as a predictor of zero may
+    lie far from every row's."""
 
     def __init__(self, times: Floats, strata: Indices, log_hazards: Floats, labels: Array | None) -> None:
         order = np.lexsort((times, strata))

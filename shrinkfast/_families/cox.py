@@ -90,8 +90,8 @@ def in_strata(response: Response, strata: Data) -> Response:
 def concordance(observed: Observed) -> Callable[[Floats], float]:
     """Harrell's C, as a function of the risks; NaN if no pair can be compared.
 
-    A death is compared with each row of its stratum that is then at risk and does not die at the same time. A pair weighs
-    the product of its rows' weights, and equal risks count a half.
+    A death is compared with each row of its stratum that is then at risk and does not die at the same time. A pair
+    weighs the product of its rows' weights, and equal risks count a half.
     """
     from .._core.model.concordance import count_pairs
 

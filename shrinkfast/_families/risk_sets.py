@@ -1,7 +1,7 @@
 """The graph of Cox's partial likelihood, which `_core/model/partial_likelihood.pyx` describes.
 
-Terms run by stratum, and back in time. Under Breslow's rule a time of death has one. Under Efron's it has one for each of
-its d deaths, and in the j-th those deaths count j / d.
+Terms run by stratum, and back in time. Under Breslow's rule a time of death has one. Under Efron's it has one for each
+of its d deaths, and in the j-th those deaths count j / d.
 """
 
 from typing import NamedTuple

@@ -23,8 +23,8 @@ _LARGEST_EXPONENT = 335  # of e, in any power of y that the loss takes
 class Tweedie(AdjustableFamily):
     """The family whose variance is the mean to a `power`, for `GLM`.
 
-    1 is Poisson and 2 is Gamma; between them y may be exactly zero, as a total of claims is. Outside that range, or with
-    link="identity", the loss need not be convex, and a fit is a stationary point.
+    1 is Poisson and 2 is Gamma; between them y may be exactly zero, as a total of claims is. Outside that range, or
+    with link="identity", the loss need not be convex, and a fit is a stationary point.
     """
 
     name, error_name = "tweedie", "Tweedie deviance"

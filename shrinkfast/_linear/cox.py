@@ -37,7 +37,7 @@ class CoxRegression(SurvivalPredictor, AnyPenalty):
     fit_intercept: bool = ignored(default=False)
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None, offset: Data = None, strata: Data = None) -> Self:
-        """Fits the model. `offset` is added to each row's log risk, and each of `strata` has its own baseline hazard."""
+        """Fits the model. `offset` is added to each row's log risk, and each of `strata` has its own baseline."""
         self._check_parameters()
         return self._finish(self._read(X, y, sample_weight, False, offset, strata))
 

@@ -30,7 +30,8 @@ class GLM(AnyPenalty, _FamilyFirst):
                + alpha sum_j f_j (l1_ratio |b_j| + (1 - l1_ratio) b_j^2 / 2),
     where the loss is half the family's unit deviance. A binomial y holds any two labels, or shares with the trials as
     weights, and `predict` gives the chance of the second class in sorted order. A multinomial fit has a row of `coef_`
-    for each class, and predicts the chance of each. Poisson, Gamma and Tweedie fits have a log link, and predict the mean.
+    for each class, and predicts the chance of each. Poisson, Gamma and Tweedie fits have a log link, and predict the
+    mean.
 
     Fitted: `coef_`, `intercept_`, `n_iter_`, `dual_gap_` or where the problem is not convex `stationarity_`, and for
     labels `classes_`.

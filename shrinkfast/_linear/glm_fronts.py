@@ -50,8 +50,8 @@ class GammaRegressor(RidgeUnderDeviance):
 class TweedieRegressor(RidgeUnderDeviance):
     """A variance that is a power of the mean, with a ridge penalty: `GLM(Tweedie(power), alpha, l1_ratio=0)`.
 
-    Fitted: `coef_`, `intercept_`, `n_iter_`, and `dual_gap_` or where the loss is not convex `stationarity_`. `score` is
-    the share of the deviance that is explained.
+    Fitted: `coef_`, `intercept_`, `n_iter_`, and `dual_gap_` or where the loss is not convex `stationarity_`. `score`
+    is the share of the deviance that is explained.
     """
 
     power: float = parameter("0 is normal, 1 Poisson, 2 Gamma and 3 inverse Gaussian.", POWER, default=0.0)

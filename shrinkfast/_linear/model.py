@@ -134,8 +134,8 @@ class LinearModel(Centring, LinearPredictor):
         return None
 
     def _review(self, problem: Problem, alpha: float, intercept: Any, coef: Floats) -> Fitted:
-        """For a fit that the user gets, and not only a fold's: warns if it is not what it seems, and returns any further
-        attributes."""
+        """For a fit that the user gets, and not only a fold's: warns if it is not what it seems, and returns any
+        further attributes."""
         return {}
 
     def _stand_in(self) -> Coefficients:

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._base.classes import as_labels, read_classes, with_class_weights
+from .._base.classes import as_labels, read_labels, with_class_weights
 from .._base.estimator import in_memory
 from .._base.frames import is_sparse
 from .._base.inputs import as_floats, as_weights, require_target
@@ -20,8 +20,8 @@ from .ridge import Ridge, RidgeSettings
 
 @parameter_group
 class RidgeOnSigns(RidgeSettings, Centring, LinearClassifier):
-    """What `RidgeClassifier` and `RidgeClassifierCV` share. y may also be a matrix of 0 and 1, with any number of labels
-    in a row."""
+    """What `RidgeClassifier` and `RidgeClassifierCV` share. y may also be a matrix with a column for each label, of 1
+    where a row has it and 0 or -1 elsewhere."""
 
     def _read(self, model: LinearModel, X: Data, y: Data, sample_weight: Data) -> tuple[Problem, Indices | None]:
         """Also each row's class, unless there are several labels in a row."""
@@ -36,8 +36,8 @@ class RidgeOnSigns(RidgeSettings, Centring, LinearClassifier):
             problem.classes = np.arange(marks.shape[1])
             return problem, None
         n_rows = y.shape[0] if y.shape else 0
-        classes, codes = read_classes(as_labels(y, n_rows)) if n_rows else (np.arange(2), np.zeros(0, np.intp))
-        signs = 2.0 * codes - 1 if len(classes) == 2 else np.where(codes[:, None] == np.arange(len(classes)), 1.0, -1.0)
+        classes, codes = read_labels(as_labels(y, n_rows)) if n_rows else (np.arange(2), np.zeros(0, np.intp))
+        signs = 2.0 * codes - 1 if len(classes) <= 2 else np.where(codes[:, None] == np.arange(len(classes)), 1.0, -1.0)
         if self.class_weight is not None:
             sample_weight = with_class_weights(self.class_weight, classes, codes, as_weights(sample_weight, n_rows))
         problem = model._read(X, signs.reshape(n_rows, 1) if signs.ndim == 1 else signs, sample_weight, True)
@@ -65,11 +65,11 @@ class RidgeOnSigns(RidgeSettings, Centring, LinearClassifier):
 
 def _as_marks(y: Data) -> Floats:
     marks = as_floats(y.toarray() if is_sparse(y) else y, "y")
-    wrong = (marks != 0) & (marks != 1)
+    wrong = (marks != 0) & (abs(marks) != 1)
     if marks.ndim == 2:
         values = marks[np.arange(len(marks)), wrong.argmax(axis=1)]
-        require_each_row(~wrong.any(axis=1), "A matrix of labels must hold 0 and 1", values)
-    return marks
+        require_each_row(~wrong.any(axis=1), "A matrix of labels must hold 1, and 0 or -1", values)
+    return marks.clip(0)
 
 
 @estimator

@@ -36,9 +36,9 @@ def warn_if_separated(problem: Problem, free: Array, intercept: Any, coef: Float
         is_separated = problem.family.deviances(observed, fits[None])[0] < certain * problem.null_deviances()[0]
     if is_separated:
         warn(
-            f"{problem.family.divergence}: unpenalized columns predict some rows with certainty, so no best fit exists, "
-            "and some coefficients are only as large as the solver left them. Use a convex penalty on every column, or "
-            "drop those columns.",
+            f"{problem.family.divergence}: unpenalized columns predict some rows with certainty, so no best fit "
+            "exists, and some coefficients are only as large as the solver left them. Use a convex penalty on every "
+            "column, or drop those columns.",
             ConvergenceWarning,
         )
 

@@ -56,11 +56,11 @@ class Slack:
             usable &= (coef < settings.uppers) | (gradient < 0)
         self._columns = np.flatnonzero(np.atleast_2d(usable).any(axis=0))
         self._pulls = np.atleast_2d(gradient * usable).take(self._columns, axis=1)
-        self._gains = (self._pulls**2).sum(axis=0) / (
-            self._unit * squares[self._columns]
-        )  # of moving each column alone
+        # Of moving each column alone.
+        self._gains = (self._pulls**2).sum(axis=0) / (self._unit * squares[self._columns])
         self.least_gain = float(self._gains.max(initial=0))
-        terms = math.sqrt(min(self._null, self._telling)) + dot(np.abs(np.atleast_2d(coef)).max(axis=0), np.sqrt(self._unit * squares[:-1]))
+        sizes = np.abs(np.atleast_2d(coef)).max(axis=0)
+        terms = math.sqrt(min(self._null, self._telling)) + dot(sizes, np.sqrt(self._unit * squares[:-1]))
         self.is_exhausted = self.least_gain <= (_ROUNDING * terms) ** 2  # a smaller alpha changes only rounding error
 
     def _null_loss(self, squares: Floats) -> float:

@@ -47,8 +47,8 @@ class SolutionPath(Stored):
     feature_names : (p,) or None
     classes : the sorted labels of a binomial or multinomial y, or None
 
-    For many targets, which ridge and PCR take, there is an axis of targets after the first. A multinomial path has one of
-    classes there, in `coefs` and `intercepts`.
+    For many targets, which ridge and PCR take, there is an axis of targets after the first. A multinomial path has one
+    of classes there, in `coefs` and `intercepts`.
     """
 
     # Of an iterated ridge path: its twin from a decomposition, which is made when `at` first leaves the grid.

@@ -1,7 +1,7 @@
 """Where a quantile path starts, if ties in y leave the residuals of the empty fit undetermined.
 
-Any choice of those gives an alpha at which the fit is still empty, but the least such alpha may lie far below. It is the
-largest ratio of the fall in the loss to the penalty, which Dinkelbach's (1967) iteration reaches in a few fits.
+Any choice of those gives an alpha at which the fit is still empty, but the least such alpha may lie far below. It is
+the largest ratio of the fall in the loss to the penalty, which Dinkelbach's (1967) iteration reaches in a few fits.
 """
 
 import numpy as np

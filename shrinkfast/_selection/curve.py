@@ -7,7 +7,7 @@ import numpy as np
 from .._base.parameters import one_of, parameter, parameter_group
 from .._base.plotting import axes_or_new, use_alpha_axis
 from .._base.storage import Stored, require_array
-from .._base.types import Array, Floats
+from .._base.types import Array, Floats, Indices
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -83,14 +83,12 @@ class CVCurve(Stored):
     def _choose(self, larger_is_simpler: bool) -> None:
         values = self.values
         simplest_first = np.argsort(-1.0 * values if larger_is_simpler else values, kind="stable")
-
-        def simplest_within(limit: float) -> int:
-            return int(simplest_first[np.argmax(self.mean[simplest_first] <= limit + _TIE * abs(limit))])
-
-        self.index_min = simplest_within(np.fmin.reduce(self.mean))
-        self.index_1se = self.index_min
+        self.index_min = self.index_1se = self._first_within(simplest_first, np.fmin.reduce(self.mean))
         if self.has_se:
-            self.index_1se = simplest_within(self.mean[self.index_min] + self.se[self.index_min])
+            self.index_1se = self._first_within(simplest_first, self.mean[self.index_min] + self.se[self.index_min])
+
+    def _first_within(self, order: Indices, limit: float) -> int:
+        return int(order[np.argmax(self.mean[order] <= limit + _TIE * abs(limit))])
 
     @property
     def has_se(self) -> bool:

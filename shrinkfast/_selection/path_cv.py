@@ -66,8 +66,8 @@ class PathCV(SurvivalPredictor, GridOfAlphas):
         offset: Data = None,
         strata: Data = None,
     ) -> Self:
-        """Cross-validates, and keeps the chosen fit on all rows. Rows of one of `groups` share a fold, `offset` is added
-        to each row's linear predictor, and `strata` are those of `CoxRegression`."""
+        """Cross-validates, and keeps the chosen fit on all rows. Rows of one of `groups` share a fold, `offset` is
+        added to each row's linear predictor, and `strata` are those of `CoxRegression`."""
         if strata is not None and not self._checked_model()._family.has_times:
             refuse_strata(strata)
         return self._fit(X, y, sample_weight, groups, offset, strata)

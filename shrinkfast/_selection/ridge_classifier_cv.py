@@ -4,11 +4,12 @@ from typing import Any, Self, cast
 
 from .._base.parameters import FLAG, estimator, parameter
 from .._base.regressor import Regressor
-from .._base.types import Array, Data, Floats, Indices
+from .._base.types import Array, Data, Fitted, Floats, Indices
 from .._data.folds import make_folds
 from .._data.problem import Problem
 from .._linear.ridge_classifier import RidgeClassifier, RidgeOnSigns
-from .curve import SelectionRule
+from .._paths.solution_path import SolutionPath
+from .curve import CVCurve, SelectionRule
 from .ridge_cv import RidgeCV, RidgeGrid
 from .scoring import Scored, Scorer
 
@@ -45,12 +46,21 @@ def _accuracy(model: RidgeClassifier, X: Data, y: Data, sample_weight: Data = No
     return model.score(X, y, sample_weight)
 
 
+class _LabelSearch(RidgeCV):
+    def _chosen(self, path: SolutionPath, curves: list[CVCurve], score_scale: float) -> Fitted:
+        """Accuracies often tie, and scikit-learn then takes the alpha that was given first."""
+        if self.alphas is not None:
+            (curve,) = curves
+            curve.index_min = curve._first_within(self._given_order(), curve.mean[curve.index_min])
+        return super()._chosen(path, curves, score_scale)
+
+
 @estimator
 class RidgeClassifierCV(RidgeGrid, Scored, SelectionRule, RidgeOnSigns):
     """`RidgeClassifier`, with alpha chosen as by `RidgeCV`.
 
-    Without `scoring`, leave-one-out and GCV minimize the squared error of the targets, and folds maximize the accuracy.
-    A count of folds is stratified.
+    Without `scoring`, leave-one-out and GCV minimize the squared error of the targets, and folds maximize the
+    accuracy. A count of folds is stratified. Of `alphas` that tie, the first is taken.
 
     Fitted: `classes_`, `coef_`, `intercept_`, `alpha_`, `alphas_`, `best_score_`, `cv_curve_` and `path_`.
     """
@@ -61,7 +71,7 @@ class RidgeClassifierCV(RidgeGrid, Scored, SelectionRule, RidgeOnSigns):
     def fit(self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None) -> Self:
         """Cross-validates, and keeps the chosen fit on all rows. Rows of one of `groups` share a fold."""
         self._check_parameters()
-        search = RidgeCV(**self._shared_with(RidgeCV))
+        search = _LabelSearch(**self._shared_with(RidgeCV))
         model = search._checked_model()
         problem, codes = self._read(model, X, y, sample_weight)
         if not search._without_folds:

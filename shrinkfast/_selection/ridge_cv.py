@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._base.parameters import FLAG, NONE, each, estimator, ignored, number, parameter, parameter_group
-from .._base.types import Data, Fitted, Floats
+from .._base.types import Data, Fitted, Floats, Indices
 from .._data import routes
 from .._data.column_settings import ColumnSettings
 from .._data.problem import Problem
@@ -183,9 +183,13 @@ class RidgeCV(RidgeGrid, RidgeSettings, Front):
             stored["oof_predictions_"] = predictions[:, 0] if problem.flat else predictions.swapaxes(1, 2)
         if self.store_cv_results:
             if self.alphas is not None:  # in the order given, as in scikit-learn
-                results = results[:, :, np.argsort(np.argsort(-np.ravel(self.alphas).astype(float)))]
+                results = results[:, :, self._given_order()]
             stored["cv_results_"] = results[:, 0] if problem.flat else results
         return stored
+
+    def _given_order(self) -> Indices:
+        """The place in the path of each of `alphas`."""
+        return np.argsort(np.argsort(-np.ravel(self.alphas).astype(float)))
 
     def _chosen(self, path: SolutionPath, curves: list[CVCurve], score_scale: float) -> Fitted:
         """From one curve, or one for each target."""

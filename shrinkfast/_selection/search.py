@@ -87,13 +87,16 @@ class PathSearch(Scored, SelectionRule, FamilyPredictor):
             make_model, as_labels = LogisticRegression, True
         if problem.classes is not None and as_labels:
             y = problem.classes[y.astype(np.intp)]
-        scorer = Scorer(self.scoring, given, X, np.asarray(given[1]) if problem.family.has_times else y, problem.weights, on_rows)
+        elif problem.family.has_times:
+            y = np.asarray(given[1])
+        scorer = Scorer(self.scoring, given, X, y, problem.weights, on_rows)
         scorer.make_model, scorer.n_predictors = make_model, problem.n_predictors
         return scorer
 
     def _scores_labels(self, y: Array) -> bool:
         """Whether the scorer needs a classifier, and not a model that predicts the chances of those classes."""
-        is_for_numbers = not isinstance(self.scoring, str) or self.scoring.endswith(("error", "r2", "variance", "deviance"))
+        endings = ("error", "r2", "variance", "deviance")
+        is_for_numbers = not isinstance(self.scoring, str) or self.scoring.endswith(endings)
         return not is_for_numbers and bool((y == y.round()).all())
 
     def fit_moments(self, moments: "Moments") -> Self:

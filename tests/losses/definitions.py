@@ -55,7 +55,8 @@ def _tweedie(y, eta, power):
 def _softmax(y, weights):
     def evaluate(predictors):
         own = y[:, None] == np.arange(predictors.shape[1])
-        logs = predictors - np.logaddexp.reduce(predictors, axis=1, keepdims=True)
+        logs = predictors - predictors.max(axis=1, keepdims=True)
+        logs -= np.logaddexp.reduce(logs, axis=1, keepdims=True)
         return -weights @ logs[own], weights[:, None] * (own - np.exp(logs))
 
     return evaluate

@@ -64,7 +64,9 @@ def test_a_class_without_weight_is_never_predicted():
     X[:, 0] += 1e7
     model = sf.GLM("multinomial", 0.01, tol=1e-12).fit(X, y, y != 1)
     assert not model.predict(X)[:, 1].any()
-    close(model.predict(X)[:, [0, 2]], sf.GLM("multinomial", 0.01, tol=1e-12).fit(X[y != 1], y[y != 1]).predict(X), 1e-6)
+    close(
+        model.predict(X)[:, [0, 2]], sf.GLM("multinomial", 0.01, tol=1e-12).fit(X[y != 1], y[y != 1]).predict(X), 1e-6
+    )
 
 
 @pytest.mark.parametrize("scoring", [None, "neg_log_loss"])
@@ -122,7 +124,9 @@ def test_the_same_search_as_scikit_learn(legacy, refit):
     )
     for key in (key for key in vars(theirs) if key.endswith("_") and key != "n_iter_"):
         value, expected = getattr(ours, key), getattr(theirs, key)
-        close(*([list(each.values()) for each in (value, expected)] if isinstance(expected, dict) else (value, expected)), 1e-5)
+        if isinstance(expected, dict):
+            value, expected = list(value.values()), list(expected.values())
+        close(value, expected, 1e-5)
 
 
 def test_an_offset_needs_a_column_for_each_class():

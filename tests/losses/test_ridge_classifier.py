@@ -57,3 +57,19 @@ def test_the_default_search_finds_its_range_in_any_units():
     close(sf.RidgeClassifierCV().fit(1e-6 * X, y).decision_function(1e-6 * X), expected, 1e-6)
     scaled = X * np.logspace(-4, 4, 8)
     close(*(sf.RidgeClassifierCV(standardize=True).fit(each, y).decision_function(each) for each in (scaled, X)), 1e-6)
+
+
+@pytest.mark.parametrize("alphas", [[1.0, 2.0, 0.5], [0.5, 2.0, 1.0], [2.0, 1.0, 0.5]], ids=str)
+def test_of_alphas_that_tie_the_first_is_taken(alphas):
+    assert sf.RidgeClassifierCV(alphas, cv=3, scoring=lambda *_: 0.5).fit(X, TARGETS["two"]).alpha_ == alphas[0]
+
+
+def test_absent_labels_may_be_minus_one():
+    y = TARGETS["many"]
+    close(sf.RidgeClassifier().fit(X, 2 * y - 1).coef_, sf.RidgeClassifier().fit(X, y).coef_)
+    with pytest.raises(ValueError, match="y has 2 at row"):
+        sf.RidgeClassifier().fit(X, 2 * y)
+
+
+def test_one_class_is_always_predicted():
+    assert (sf.RidgeClassifier().fit(X, ["a"] * 90).predict(X) == "a").all()

@@ -82,3 +82,15 @@ def test_settings_are_checked():
             make(value)
     with pytest.raises(ValueError, match="family must be"):
         sf.GLM("huber").fit(*data())
+
+
+@pytest.mark.filterwarnings("ignore:The fit at alpha")
+@pytest.mark.parametrize("seed", range(8))
+def test_a_faint_penalty_on_dependent_columns_gives_the_unpenalized_loss(seed):
+    rng = np.random.default_rng(seed)
+    base = rng.normal(size=(30, 5)) * np.logspace(0, -3, 5) @ rng.normal(size=(5, 5))
+    X, y = base @ rng.normal(size=(5, 70)) * 10 ** rng.uniform(0, 16, 70), rng.normal(size=30)
+    family = sf.Quantile(0.9)
+    fit, best = sf.GLM(family, alpha=1e5).fit(X, y), sf.GLM(family, alpha=0).fit(base, y)
+    expected = LossTruth(family, base, y).objective(0, best.intercept_, best.coef_)
+    assert LossTruth(family, X, y).objective(1e5, fit.intercept_, fit.coef_) == pytest.approx(expected, rel=1e-3)

@@ -22,6 +22,8 @@ FOUND = {
     "cox": [18],
     "composite": [118, 367],
 }
+# Past the limit in docs/losses.md: dependent columns whose L1 terms are under 1e-9 of their norms. They must warn.
+PAST_A_LIMIT = {"quantile": [50]}
 
 
 @pytest.mark.parametrize("check", checks.CHECKS, ids=lambda check: check.__name__)
@@ -31,6 +33,8 @@ def test_answers_are_certified(check):
         for seed in [*FOUND.get(check.__name__, []), *range(60 if check in losses.CHECKS else 250)]
         if checks.run(check, seed)
     ]
-    for seed in warned:  # only a direction that is lost in rounding error excuses a warning
+    expected = set(PAST_A_LIMIT.get(check.__name__, []))
+    assert expected <= set(warned)
+    for seed in set(warned) - expected:  # only a direction that is lost in rounding error excuses a warning
         X, y, weights, settings = generate(seed)
         assert Truth(X, y, weights, **settings).is_barely_independent(), seed
