@@ -91,10 +91,9 @@ cdef class NewtonStepper(Lockstep):
         cdef double each = support.iteration_work + self.smooth.rewriting_work(count) + count * per_point  # round
         cdef double gram_work = support.gram_work * (size / support.size) ** 2
         cdef double hessian = new_hessian_work(size, size) + self.sampled(gram_work, size, each)
-        if count > 1:
-            hessian *= max(1, <double>count / self.widest)
-        else:  # with more coefficients than rows, only the penalty keeps it from being singular
-            hessian *= HESSIANS_WHEN_ALONE * max(1, size / self.objective.columns.max_rank) ** 2
+        hessian *= max(1, <double>count / self.widest) if count > 1 else HESSIANS_WHEN_ALONE
+        if count == 1 and self.screen.all_free:  # on wide data only the ridge keeps it from being singular
+            hessian *= max(1, size / self.objective.columns.max_rank) ** 2
         return hessian + USUAL_ROUNDS * each
 
     cdef Py_ssize_t plan(self, Request* request) noexcept nogil:

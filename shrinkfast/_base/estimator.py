@@ -3,18 +3,21 @@
 import copy
 import functools
 import inspect
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from .errors import NotFittedError, compatible
-from .frames import is_dask
+from .frames import HasCategories, is_dask
 from .inputs import as_matrix
 from .labels import check_same_columns, remembered
 from .parameters import FLAG, NONE, Allowed, parameter, parameter_group
 from .storage import Stored, require, require_array
 from .threads import N_JOBS, N_JOBS_DOC
 from .types import Array, Data, Fitted, Matrix
+
+if TYPE_CHECKING:
+    from .categories import Encoding
 
 _REQUEST = FLAG | NONE | Allowed("the name of an alias", lambda v: isinstance(v, str) and v.isidentifier())
 _MAX_REPR = 60  # characters of one parameter
@@ -42,10 +45,31 @@ def fitted_columns(n_columns: int, labels: list[Any] | None, target_labels: list
     return fitted
 
 
+def read_design(X: Data, min_rows: int = 1) -> "tuple[Matrix, list[Any] | None, Encoding | None]":
+    """`as_matrix`, with indicators for any categorical columns; the labels are then those of the coefficients."""
+    try:
+        return *as_matrix(X, min_rows=min_rows), None
+    except HasCategories:
+        from .categories import as_frame, encode_frame
+
+        if (frame := as_frame(X)) is None:  # a series
+            raise
+    matrix, encoding = encode_frame(frame, min_rows)
+    return matrix, encoding.names(), encoding
+
+
 def read_fitted_columns(
-    X: Data, owner: str, n_columns: int, known: Array | list[str] | None, *, sparse: bool = True
+    X: Data,
+    owner: str,
+    n_columns: int,
+    known: Array | list[str] | None,
+    encoding: "Encoding | None" = None,
+    *,
+    sparse: bool = True,
 ) -> tuple[Matrix, list[Any] | None]:
-    """`as_matrix`, for data that must have the columns of an earlier fit."""
+    """`read_design`, for data that must have the columns of an earlier fit."""
+    if encoding is not None:
+        return encoding.apply(X.compute() if is_dask(X) else X), encoding.names()
     matrix, labels = as_matrix(X, sparse=sparse, min_rows=0)
     check_same_columns(known, labels)
     if matrix.shape[1] != n_columns:
@@ -156,7 +180,8 @@ class Estimator(Stored):
         """`as_matrix`, with the columns checked against the fit."""
         width, fitted = self._check_fitted(), vars(self)
         known = fitted.get("feature_names_in_", fitted.get("_labels_"))
-        return read_fitted_columns(X, type(self).__name__, width, known, sparse=self._accepts_sparse)
+        encoding = fitted.get("_encoding_")
+        return read_fitted_columns(X, type(self).__name__, width, known, encoding, sparse=self._accepts_sparse)
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)

@@ -10,6 +10,10 @@ from .types import Array, Data, Indices
 _NEVER_FRAMES = (np.ndarray, np.generic, list, tuple, range, int, float, type(None))
 
 
+class HasCategories(ValueError):
+    """A frame has a categorical column where only numbers were asked for."""
+
+
 def is_instance(value: object, module: str, *classes: str) -> bool:
     """`isinstance`, for a library that may not be loaded: if it is not, nothing is of its types."""
     loaded = sys.modules.get(module)
@@ -69,6 +73,11 @@ def _numbers(frame: Any, name: str) -> Array:
     dtypes = set(schema.values())
     if dtypes in ({nw.Float64}, {nw.Float32}) and (values := frame.to_numpy()).dtype.kind == "f":
         return np.asarray(values)
+    if factors := [label for label, dtype in schema.items() if isinstance(dtype, (nw.Categorical, nw.Enum))]:
+        raise HasCategories(
+            f"Column {factors[0]!r} of {name} is not numeric: it is categorical, which only the X of a linear model may "
+            "be. Encode it with pandas.get_dummies(X), X.to_dummies() in polars, or scikit-learn's OneHotEncoder."
+        )
     values = np.empty(frame.shape, order="F")
     for position, (label, dtype) in enumerate(schema.items()):
         column, what = frame.get_column(label), f"Column {label!r} of {name}"
@@ -96,9 +105,9 @@ def _objects_as_numbers(objects: Array, missing: Array, what: str) -> Array:
 
 def not_numeric(what: str, dtype: object) -> ValueError:
     return ValueError(
-        f"{what} is not numeric: it holds {dtype} values. Encode text and categories as 0/1 columns, with "
-        "pandas.get_dummies(X), X.to_dummies() in polars, or scikit-learn's OneHotEncoder; convert dates "
-        "and numbers stored as text to a numeric type."
+        f"{what} is not numeric: it holds {dtype} values. For a linear model, give text a categorical type in a frame. "
+        "Or encode it as 0/1 columns, with pandas.get_dummies(X), X.to_dummies() in polars, or scikit-learn's "
+        "OneHotEncoder. Convert dates and numbers stored as text to a numeric type."
     )
 
 

@@ -64,6 +64,18 @@ def _bullets(lines: list[str]) -> str:
     return "".join(f"- {line}\n" for line in shown)
 
 
+def by_label(values: Any, labels: Sequence[Any] | None) -> Any:
+    """A series as a dict, or as an array if its labels say nothing. Other values pass through."""
+    if is_instance(values, "pandas", "Series"):
+        values = Labelled(values.index.tolist(), values.to_numpy())
+    if isinstance(values, Labelled):
+        numbered = values.labels == list(range(len(values)))
+        if labels is None or (numbered and set(labels) != set(values.labels)):
+            return values.values
+        return dict(zip(values.labels, values.values, strict=True))
+    return values
+
+
 def in_column_order(
     values: Any, name: str, labels: Sequence[Any] | None, n_columns: int, default: float | None, of: str = "X"
 ) -> Any:
@@ -71,13 +83,7 @@ def in_column_order(
 
     Columns that it leaves out get `default`; with None, that is an error.
     """
-    if is_instance(values, "pandas", "Series"):
-        values = Labelled(values.index.tolist(), values.to_numpy())
-    if isinstance(values, Labelled):
-        numbered = values.labels == list(range(len(values)))
-        if labels is None or (numbered and set(labels) != set(values.labels)):
-            return values.values
-        values = dict(zip(values.labels, values.values, strict=True))
+    values = by_label(values, labels)
     if not isinstance(values, dict):
         return values
     columns = range(n_columns) if labels is None else labels

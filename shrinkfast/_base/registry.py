@@ -32,6 +32,7 @@ _PUBLIC = {
     "_selection.ridge_cv": ("RidgeCV",),
 }
 _STORED_INSIDE_OTHERS = {
+    "_base.categories": ("Encoding",),
     "_base.estimator": ("MetadataRequests",),
     "_base.splitters": ("SavedSplitter",),
     "_base.storage": ("Labelled",),

@@ -12,9 +12,10 @@ _ALWAYS_FITS = 2**28  # bytes
 
 def require_same_columns(n_features: int, labels: list[Any] | None, other: Any) -> None:
     """As those of the `other` moments."""
-    if other.n_features != n_features:
-        raise ValueError(f"the columns differ: there are {other.n_features}, not {n_features}.")
-    require_same_labels("columns", labels, other._labels)
+    count, others = other._given_columns()
+    if count != n_features:
+        raise ValueError(f"the columns differ: there are {count}, not {n_features}.")
+    require_same_labels("columns", labels, others)
 
 
 def require_same_labels(what: str, labels: list[Any] | None, others: list[Any] | None) -> None:

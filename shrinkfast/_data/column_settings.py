@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._base.inputs import as_floats
-from .._base.labels import describe_column, in_column_order
+from .._base.labels import by_label, describe_column, in_column_order
 from .._base.parameters import FLAG, parameter, parameter_group
 from .._base.types import Floats
 from .problem import Problem
@@ -63,6 +63,8 @@ class ColumnSettings(NamedTuple):
 def per_column(values: Any, name: str, problem: Problem, default: float | None) -> Floats:
     """A scalar, one value for each column, or a mapping from some columns' names, as an array."""
     p = problem.n_columns
+    if problem.encoding is not None:
+        values = problem.encoding.spread(by_label(values, problem.encoding.labels))
     array = as_floats(in_column_order(values, name, problem.labels, p, default), name)
     if array.shape not in ((), (p,)):
         raise ValueError(f"{name} must have one value for each of the {p} columns, got shape {array.shape}.")

@@ -2,12 +2,12 @@
 
 import functools
 from collections.abc import Iterable, Sized
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._base.estimator import in_memory
-from .._base.inputs import as_matrix, as_targets, as_weights, check_finite
+from .._base.estimator import in_memory, read_design
+from .._base.inputs import as_targets, as_weights, check_finite
 from .._base.labels import feature_names
 from .._base.parameters import integer
 from .._base.progress import progress_bar
@@ -18,6 +18,9 @@ from .chunks import naming_chunk, require_memory, require_same_columns, require_
 from .folds import label_codes, make_folds, plain_label, rows_by_label
 from .summary import Summary, summarize
 
+if TYPE_CHECKING:
+    from .._base.categories import Encoding
+
 
 class Moments(Stored):
     """The weighted means and centred second moments of [X, y], for each fold. `a + b` merges two.
@@ -25,9 +28,11 @@ class Moments(Stored):
     Attributes
     ----------
     n_samples : the rows of positive weight
-    n_features, n_targets, feature_names
+    n_features, n_targets, feature_names : a categorical column counts as an indicator for each level
     folds : the fold labels in sorted order, or None
     """
+
+    _encoding: "Encoding | None" = None
 
     def __init__(
         self,
@@ -36,10 +41,11 @@ class Moments(Stored):
         target_shape: tuple[int, ...],
         labels: list[Any] | None,
         target_labels: list[Any] | None,
+        encoding: "Encoding | None",
     ) -> None:
         """Use `from_data`, `from_chunks` or `from_dask`. Without folds, the one part has the key None."""
         self._parts, self.n_features, self._target_shape = parts, n_features, target_shape
-        self._labels, self._target_labels = labels, target_labels
+        self._labels, self._target_labels, self._encoding = labels, target_labels, encoding
 
     @classmethod
     def from_data(
@@ -48,7 +54,7 @@ class Moments(Stored):
         """From rows in memory, which may be none. `folds` labels each row, or counts contiguous folds."""
         N_JOBS.check("n_jobs", n_jobs)
         X, y, sample_weight, folds = in_memory(X, y, sample_weight, folds)
-        matrix, labels = as_matrix(X, min_rows=0)
+        matrix, labels, encoding = read_design(X, min_rows=0)
         n_rows, p = matrix.shape
         (targets, target_labels), weights = as_targets(y, n_rows), as_weights(sample_weight, n_rows, may_vanish=True)
         rows_of: dict[Any, Indices | None] = {None: None} if n_rows else {}
@@ -67,7 +73,7 @@ class Moments(Stored):
                 )
         if len(parts) < len(rows_of):
             check_finite(matrix, "X", labels)
-        return cls(parts, p, targets.shape[1:], labels, target_labels)
+        return cls(parts, p, targets.shape[1:], labels, target_labels, encoding)
 
     @classmethod
     def from_chunks(
@@ -123,7 +129,12 @@ class Moments(Stored):
     def __add__(self, other: "Moments") -> "Moments":
         if not isinstance(other, Moments):
             return NotImplemented
-        require_same_columns(self.n_features, self._labels, other)
+        require_same_columns(*self._given_columns(), other)
+        if (self._encoding is None) != (other._encoding is None):
+            raise ValueError("the columns differ: only some rows have categorical ones.")
+        if self._encoding is not None and other._encoding is not None and self._labels != other._labels:
+            encoding = self._encoding.united(other._encoding)
+            return self._widened(encoding) + other._widened(encoding)
         if other._target_shape != self._target_shape:
             raise ValueError(
                 f"the targets differ: y has shape {('n', *other._target_shape)}, not {('n', *self._target_shape)}."
@@ -135,11 +146,25 @@ class Moments(Stored):
         for label, part in other._parts.items():
             parts[label] = parts[label].merged(part) if label in parts else part
         labels = self._labels or other._labels, self._target_labels or other._target_labels
-        return Moments(parts, self.n_features, self._target_shape, *labels)
+        return Moments(parts, self.n_features, self._target_shape, *labels, self._encoding)
 
     def __radd__(self, other: int) -> "Moments":
         """Lets `sum` start from 0."""
         return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    def _given_columns(self) -> tuple[int, list[Any] | None]:
+        """Their number and labels, before any were encoded."""
+        if self._encoding is None:
+            return self.n_features, self._labels
+        return len(self._encoding.labels), self._encoding.labels
+
+    def _widened(self, encoding: "Encoding") -> "Moments":
+        """For more levels, or the same in another order."""
+        assert self._encoding is not None
+        places, names = self._encoding.places_in(encoding), encoding.names()
+        require_memory(len(names), len(self._parts))
+        parts = {label: part.widened(places, len(names)) for label, part in self._parts.items()}
+        return Moments(parts, len(names), self._target_shape, names, self._target_labels, encoding)
 
     @property
     def _flat(self) -> bool:
@@ -161,6 +186,7 @@ class Moments(Stored):
         p, t = self.n_features, self.n_targets
         shapes = {"origin": (p + t,), "offset": (p + t,), "variances": (p + t,), "xy": (t, p), "xx": (p, p)}
         require(p > 0 and t > 0 and (self._labels is None or len(self._labels) == p), "the columns do not add up")
+        require(self._encoding is None or self._encoding.sizes.sum() == p, "the levels do not add up")
         self._parts = {}
         for label, part in state["_parts"].items():
             arrays: dict[str, Floats] = {}

@@ -20,6 +20,7 @@ from . import routes
 from .summary import Summary, shifted, summarize
 
 if TYPE_CHECKING:
+    from .._base.categories import Encoding
     from .._core.model.smooth_objective import SmoothObjective
 
 _Result = TypeVar("_Result")
@@ -37,6 +38,7 @@ class Problem:
     classes: Array | None = None  # that the numbers in Y stand for
     spans: Floats | None = None  # and `strata`: see `Response`
     strata: Array | None = None
+    encoding: "Encoding | None" = None  # of a frame with categorical columns, whose indicators X holds
     n_predictors = 1  # of each row
     _null_deviance: float | None = None
     _null_bulk: float

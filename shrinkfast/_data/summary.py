@@ -53,6 +53,18 @@ class Summary(NamedTuple):
         vectors = self.origin[kept], self.offset[kept], self.variances[kept]
         return Summary(self.weight, self.n_rows, *vectors, self.xy[k : k + 1], self.xx, self.underflows)
 
+    def widened(self, places: Indices, n_columns: int) -> "Summary":
+        """With its columns at those `places` among so many, and zeros in the others."""
+        assert self.xx is not None
+        n_targets = len(self.xy)
+        kept = np.append(places, n_columns + np.arange(n_targets))
+        vectors, xy = np.zeros((3, n_columns + n_targets)), np.zeros((n_targets, n_columns))
+        xx = np.zeros((n_columns, n_columns))
+        vectors[:, kept], xy[:, places] = (self.origin, self.offset, self.variances), self.xy
+        xx[np.ix_(places, places)] = self.xx
+        underflows = int(kept[self.underflows]) if self.underflows >= 0 else -1
+        return Summary(self.weight, self.n_rows, vectors[0], vectors[1], vectors[2], xy, xx, underflows)
+
     def merged(self, other: "Summary", sign: int = 1) -> "Summary":
         """The summary of both sets of rows, by Chan's formula; with sign -1, of these without the other's."""
         assert self.xx is not None and other.xx is not None

@@ -9,7 +9,7 @@ from .._base.inputs import as_floats
 from .._base.parameters import FLAG, integer, parameter, parameter_group
 from .._base.storage import require, require_array, require_finite
 from .._base.threads import make_team
-from .._base.types import Data, Fitted, Floats
+from .._base.types import Array, Data, Fitted, Floats
 from .._data.prediction import predict
 from .._data.problem import Problem
 from .._families.base import GAUSSIAN, Family
@@ -29,6 +29,15 @@ class Coefficients(Estimator):
 
         def __getattr__(self, name: str) -> Any:
             """The fitted attributes."""
+
+    @property
+    def coef_names_(self) -> Array:
+        """The name of each coefficient: its column's, or x0, x1, ...; for a level, such as town=Ames."""
+        width, fitted = self._check_fitted(), vars(self)
+        known = fitted.get("feature_names_in_", fitted.get("_labels_"))
+        if "_encoding_" in fitted:
+            known = list(map(str, fitted["_encoding_"].names()))
+        return np.array([f"x{j}" for j in range(width)] if known is None else known, object)
 
     def _linear_predictor(self, X: Data, offset: Data = None) -> Floats:
         """X coef_ + intercept_ + offset"""
@@ -71,13 +80,18 @@ class Coefficients(Estimator):
             fitted["_family_"] = problem.family.stored
         if problem.classes is not None:
             fitted["classes_"] = problem.classes
-        return self._commit(fitted | fitted_columns(problem.n_columns, problem.labels, problem.target_labels))
+        width, labels = problem.n_columns, problem.labels
+        if problem.encoding is not None:
+            fitted["_encoding_"], labels = problem.encoding, problem.encoding.labels
+            width = len(labels)
+        return self._commit(fitted | fitted_columns(width, labels, problem.target_labels))
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
         if "_committed_" in state:
             coef, intercept = np.asarray(state["coef_"]), np.asarray(state["intercept_"])
-            fits = coef.ndim in (1, 2) and coef.size > 0 and coef.shape[-1] == state["n_features_in_"]
+            width = state["_encoding_"].sizes.sum() if "_encoding_" in state else state["n_features_in_"]
+            fits = coef.ndim in (1, 2) and coef.size > 0 and coef.shape[-1] == width
             require(fits, "coef_ does not fit the columns")
             require(intercept.size in (1, len(np.atleast_2d(coef))), "intercept_ does not fit the targets")
             require(coef.dtype.kind in "fi" and intercept.dtype.kind in "fi", "the coefficients are not numbers")

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from .._base.estimator import predictions_to_score
+from .._base.estimator import predictions_to_score, read_design
 from .._base.frames import is_dask
-from .._base.inputs import as_matrix, as_targets, as_weights
+from .._base.inputs import as_targets, as_weights
 from .._base.parameters import FLAG, ignored, parameter, parameter_group
 from .._base.progress import progress_bar
 from .._base.regressor import Regressor
@@ -160,7 +160,7 @@ class LinearModel(Centring, LinearPredictor):
 
             self._require_moments_will_do(offset)
             return self._read_moments(Moments.from_dask(X, y, sample_weight, verbose=self.verbose), many_targets)
-        matrix, labels = as_matrix(X)
+        matrix, labels, encoding = read_design(X)
         n_rows, family = matrix.shape[0], self._family
         response = family.read(y, n_rows, many_targets)
         if strata is not None:
@@ -175,12 +175,8 @@ class LinearModel(Centring, LinearPredictor):
         # Without an intercept in the loss, centring changes nothing but the rounding.
         settings = self.fit_intercept or family.has_times, self.standardize, make_team(self.n_jobs)
         problem = Problem(matrix, Y, weights, None, labels, response.values.ndim == 1, *settings)
-        problem.family, problem.offsets, problem.n_predictors, problem.n_jobs = (
-            family,
-            offsets,
-            n_predictors,
-            self.n_jobs,
-        )
+        problem.family, problem.offsets, problem.n_predictors = family, offsets, n_predictors
+        problem.encoding, problem.n_jobs = encoding, self.n_jobs
         _, problem.target_labels, problem.classes, problem.spans, problem.strata = response
         return problem
 
@@ -204,7 +200,7 @@ class LinearModel(Centring, LinearPredictor):
         flat = moments._flat or not many_targets
         settings = moments._labels, flat, self.fit_intercept, self.standardize, make_team(self.n_jobs)
         problem = Problem(None, None, None, total, *settings)
-        problem.target_labels, problem.n_jobs = moments._target_labels, self.n_jobs
+        problem.encoding, problem.target_labels, problem.n_jobs = moments._encoding, moments._target_labels, self.n_jobs
         return problem
 
 

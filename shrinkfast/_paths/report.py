@@ -40,10 +40,10 @@ def describe(model: Any) -> str:
     if fitted.get("_variances_") is not None:  # by their effect on the fit, which does not depend on their units
         sizes = sizes * np.sqrt(fitted["_variances_"][used])
     shown = np.sort(used[np.argsort(-sizes.max(axis=0), kind="stable")[:_ROWS]])
-    names, targets = fitted.get("feature_names_in_", fitted.get("_labels_")), fitted.get("_target_labels_")
+    names, targets = model.coef_names_, fitted.get("_target_labels_")
     if targets is None and len(coefs) > 1 and fitted.get("classes_") is not None:
         targets = [str(label) for label in fitted["classes_"]]
-    table = [["", "(intercept)", *(f"x{j}" if names is None else _printable(names[j]) for j in shown)]]
+    table = [["", "(intercept)", *(_printable(names[j]) for j in shown)]]
     for k, coef in enumerate(coefs):
         suffix = f" {k if targets is None else _printable(targets[k])}" if len(coefs) > 1 else ""
         table.append(_column(f"coef{suffix}", np.broadcast_to(model.intercept_, len(coefs))[k], coef[shown]))

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from scipy.sparse import csr_array
 
+    from .._base.categories import Encoding
+
 _NO_DF = np.empty(0)  # of a stretch, until its walk has finished the path
 _BY_POINT = "alphas", "intercepts", "r2", "dual_gaps", "n_iter"
 _ON_GRID = 1e-9  # relative distance within which a requested value is a stored one
@@ -44,7 +46,7 @@ class SolutionPath(Stored):
     deviance_ratio, r2 : (m,); two names for the share of the null deviance that is explained
     dual_gaps : (m,); 0 for direct methods, and the stationarity measure for non-convex penalties
     n_iter : (m,) sweeps of coordinate descent, or Newton steps
-    feature_names : (p,) or None
+    feature_names : (p,) or None; those of the coefficients, where X had categorical columns
     classes : the sorted labels of a binomial or multinomial y, or None
 
     For many targets, which ridge and PCR take, there is an axis of targets after the first. A multinomial path has one
@@ -54,6 +56,7 @@ class SolutionPath(Stored):
     # Of an iterated ridge path: its twin from a decomposition, which is made when `at` first leaves the grid.
     _exact: "SolutionPath | Deferred | None" = None
     _family: str | Family = "gaussian"
+    _encoding: "Encoding | None" = None
     classes: Array | None = None
 
     def __init__(
@@ -86,6 +89,8 @@ class SolutionPath(Stored):
         self.r2 = 1 - np.divide(losses, null, out=np.sign(losses), where=null > 0)
         if not problem.family.is_quadratic:
             self._family, self.classes = problem.family.stored, problem.classes
+        if problem.encoding is not None:
+            self._encoding = problem.encoding
         self._scales = None if settings.scales is None else settings.scales[columns]
         # The budget of coefficients b is sum _linear |b|^_power + _squared b^2.
         linear, squared, self._power = budget_terms
@@ -156,7 +161,7 @@ class SolutionPath(Stored):
 
     def predict(self, X: Data, offset: Data = None) -> Floats:
         """(n, m), or (n, m, targets or classes): for each point, what the model's own `predict` gives."""
-        matrix, labels = read_fitted_columns(X, "SolutionPath", self.n_features, self._labels)
+        matrix, labels = read_fitted_columns(X, "SolutionPath", self.n_features, self._labels, self._encoding)
         rows = predict_from_columns(
             matrix, labels, self._columns, self._stacked(), self.intercepts.ravel(), make_team(self._n_jobs)
         )
@@ -265,5 +270,6 @@ class SolutionPath(Stored):
         require_array(self._squared, "the budget's weights", columns.shape)
         require_finite("the path's coefficients", state.get("_values", 0), self.intercepts)
         require(self._labels is None or len(self._labels) == self.n_features, "the names do not fit the columns")
+        require(self._encoding is None or self._encoding.sizes.sum() == self.n_features, "the levels do not add up")
         inside = np.diff(columns, prepend=-1, append=self.n_features) > 0
         require(columns.dtype.kind == "i" and inside.all(), "the path's columns are out of range")

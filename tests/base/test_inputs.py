@@ -220,13 +220,11 @@ def test_a_series_of_settings_goes_by_its_labels():
     [
         pd.DataFrame({"zip": ["1", "2", "3"]}),
         pd.DataFrame({"zip": ["1", 2, 3]}),
-        pd.DataFrame({"zip": pd.Categorical([1, 2, 3])}),
         pd.DataFrame({"zip": pd.to_datetime([1, 2, 3])}),
         pl.DataFrame({"zip": ["1", "2", "3"]}),
-        pl.DataFrame({"zip": pl.Series(["1", "2", "3"], dtype=pl.Categorical)}),
     ],
 )
-def test_text_and_categories_are_never_read_as_numbers(frame):
+def test_text_and_dates_are_never_read_as_numbers(frame):
     with pytest.raises(ValueError, match=r"Column 'zip' of X is not numeric.*get_dummies"):
         sf.Lasso().fit(frame, [1, 2, 3])
 

@@ -46,9 +46,9 @@ def _rows(family, y):
 
 def _tweedie(y, eta, power):
     safe = np.where(y > 0, y, 1).astype(eta.dtype)
-    eta = eta.clip(-300, 300)
-    apart, up, down = eta - np.log(safe), np.exp((2 - power) * eta), y * np.exp((1 - power) * eta)
-    rising, falling = (np.expm1(c * apart) / c if c else apart for c in (2 - power, 1 - power))
+    apart = eta - np.log(safe)
+    up, down = np.exp(((2 - power) * eta).clip(max=300)), y * np.exp(((1 - power) * eta).clip(max=300))
+    rising, falling = (np.expm1((c * apart).clip(max=300)) / c if c else apart for c in (2 - power, 1 - power))
     return np.where(y > 0, safe ** (2 - power) * (rising - falling), up / (2 - power or 1)), down - up
 
 

@@ -16,7 +16,7 @@ FOUND = {
     "ridge": [877, 1353, 2332, 3190, 677, 818, 4272, 10631, 18471, 23939],  # units 13 orders of magnitude apart
     "logistic": [411, 1007, 5111],  # a step crosses a row that had no curvature
     "multinomial": [15, 18, 181, 183],  # a Hessian that disagrees with the rows; a class without weight
-    "tweedie": [196, 286],  # offsets leave no fit far out
+    "tweedie": [196, 286, 1347],  # offsets leave no fit far out; predictors of -700
     "huber": [66, 82],
     "quantile": [20, 32, 377, 514],  # a start at the optimum; Mehrotra's rule diverges, or goes round in circles
     "cox": [18],
