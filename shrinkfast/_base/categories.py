@@ -89,7 +89,7 @@ class Encoding(Stored):
         sizes, n_rows = self.sizes, len(frame)
         starts, width = np.cumsum(sizes) - sizes, int(sizes.sum())
         numeric = [j for j in range(len(sizes)) if j not in codes]
-        numbers = as_matrix(frame[:, numeric].to_native(), min_rows=0)[0] if numeric else np.empty((n_rows, 0))
+        numbers: Matrix = as_matrix(frame[:, numeric].to_native(), min_rows=0)[0] if numeric else np.empty((n_rows, 0))
         numbers = numbers.toarray() if is_sparse(numbers) else numbers
         if width <= _DENSE_GROWTH * len(sizes) or n_rows * width <= _FEW_CELLS:
             matrix, rows = np.zeros((n_rows, width), order="F"), np.arange(n_rows)
@@ -105,7 +105,8 @@ class Encoding(Stored):
         for j, places in codes.items():
             indices[:, j] += places
         ends = np.arange(n_rows + 1, dtype=np.int32 if values.size < 2**31 else np.int64) * len(sizes)
-        entries = scipy.sparse.csr_array((values.ravel(), indices.ravel(), ends), shape=(n_rows, width))
+        parts: Any = values.ravel(), indices.ravel(), ends
+        entries = scipy.sparse.csr_array(parts, shape=(n_rows, width))
         entries.eliminate_zeros()
         return as_matrix(entries, min_rows=0)[0]
 

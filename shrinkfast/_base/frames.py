@@ -75,8 +75,8 @@ def _numbers(frame: Any, name: str) -> Array:
         return np.asarray(values)
     if factors := [label for label, dtype in schema.items() if isinstance(dtype, (nw.Categorical, nw.Enum))]:
         raise HasCategories(
-            f"Column {factors[0]!r} of {name} is not numeric: it is categorical, which only the X of a linear model may "
-            "be. Encode it with pandas.get_dummies(X), X.to_dummies() in polars, or scikit-learn's OneHotEncoder."
+            f"Column {factors[0]!r} of {name} is not numeric: it is categorical, which only the X of a linear model "
+            "may be. Encode it with pandas.get_dummies(X), X.to_dummies() in polars, or scikit-learn's OneHotEncoder."
         )
     values = np.empty(frame.shape, order="F")
     for position, (label, dtype) in enumerate(schema.items()):

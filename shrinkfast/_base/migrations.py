@@ -24,7 +24,7 @@ def _from_format_1(kinds: set[str], state: _State) -> _State:
     if "SolutionPath" in kinds:
         state |= {"_labels": state.pop("feature_names"), "_n_jobs": None, "_power": 1.0}
     if "Moments" in kinds:
-        state["_target_labels"] = None
+        state |= {"_target_labels": None, "_encoding": None}
     if "RidgeSpectrum" in kinds:
         state["_labels"] = None
     if "n_features_in_" in state:

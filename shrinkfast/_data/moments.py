@@ -32,8 +32,6 @@ class Moments(Stored):
     folds : the fold labels in sorted order, or None
     """
 
-    _encoding: "Encoding | None" = None
-
     def __init__(
         self,
         parts: dict[Any, Summary],

@@ -128,6 +128,12 @@ class Problem:
         other.n_jobs = self.n_jobs
         return other
 
+    def with_targets(self, Y: Floats, labels: list[Any] | None) -> "Problem":
+        """Several, in place of its one."""
+        other = self._copy()
+        other._Y, other.n_targets, other.target_labels, other.flat, other._summary = Y, Y.shape[1], labels, False, None
+        return other
+
     def detached(self) -> "Problem":
         """With its own copy of the data, which the caller may change later."""
         X, Y = self.rows_for_precision()
@@ -164,7 +170,7 @@ class Problem:
     def target(self, k: int, team: Team) -> "Problem":
         """The problem of one target."""
         other = self._copy()
-        other.n_targets, other.flat, other.team = 1, True, team
+        other.n_targets, other.flat, other.team, other.target_labels = 1, True, team, None
         other._Y = None if self._Y is None else self._Y[:, k : k + 1].copy()
         summary = self._summary
         other._summary = summary.target(k) if summary is not None and k < len(summary.xy) else None

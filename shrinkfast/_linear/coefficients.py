@@ -93,7 +93,7 @@ class Coefficients(Estimator):
             width = state["_encoding_"].sizes.sum() if "_encoding_" in state else state["n_features_in_"]
             fits = coef.ndim in (1, 2) and coef.size > 0 and coef.shape[-1] == width
             require(fits, "coef_ does not fit the columns")
-            require(intercept.size in (1, len(np.atleast_2d(coef))), "intercept_ does not fit the targets")
+            require(intercept.shape in ((), np.atleast_2d(coef).shape[:1]), "intercept_ does not fit the targets")
             require(coef.dtype.kind in "fi" and intercept.dtype.kind in "fi", "the coefficients are not numbers")
             require_finite("the coefficients", coef, intercept)
             require(is_family(state.get("_family_", GAUSSIAN)), "the family is unknown")

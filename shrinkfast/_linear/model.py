@@ -8,6 +8,7 @@ import numpy as np
 from .._base.estimator import predictions_to_score, read_design
 from .._base.frames import is_dask
 from .._base.inputs import as_targets, as_weights
+from .._base.labels import check_same_columns
 from .._base.parameters import FLAG, ignored, parameter, parameter_group
 from .._base.progress import progress_bar
 from .._base.regressor import Regressor
@@ -46,7 +47,7 @@ class FamilyPredictor(LinearPredictor):
 
     def score(self, X: Data, y: Data, sample_weight: Data = None, offset: Data = None) -> float:
         """The share of the deviance that is explained, beside the best intercept for these rows and offsets. For
-        squared error without offsets that is R^2."""
+        squared error without offsets that is R^2. Several targets get their mean."""
         family = self._fitted_family()
         fits, y, sample_weight, offset = predictions_to_score(self, "_linear_predictor", X, y, sample_weight, offset)
         n_rows, classes = len(fits), vars(self).get("classes_")
@@ -55,9 +56,19 @@ class FamilyPredictor(LinearPredictor):
             return self._r2(fits, y if offsets is None else (as_targets(y, n_rows)[0].T - offsets).T, sample_weight)
         from .._data.deviance import explained_share
 
-        values, weights = family.read(y, n_rows, False, classes).values, as_weights(sample_weight, n_rows)
-        observed = Observed(values, weights, offsets, None, family.n_predictors(classes))
-        return explained_share(family, observed, np.ascontiguousarray(np.atleast_2d(fits.T)))
+        weights, n_predictors = as_weights(sample_weight, n_rows), family.n_predictors(classes)
+
+        def share(y: Data, fits: Floats) -> float:
+            observed = Observed(family.read(y, n_rows, False, classes).values, weights, offsets, None, n_predictors)
+            return explained_share(family, observed, np.ascontiguousarray(np.atleast_2d(fits.T)))
+
+        if fits.ndim == 1 or n_predictors > 1:
+            return share(y, fits)
+        targets, labels = as_targets(y, n_rows)
+        check_same_columns(vars(self).get("_target_labels_"), labels, "y")
+        if targets.shape != fits.shape:
+            raise ValueError(f"y has shape {targets.shape}, but the model predicts {fits.shape}.")
+        return float(np.mean(list(map(share, targets.T, fits.T))))
 
 
 @parameter_group

@@ -41,7 +41,7 @@ def describe(model: Any) -> str:
         sizes = sizes * np.sqrt(fitted["_variances_"][used])
     shown = np.sort(used[np.argsort(-sizes.max(axis=0), kind="stable")[:_ROWS]])
     names, targets = model.coef_names_, fitted.get("_target_labels_")
-    if targets is None and len(coefs) > 1 and fitted.get("classes_") is not None:
+    if targets is None and len(coefs) > 1 and "classes_" in fitted and fitted.get("_family_") != "binomial":
         targets = [str(label) for label in fitted["classes_"]]
     table = [["", "(intercept)", *(_printable(names[j]) for j in shown)]]
     for k, coef in enumerate(coefs):

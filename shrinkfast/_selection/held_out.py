@@ -4,6 +4,7 @@ Where the model works from a Gram matrix, folds cost no further pass over X: a f
 less its own, and its error is a quadratic form in its own.
 """
 
+import copy
 import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -50,6 +51,7 @@ class HeldOut:
         self.pools = scorer is not None and folds is not None and scorer.needs_pooling(folds.tests)
         self._parts: dict[int, Summary] = dict(enumerate(parts or []))
         self._trains: dict[int, Problem] = {}
+        self._shared: dict[int, Summary] = {}  # of the folds' training rows, if they were made beforehand
         self._from_grams = parts is not None or (share_grams and folds is not None and folds.is_partition)
         weights = (
             np.array([part.weight for part in parts or []]) if folds is None else folds.test_weights(problem.weights)
@@ -89,6 +91,27 @@ class HeldOut:
             return result
 
         return self.problem.team.map(run, self.indices, work, routes.solves_at_once(self.problem))
+
+    def prepare_targets(self) -> None:
+        """Makes the passes over X that the searches of all targets share."""
+        solves = self.problem.n_targets * routes.PATH
+
+        def summary(fold: int, train: Problem) -> Summary:
+            train.prepare(solves)
+            return train.summary()
+
+        self.problem.prepare(solves)
+        self._shared = dict(zip(self.indices, self.map(summary, 1, keep=True), strict=True))
+        self._trains.clear()
+
+    def target(self, k: int, problem: Problem, scorer: Scorer | None) -> "HeldOut":
+        """After `prepare_targets`: the same folds for one of them, whose problem is given."""
+        other = copy.copy(self)
+        other.problem, other.scorer, other._trains = problem, scorer, {}
+        other.pools = scorer is not None and self._folds is not None and scorer.needs_pooling(self._folds.tests)
+        other._parts = {fold: part.target(k) for fold, part in self._parts.items()}
+        other._shared = {fold: summary.target(k) for fold, summary in self._shared.items()}
+        return other
 
     def predictions(self, fold: int, path: SolutionPath, team: Team) -> Floats:
         """(points, targets, test rows): linear predictors, without any offsets."""
@@ -223,8 +246,8 @@ class HeldOut:
                 raise ValueError(f"sample_weight is zero in every training row of fold {fold}.")
             return counted
 
-        summary = None
-        if self._from_grams:
+        summary = self._shared.get(fold)
+        if summary is None and self._from_grams:
             whole, part = self.problem.summary(), self._parts[fold]
             if part.weight < (1 - _KEPT_SHARE) * whole.weight:
                 summary = whole.merged(part, -1)

@@ -1,21 +1,32 @@
 """`PathCV`, and the scikit-learn-shaped fronts for the lasso and the elastic net."""
 
-from typing import Any, Self
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from .._base.frames import is_dask
 from .._base.parameters import NONE, Allowed, each, estimator, ignored, integer, number, parameter, parameter_group
+from .._base.progress import progress_bar
 from .._base.types import Data, Fitted
+from .._core.runtime.team import Team
+from .._data import routes
 from .._data.column_settings import Bounds
+from .._data.problem import Problem
 from .._linear.lasso import ElasticNet, Lasso
 from .._linear.model import LinearModel
 from .._linear.penalized import DescentSettings
 from .._linear.survival import SurvivalPredictor, refuse_strata
 from .._paths.grid import ALPHAS, EPS, EPS_DOC, Grid, read_grid
+from .each_target import has_several_targets, naming_target, read_targets, side_by_side
 from .front import Front
 from .held_out import HeldOut
 from .scores import Scores
+from .scoring import Scorer, is_squared_error
 from .search import PathSearch
+
+if TYPE_CHECKING:
+    from .._data.moments import Moments
 
 _MODEL = Allowed("a shrinkfast linear model with a path", lambda v: isinstance(v, LinearModel))
 _AXES = Allowed(
@@ -50,6 +61,9 @@ class PathCV(SurvivalPredictor, GridOfAlphas):
 
     Fitted: `coef_`, `intercept_`, `alpha_`, `alpha_min_`, `alpha_1se_`, `alphas_`, `mse_path_` or for another family
     `deviance_path_`, `path_` (on all rows), `cv_curve_`, `best_params_`, and `n_components_` for PCR.
+
+    Each column of a 2-D y gets its own search, and these attributes become arrays or lists by target. Ridge, least
+    squares and PCR make one choice for all.
     """
 
     model: LinearModel | None = parameter(
@@ -68,9 +82,51 @@ class PathCV(SurvivalPredictor, GridOfAlphas):
     ) -> Self:
         """Cross-validates, and keeps the chosen fit on all rows. Rows of one of `groups` share a fold, `offset` is
         added to each row's linear predictor, and `strata` are those of `CoxRegression`."""
-        if strata is not None and not self._checked_model()._family.has_times:
+        model = self._checked_model()
+        if not model._family.has_times:
             refuse_strata(strata)
-        return self._fit(X, y, sample_weight, groups, offset, strata)
+        if self._many_targets or is_dask(X) or not has_several_targets(model, y):
+            return self._fit(X, y, sample_weight, groups, offset, strata)
+        problem = read_targets(model, X, y, sample_weight, offset)
+        if problem.family.is_quadratic:
+            folds = self._folds(problem, groups)
+            shared = HeldOut(problem, folds, None, model._prefers_gram(problem, problem.n_targets * (len(folds) + 1)))
+            shared.prepare_targets()
+            return self._search_each(model, problem, X, shared.target)
+        if problem.family.has_classes:  # each has its own strata
+            search = self._with(cv=list(self.cv)) if isinstance(self.cv, Iterator) else self
+            cuts = [search._folds(problem.target(k, problem.team), groups) for k in range(problem.n_targets)]
+        else:
+            cuts = [self._folds(problem, groups)] * problem.n_targets
+        return self._search_each(model, problem, X, lambda k, one, scorer: HeldOut(one, cuts[k], None, False, scorer))
+
+    def fit_moments(self, moments: "Moments") -> Self:
+        """Cross-validates over the folds that `moments` was built with."""
+        if self._many_targets or getattr(moments, "n_targets", 1) == 1 or not is_squared_error(self.scoring):
+            return super().fit_moments(moments)
+        model = self._checked_model()
+        problem = model._read_moments(moments, True)
+        shared = self._held_out_moments(problem, moments)
+        shared.prepare_targets()
+        return self._search_each(model, problem, None, shared.target)
+
+    def _search_each(
+        self, model: LinearModel, problem: Problem, X: Data, held_out: Callable[[int, Problem, Scorer | None], HeldOut]
+    ) -> Self:
+        quiet = self._with(verbose=False)
+
+        def search(k: int, team: Team) -> Fitted:
+            with naming_target(k, problem.target_labels):
+                one = problem.target(k, team)
+                fitted = quiet._search(model, held_out(k, one, self._scorer(model, one, (X, None))))
+            if advance is not None:
+                advance(1)
+            return fitted
+
+        work = problem.n_targets * routes.descent_work(problem, routes.PATH)
+        with progress_bar(self.verbose, "target", problem.n_targets) as advance:
+            fits = problem.team.map(search, range(problem.n_targets), work, routes.solves_at_once(problem))
+        return self._commit_fit(problem, side_by_side(fits))
 
     @property
     def _needs_positive_y(self) -> bool:

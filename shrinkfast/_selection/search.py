@@ -11,7 +11,7 @@ from .._base.frames import is_dask
 from .._base.parameters import FLAG, parameter, parameter_group
 from .._base.progress import progress_bar
 from .._base.types import Array, Data, Fitted, Floats, Indices
-from .._data.folds import CV_DOC, DEFAULT_FOLDS, make_folds
+from .._data.folds import CV_DOC, DEFAULT_FOLDS, Folds, make_folds
 from .._data.problem import Problem
 from .._linear.model import FamilyPredictor, LinearModel
 from .._paths.grid import Advance, Grid
@@ -129,26 +129,25 @@ class PathSearch(Scored, SelectionRule, FamilyPredictor):
         folds = DEFAULT_FOLDS if self.cv is None else self.cv
         return Moments.from_dask(X, y, sample_weight, folds, verbose=self.verbose)
 
-    def _search_rows(self, model: LinearModel, problem: Problem, groups: Data, scorer: Scorer | None) -> Fitted:
+    def _folds(self, problem: Problem, groups: Data) -> Folds:
         X, Y = problem.rows("Cross-validation")
-        folds = make_folds(
-            self.cv,
-            X,
-            Y[:, 0] if problem.flat else Y,
-            groups,
-            shuffle=self.shuffle,
-            random_state=self.random_state,
-            classes=problem.family.fold_labels(Y[:, 0]),
-        )
+        y, classes = Y[:, 0] if problem.flat else Y, problem.family.fold_labels(Y[:, 0])
+        return make_folds(self.cv, X, y, groups, shuffle=self.shuffle, random_state=self.random_state, classes=classes)
+
+    def _search_rows(self, model: LinearModel, problem: Problem, groups: Data, scorer: Scorer | None) -> Fitted:
+        folds = self._folds(problem, groups)
         return self._search(model, HeldOut(problem, folds, None, model._prefers_gram(problem, len(folds) + 1), scorer))
 
     def _search_moments(self, model: LinearModel, problem: Problem, moments: "Moments") -> Fitted:
+        return self._search(model, self._held_out_moments(problem, moments))
+
+    def _held_out_moments(self, problem: Problem, moments: "Moments") -> HeldOut:
         parts = moments._fold_summaries()
         if len(parts) < 2:
             raise ValueError("Cross-validation needs moments with at least two folds. Build them with folds=.")
         if isinstance(self.cv, (int, np.integer, str)) and self.cv != len(parts):
             raise ValueError(f"cv={self.cv!r}, but the moments hold {len(parts)} folds. Leave cv=None to use those.")
-        return self._search(model, HeldOut(problem, None, parts, True))
+        return HeldOut(problem, None, parts, True)
 
     def _search(self, model: LinearModel, held_out: HeldOut) -> Fitted:
         axes = self._axes()
