@@ -217,6 +217,7 @@ _ALL = [
     _loss_sweep("multinomial", "fit", _normal(500, 5_000, rho=0.2, targets=4), "default", l1_ratio=0),
     _loss_sweep("multinomial", "fit", _real("we8there"), "default", l1_ratio=0),
     _loss_sweep("quantile", "fit", _normal(2_000, 10, ar=0.5), alpha=0),
+    _loss_sweep("quantile", "fit", _normal(400_000, 8, ar=0.6), alpha=0),
 ]
 
 CASES = {case.name: case for case in _ALL}

@@ -131,6 +131,8 @@ SWEEPS = {
         40, 900, lambda p: normal(4000, p), drawn("cox", sf.CoxRegression(1e-3, l1_ratio=0).fit)
     ),
     "Huber, delta: interior points, Newton": Sweep(2, 500, huber, sf.GLM(sf.Huber(1), alpha=1e-3).fit),
+    "quantile fit, rows: all, a band": Sweep(1500, 30_000, lambda n: normal(n, 15), sf.QuantileRegressor(0).fit),
+    "quantile path, rows: all, a band": Sweep(2000, 6000, lambda n: normal(n, 15), sf.QuantileRegressor().path),
     "neighbours, columns: tree, screen": Sweep(3, 40, lambda p: normal(30_000, p), nearest),
 }
 

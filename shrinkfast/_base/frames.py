@@ -105,7 +105,7 @@ def _objects_as_numbers(objects: Array, missing: Array, what: str) -> Array:
 
 def not_numeric(what: str, dtype: object) -> ValueError:
     return ValueError(
-        f"{what} is not numeric: it holds {dtype} values. For a linear model, give text a categorical type in a frame. "
+        f"{what} is not numeric: it holds {dtype} values. In the X of a linear model, give text a categorical type. "
         "Or encode it as 0/1 columns, with pandas.get_dummies(X), X.to_dummies() in polars, or scikit-learn's "
         "OneHotEncoder. Convert dates and numbers stored as text to a numeric type."
     )

@@ -37,6 +37,7 @@ _FEW_COLUMNS = 64
 _MANY_TARGETS = 64  # from which X'Y costs much more than taking the first pass's other sums again
 _COPIED_CELLS = 2**20
 _QUASI_NEWTON_STEPS = 70  # that a well-conditioned wide fit takes
+_BANDED_ROWS = 3000
 PILOT_STEP = 16
 _PILOT_ROWS, _PILOT_CELLS = 20, 500_000  # a pilot needs so many rows for each column, and pays from that size of X
 _NEWTON_FACTOR = 8  # a fit under another loss, over one under squared error
@@ -207,6 +208,18 @@ def wants_pilot(problem: Sized) -> bool:
     if problem.X.size * problem.n_predictors < _PILOT_CELLS:
         return False
     return problem.n_rows >= PILOT_STEP * _PILOT_ROWS * problem.n_columns
+
+
+def first_band(problem: Sized) -> int:
+    """The rows of a quantile fit's pilot, and of the band about that which likely holds all that change sides."""
+    return int((problem.n_rows * (problem.n_columns + 1)) ** (2 / 3))
+
+
+def widest_band(problem: Sized) -> int:
+    """The most rows with which a band is worth its passes over X; 0 if none is."""
+    if not problem.family.has_kink or problem.is_sparse or problem.n_rows < _BANDED_ROWS + 20 * problem.n_columns:
+        return 0
+    return problem.n_rows // 3
 
 
 def row_space_budget(problem: Sized, solves: int) -> float:

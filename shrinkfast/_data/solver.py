@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.types import Floats
+from .._base.types import Floats, Indices
 from .._core.model.objective import NeedsRows, Objective
 from .._core.model.penalty import ElasticNetPenalty, Penalty
 from .._core.path.loop import PathLoop
@@ -93,8 +93,7 @@ class Solver:
 
     def _pilot(self, problem: Problem, alphas: Floats) -> tuple[Floats | None, Any]:
         """A rough fit to some of the rows, which saves the first few Newton steps on all of them."""
-        blocks = np.arange(problem.n_rows // routes.PILOT_STEP)  # a row of each, at no fixed period
-        rows = ((blocks + blocks * _GOLDEN_RATIO % 1) * routes.PILOT_STEP).astype(np.intp).clip(max=problem.n_rows - 1)
+        rows = spread_rows(problem.n_rows, routes.PILOT_STEP)
         sample, solver = problem.some_rows(rows, problem.team), Solver(self.penalty, _PILOT_TOL, _PILOT_STEPS)
         if problem.n_predictors > 1 and not sample.observed().class_shares().all():
             return None, math.nan
@@ -103,6 +102,12 @@ class Solver:
         except ValueError:  # say, they hold one class; any fault of the data is reported by the fit itself
             return None, math.nan
         return solver.coef(sample), intercept
+
+
+def spread_rows(n_rows: int, step: int) -> Indices:
+    """One of each block of `step` rows, at no fixed period."""
+    blocks = np.arange(n_rows // step)
+    return np.asarray(((blocks + blocks * _GOLDEN_RATIO % 1) * step).astype(np.intp).clip(max=n_rows - 1))
 
 
 def fit_unpenalized(problem: Problem, settings: ColumnSettings, tol: float, max_sweeps: int) -> Solver:

@@ -67,6 +67,10 @@ class DescentWalk(Walk):
             from .row_space import RowSpaceSolver
 
             self._solver = RowSpaceSolver(self.penalty, self._tol, model.max_iter, columns, int(budget))
+        elif self.is_convex and routes.widest_band(problem):
+            from .row_band import RowBandSolver
+
+            self._solver = RowBandSolver(self.penalty, self._tol, model.max_iter, start)
         self._top: float | None = None
         self._loss_curvatures: dict[float, float] = {}  # by alpha
 

@@ -18,7 +18,7 @@ _LISTED = "path_", "cv_curve_", "alphas_", "mse_path_", "deviance_path_", "oof_p
 
 def has_several_targets(model: LinearModel, y: Data) -> bool:
     """Whether y has several columns, which the model would fit apart."""
-    shape = y.shape if hasattr(y, "shape") else (len(y), *np.shape(y[0])) if isinstance(y, list) and y else ()
+    shape = y.shape if hasattr(y, "shape") else (len(y), *np.shape(y[0])) if isinstance(y, (list, tuple)) and y else ()
     return len(shape) == 2 and shape[1] > 1 and not model._family.has_times
 
 

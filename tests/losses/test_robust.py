@@ -1,5 +1,7 @@
 """Huber's loss and quantiles."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,6 +9,8 @@ from hypothesis import strategies as st
 from sklearn import linear_model
 
 import shrinkfast as sf
+from shrinkfast._data import routes
+from shrinkfast._paths import row_band
 from tests.losses.definitions import drawn
 from tests.losses.truth import LossTruth
 from tests.samples import SEEDS, close, regression, weights
@@ -94,3 +98,41 @@ def test_a_faint_penalty_on_dependent_columns_gives_the_unpenalized_loss(seed):
     fit, best = sf.GLM(family, alpha=1e5).fit(X, y), sf.GLM(family, alpha=0).fit(base, y)
     expected = LossTruth(family, base, y).objective(0, best.intercept_, best.coef_)
     assert LossTruth(family, X, y).objective(1e5, fit.intercept_, fit.coef_) == pytest.approx(expected, rel=1e-3)
+
+
+def tall(kind, n=6000):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, 4))
+    X = {"heavy": np.exp(2 * X), "tied": X.round(), "correlated": X + 30 * X[:, :1]}.get(kind, X)
+    y = X[:, :3].sum(axis=1) + rng.standard_t(1.5, n)
+    if kind == "awkward":  # a Unix time, a constant, a copy and a rare dummy
+        X = np.c_[X[:, :3] * [1e-3, 1, 1e3] + [0, 0, 1.7e9], np.full(n, 0.1), X[:, 1], np.arange(n) % 2000 == 7]
+    return X, y.round() if kind == "tied" else y
+
+
+@pytest.mark.parametrize("kind", ["plain", "heavy", "tied", "correlated", "awkward"])
+@pytest.mark.parametrize(
+    "options", [{}, {"l1_ratio": 0.5, "standardize": True}, {"bounds": (0, 0.9), "fit_intercept": False}], ids=str
+)
+def test_a_band_of_rows_gives_the_optimum_on_all(kind, options):
+    (X, y), family, rng = tall(kind), sf.Quantile(0.8), np.random.default_rng(1)
+    rows = {"sample_weight": rng.choice([0, 1, 1, 5], len(y)), "offset": rng.integers(3, size=len(y))}
+    rows = rows if options else {}
+    truth, model = LossTruth(family, X, y, **rows, **options), sf.GLM(family, 1e-4, **options)
+    with mock.patch.object(routes, "widest_band", return_value=0):
+        whole = model.path(X, y, alphas=np.geomspace(0.1, 1e-4, 10), **rows)
+    with mock.patch.object(row_band, "_merged", wraps=row_band._merged) as merged:
+        path = model.path(X, y, alphas=whole.alphas, **rows)
+        model.fit(X, y, **rows)
+    fits = [*zip(path.alphas, path.intercepts, path.coefs, strict=True), (1e-4, model.intercept_, model.coef_)]
+    least = [truth.objective(alpha, *whole.at(alpha)) for alpha, _, _ in fits]
+    assert merged.called and [truth.objective(*fit) for fit in fits] == pytest.approx(least, rel=1e-9)
+    close(path.deviance_ratio, whole.deviance_ratio, 1e-6)
+
+
+def test_a_search_on_bands_of_rows_is_that_on_all():
+    X, y = tall("plain", 4000)
+    search = sf.PathCV(sf.GLM(sf.Quantile(0.3)), cv=3)
+    with mock.patch.object(routes, "widest_band", return_value=0):
+        expected = search.fit(X, y).cv_curve_.mean
+    close(search.fit(X, y).cv_curve_.mean, expected, 1e-6)

@@ -1,10 +1,15 @@
 """The checks of the losses other than squared error. Each makes its own target from the problem's y."""
 
+from unittest import mock
+
 import numpy as np
 
 import shrinkfast as sf
+from shrinkfast._data import routes
+from shrinkfast._paths import row_band
 from tests.losses.definitions import model
 from tests.losses.truth import LossTruth
+from tests.oracles import dense
 
 
 def _check(rng, family, X, y, weights, settings, truth, pull=1.0, reach=1.0, strata=None):
@@ -77,6 +82,13 @@ def quantile(rng, X, y, weights, settings, truth):
     _check(rng, sf.Quantile(rng.choice([0.5, 0.5, 0.25, 0.9, 0.001])), X, y, weights, settings, truth, 1, size)
 
 
+def quantile_in_bands(rng, X, y, weights, settings, truth):
+    """The route of tall data, forced on a few rows."""
+    sizes = {"widest_band": lambda problem: problem.n_rows - 1, "first_band": lambda problem: 1 + problem.n_rows // 3}
+    with mock.patch.multiple(routes, **sizes), mock.patch.object(row_band, "_FEWEST_PER_COEF", 0.5):
+        quantile(rng, dense(X), y, weights, settings, truth)
+
+
 def cox(rng, X, y, weights, settings, truth):
     n = len(y)
     times = np.exp(-_standard(y)) * (rng.exponential(size=n) if rng.random() < 0.7 else 1)
@@ -89,4 +101,4 @@ def cox(rng, X, y, weights, settings, truth):
         _check(rng, rng.choice(["efron", "breslow"]), X, table, weights, settings, truth, strata=strata)
 
 
-CHECKS = [logistic, multinomial, tweedie, huber, quantile, cox]
+CHECKS = [logistic, multinomial, tweedie, huber, quantile, quantile_in_bands, cox]

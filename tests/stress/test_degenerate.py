@@ -23,7 +23,7 @@ FOUND = {
     "composite": [118, 367],
 }
 # Past the limit in docs/losses.md: dependent columns whose L1 terms are under 1e-9 of their norms. They must warn.
-PAST_A_LIMIT = {"quantile": [50]}
+PAST_A_LIMIT = {"quantile": [50], "quantile_in_bands": [50]}
 
 
 @pytest.mark.parametrize("check", checks.CHECKS, ids=lambda check: check.__name__)
