@@ -20,6 +20,7 @@ from ..model.objective import NeedsGram, NeedsRows
 
 cdef double STILL_TO_COME = 0.02  # columns that the last check caught, for each nonzero, from which a solve is rough
 cdef Py_ssize_t MAX_STALLS = 8
+cdef double CLEAR_FALL = 1e-4  # of the objective, in one try
 cdef Py_ssize_t TREND_POINTS = 3
 
 
@@ -164,11 +165,13 @@ cdef class PathLoop:
         if verdict == START_OVER:
             self.start_over(k)
             return False
+        # Far from the optimum of a smooth loss, the gap can be the whole objective however fast that falls.
+        cdef bint is_falling = not self.objective.is_quadratic and proof.left < (1 - CLEAR_FALL) * self.left
         self.left = proof.left
         if verdict == OTHER_ROUTE:
             return False
         if verdict != ACCEPT:
-            self.stalls = 0 if proof.gap < stepper.progress * self.best_gap else self.stalls + 1
+            self.stalls = 0 if is_falling or proof.gap < stepper.progress * self.best_gap else self.stalls + 1
             self.best_gap = min(self.best_gap, proof.gap)
             if self.stalls < MAX_STALLS:
                 return False
