@@ -155,7 +155,7 @@ class Problem:
     def some_rows(self, rows: Indices, team: Team) -> "Problem":
         """A copy of those."""
         other = self.with_columns(self.rows("A subset")[0][rows], rows)
-        other.labels, other.team = self.labels, team
+        other.labels, other.encoding, other.team = self.labels, self.encoding, team
         return other
 
     def expect_many_solvers(self) -> None:

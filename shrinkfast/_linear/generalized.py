@@ -23,6 +23,14 @@ _KNEES_AND_GAMMAS = {"mcp": (0, 3.0), "scad": (1, 3.7)}
 _CERTAIN, _CERTAIN_IF_NOT_CONVEX = 1e-8, 1e-3
 
 
+def _without_idle_rows(problem: Problem) -> Problem:
+    """Where many quantile fits are optimal, rows of no weight would sway which is found."""
+    if not problem.family.has_kink or problem.weights is None or problem.weights.all():
+        return problem
+    problem.summary()  # they must still be finite
+    return problem.some_rows(np.flatnonzero(problem.weights), problem.team)
+
+
 @parameter_group
 class GeneralizedModel(ElasticNetModel, FamilyPredictor):
     """An elastic net under the loss of its `_family`."""
@@ -67,8 +75,11 @@ class GeneralizedModel(ElasticNetModel, FamilyPredictor):
         fitted = super()._fitted(walk, trace)
         return fitted | self._review(walk.problem, self.alpha, fitted["intercept_"], fitted["coef_"])
 
+    def _finish(self, problem: Problem) -> Self:
+        return super()._finish(_without_idle_rows(problem))
+
     def _finish_path(self, problem: Problem, grid: Grid) -> "SolutionPath":
-        path = super()._finish_path(problem, grid)
+        path = super()._finish_path(_without_idle_rows(problem), grid)
         self._warn_if_unbounded(problem, path.alphas[-1], *path._point(-1))
         return path
 

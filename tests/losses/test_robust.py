@@ -25,7 +25,9 @@ def data(n=80, p=6, seed=0):
 @given(seed=SEEDS, q=st.sampled_from([0.03, 0.41, 0.87]), alpha=st.sampled_from([0, 0.01, 0.1]))
 def test_a_quantile_fit_is_the_vertex_that_the_simplex_method_finds(seed, q, alpha):
     (X, y), w = data(seed=seed), weights(80)
-    ours, theirs = (each.QuantileRegressor(quantile=q, alpha=alpha).fit(X, y, w) for each in (sf, linear_model))
+    ours, theirs = (
+        each.QuantileRegressor(quantile=q, alpha=alpha, solver="highs").fit(X, y, w) for each in (sf, linear_model)
+    )
     close([ours.intercept_, *ours.coef_], [theirs.intercept_, *theirs.coef_], 1e-9)
     assert np.count_nonzero(abs(y - ours.predict(X)) < 1e-13) == np.count_nonzero(ours.coef_) + 1
     assert ours.dual_gap_ < 1e-13 and ours.score(X, y) == pytest.approx(theirs.score(X, y))
@@ -136,3 +138,10 @@ def test_a_search_on_bands_of_rows_is_that_on_all():
     with mock.patch.object(routes, "widest_band", return_value=0):
         expected = search.fit(X, y).cv_curve_.mean
     close(search.fit(X, y).cv_curve_.mean, expected, 1e-6)
+
+
+@pytest.mark.parametrize("alpha", [0, 1])
+def test_rows_without_weight_do_not_choose_among_optimal_fits(alpha):
+    X, y = np.repeat([[1.0, 3], [2, 1], [3, 3], [4, 1]], 4, axis=0), np.tile([1.0, 2], 8)
+    padded = sf.QuantileRegressor(alpha).fit(np.r_[X, X + 1], np.r_[y, 3 * y], np.repeat([1, 0], 16))
+    close(padded.predict(X), sf.QuantileRegressor(alpha).fit(X, y).predict(X), 1e-7)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from sklearn import linear_model
+from sklearn.metrics import d2_tweedie_score
 
 import shrinkfast as sf
 from shrinkfast._core.model.loss import TweedieLoss
@@ -29,7 +30,9 @@ def test_the_same_fit_as_scikit_learn(name, options):
     ours = getattr(sf, name)(alpha=0.1, tol=1e-14, **options).fit(X, y, w)
     theirs = getattr(linear_model, name)(alpha=0.1, solver="newton-cholesky", tol=1e-13, **options).fit(X, y, w)
     close([ours.intercept_, *ours.coef_], [theirs.intercept_, *theirs.coef_], 1e-6)
-    assert ours.score(X, y, w) == pytest.approx(theirs.score(X, y, w), abs=1e-6)
+    power = options.get("power", 1 if name == "PoissonRegressor" else 2)
+    explained = d2_tweedie_score(y, theirs.predict(X), sample_weight=w, power=power)
+    assert ours.score(X, y, w) == pytest.approx(explained, abs=1e-6)
     assert hasattr(ours, "dual_gap_") == (options in ({}, {"fit_intercept": False}, {"power": 0}, {"power": 1.3}))
 
 
