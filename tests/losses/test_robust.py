@@ -129,7 +129,8 @@ def test_a_band_of_rows_gives_the_optimum_on_all(kind, options):
     fits = [*zip(path.alphas, path.intercepts, path.coefs, strict=True), (1e-4, model.intercept_, model.coef_)]
     least = [truth.objective(alpha, *whole.at(alpha)) for alpha, _, _ in fits]
     assert merged.called and [truth.objective(*fit) for fit in fits] == pytest.approx(least, rel=1e-9)
-    close(path.deviance_ratio, whole.deviance_ratio, 1e-6)
+    null = truth.objective(0, *whole.at(0.1)) / (1 - whole.deviance_ratio[0])
+    close(path.deviance_ratio, [1 - truth.objective(0, *path.at(alpha)) / null for alpha in path.alphas], 1e-8)
 
 
 def test_a_search_on_bands_of_rows_is_that_on_all():
