@@ -40,6 +40,10 @@ class Observed(NamedTuple):
         """The weights over their sum."""
         return np.full(len(self.y), 1 / len(self.y)) if self.weights is None else self.weights / self.weights.sum()
 
+    def less_offsets(self) -> Floats:
+        """What is left of y to fit, under a loss of the residual."""
+        return self.y if self.offsets is None else self.y - self.offsets
+
     def class_shares(self) -> Floats:
         """Of the weight, where y numbers the classes and each has a predictor."""
         totals = np.bincount(self.y.astype(np.intp), self.weights, self.n_predictors)

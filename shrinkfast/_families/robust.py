@@ -32,12 +32,12 @@ class Huber(AdjustableFamily):
     def loss(self, observed: Observed, spread: float = 1.0) -> "Loss":
         from .._core.model.loss import HuberLoss
 
-        return HuberLoss(_targets(observed), None, spread, -self.delta, self.delta)
+        return HuberLoss(observed.less_offsets(), None, spread, -self.delta, self.delta)
 
     def objective(self, columns: "Columns", observed: Observed, first: FirstPass) -> "SmoothObjective":
         from .._core.model.pointwise import PointwiseObjective
 
-        y = _targets(observed)
+        y = observed.less_offsets()
         centre = _quantile(y, observed.weights, 0.5) if first.fit_intercept else 0.0
         return PointwiseObjective(columns, self.loss(observed, _spread(observed.used(y) - centre)), centre)
 
@@ -57,12 +57,12 @@ class Quantile(AdjustableFamily):
     def loss(self, observed: Observed, spread: float = 1.0, at_kink: float = 0.0) -> "Loss":
         from .._core.model.loss import QuantileLoss
 
-        return QuantileLoss(_targets(observed), None, spread, self.q - 1, self.q, at_kink)
+        return QuantileLoss(observed.less_offsets(), None, spread, self.q - 1, self.q, at_kink)
 
     def objective(self, columns: "Columns", observed: Observed, first: FirstPass) -> "SmoothObjective":
         from .._core.model.pointwise import PointwiseObjective
 
-        y, shares, centre, at_kink = _targets(observed), observed.shares(), 0.0, 0.0
+        y, shares, centre, at_kink = observed.less_offsets(), observed.shares(), 0.0, 0.0
         if first.fit_intercept:  # the rows at the quantile make the residuals sum to zero
             centre = _quantile(y, observed.weights, self.q)
             others = self.q * shares[y > centre].sum() + (self.q - 1) * shares[y < centre].sum()
@@ -71,20 +71,16 @@ class Quantile(AdjustableFamily):
 
     def derivatives(self, observed: Observed, fits: Floats) -> tuple[Floats, Floats]:
         """The curvature is the density of the residuals at zero, if they have the distribution of this loss."""
-        residuals = _targets(observed) - fits[0]
+        residuals = observed.less_offsets() - fits[0]
         return np.where(residuals > 0, self.q, self.q - 1), np.full(
             len(residuals), self.q * (1 - self.q) / _spread(observed.used(residuals))
         )
 
     def ties_at_no_fit(self, observed: Observed, fit_intercept: bool) -> bool:
         """Whether so many rows are at the kink that their residuals are not determined."""
-        y = _targets(observed)
+        y = observed.less_offsets()
         centre = _quantile(y, observed.weights, self.q) if fit_intercept else 0.0
         return bool(np.count_nonzero(observed.used(y) == centre) > fit_intercept)
-
-
-def _targets(observed: Observed) -> Floats:
-    return observed.y if observed.offsets is None else observed.y - observed.offsets
 
 
 def _quantile(y: Floats, weights: Floats | None, q: float) -> float:

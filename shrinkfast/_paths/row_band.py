@@ -77,7 +77,8 @@ class RowBandSolver(Solver):
         residuals = _residuals(problem, guess, intercept)
         distances = np.abs(residuals) / self._leverage_of(problem)
         sides = np.where(residuals < 0, -1.0, 1.0)
-        rounding = _ROUNDING * (np.abs(_targets(problem)) + np.abs(residuals))  # tied rows lie on the fit
+        # Tied rows lie on the fit.
+        rounding = _ROUNDING * (np.abs(problem.observed().less_offsets()) + np.abs(residuals))
         if problem.weights is not None:
             sides[problem.weights == 0], distances[problem.weights == 0] = 0, math.inf
         band, sweeps = _nearest(distances, size), 0.0
@@ -136,18 +137,13 @@ def _sample(problem: Problem, size: int) -> Indices:
     return np.asarray(used[spread_rows(len(used), max(1, len(used) // size))])
 
 
-def _targets(problem: Problem) -> Floats:
-    y = problem.observed().y
-    return y if problem.offsets is None else y - problem.offsets
-
-
 def _residuals(problem: Problem, coef: Floats, intercept: float) -> Floats:
-    return np.asarray(_targets(problem) - fits_at(problem, coef, intercept)[0])
+    return np.asarray(problem.observed().less_offsets() - fits_at(problem, coef, intercept)[0])
 
 
 def _merged(problem: Problem, band: Array, sides: Floats) -> Problem:
     """The band, centred as the whole is, and one row for those on each side of it."""
-    inside, shares, y = np.flatnonzero(band), rows.shares(problem), _targets(problem)
+    inside, shares, y = np.flatnonzero(band), rows.shares(problem), problem.observed().less_offsets()
     members = np.array([(sides == side) & ~band for side in (-1, 1)]) * shares
     totals = members.sum(axis=1)
     members, totals = members[totals > 0], totals[totals > 0]
