@@ -19,7 +19,7 @@ class Fit(NamedTuple):
     """Linear models, one for each alpha or target."""
 
     intercepts: np.ndarray
-    coefs: Any  # (models, columns), dense or sparse; a multinomial model has a row, and an intercept, for each class
+    coefs: Any  # (models, columns), dense or sparse; a model has a row, and an intercept, for each predictor
 
     @classmethod
     def of(cls, estimator: Any) -> "Fit":
@@ -63,7 +63,7 @@ def _objectives(problem: Problem, fit: Fit) -> np.ndarray:
     y, family, n, n_predictors = problem.y, problem.family, len(problem.y), problem.n_predictors
     weights = np.ones(n) if problem.weights is None else problem.weights
     coefs = sparse.csr_matrix(fit.coefs, dtype=float)
-    models = max(len(problem.alphas), y.size // n if problem.is_squared_error else 1)
+    models = max(len(problem.alphas), y.size // n // n_predictors if problem.is_squared_error else 1)
     if coefs.shape[0] != models * n_predictors:  # the library gave up part of the way
         return np.full(models, np.inf)
     used = np.unique(coefs.indices)
@@ -79,12 +79,17 @@ def _objectives(problem: Problem, fit: Fit) -> np.ndarray:
     if problem.standardize:
         coefs *= column_moments(X, weights)[1]
     l1, l2 = np.abs(coefs).reshape(models, -1).sum(axis=1), (coefs**2).reshape(models, -1).sum(axis=1)
+    if problem.penalty == "multitask":
+        l1 = np.linalg.norm(coefs.reshape(models, n_predictors, -1), axis=1).sum(axis=1)
+    if problem.penalty == "group":
+        members = sparse.eye_array(problem.groups[-1] + 1, format="csr")[problem.groups[used]]
+        l1 = np.sqrt(coefs**2 @ members * np.bincount(problem.groups)).sum(axis=1)
     if problem.task == "ridge":
         penalty = l2
     else:
         penalty = weights.sum() * (2 * problem.l1_ratio * l1 + (1 - problem.l1_ratio) * l2)
     null = weights @ losses.deviances(family, y, losses.null_predictors(family, y, weights))
-    return (deviances + problem.alphas * penalty) / null
+    return (deviances + problem.alphas * penalty) / (null.sum() if n_predictors > 1 else null)
 
 
 def _between_knots(problem: Problem, knots: np.ndarray, coefs: np.ndarray) -> Fit:

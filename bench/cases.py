@@ -30,12 +30,14 @@ GROUPS = {
     "loss-path": "Multinomial, Poisson and Cox paths",
     "loss-fit": "Single fits through scikit-learn's fronts",
     "loss-quantile": "Quantile fits",
+    "group-path": "Group and multi-task paths",
     "knn": "Nearest neighbours, k = 10",
     "knn-k": "Nearest neighbours, other k",
     "held-out": "Further real data sets",
     "sweep": "Unusual shapes and interfaces",
     "logistic-sweep": "Further shapes, layouts and data sets",
     "loss-sweep": "Further losses, shapes and data sets",
+    "group-sweep": "Further losses, shapes and searches",
 }
 
 
@@ -90,6 +92,15 @@ def _other_loss(family: str, task: Task, source: _Source, tag: str = "", *, grou
     return Case(f"{family}-{case.name}", f"loss-{group or task}", case.problem)
 
 
+def _grouped(
+    penalty: str, source: _Source, family: str = "gaussian", *, task: Task = "path", group: str = "path"
+) -> Case:
+    make = _case if family == "gaussian" else partial(_other_loss, family)
+    name = "-".join(part for part in (penalty, family, task, source.name) if part != "gaussian")
+    return Case(name, f"group-{group}", make(task, source, penalty=penalty).problem)
+
+
+_group_sweep = partial(_grouped, group="sweep")
 _logistic = partial(_other_loss, "binomial")
 _loss_sweep = partial(_other_loss, group="sweep")
 _held_out = partial(_case, group="held-out")
@@ -160,6 +171,14 @@ _ALL = [
     _other_loss("tweedie", "fit", _real("datacar"), l1_ratio=0, alpha=1e-3, target="cost"),
     _other_loss("quantile", "fit", _normal(20_000, 50, rho=0.3), alpha=0, group="quantile"),
     _other_loss("quantile", "fit", _normal(20_000, 50, rho=0.3), "lasso", group="quantile"),
+    _grouped("group", _normal(20_000, 300, ar=0.7)),
+    _grouped("group", _normal(300, 20_000, ar=0.5)),
+    _grouped("group", _real("wheat")),
+    _grouped("group", _normal(5_000, 200, ar=0.5), "binomial"),
+    _grouped("multitask", _normal(300, 8_000, ar=0.7, targets=20)),
+    _grouped("multitask", _normal(10_000, 200, rho=0.5, targets=10)),
+    _grouped("multitask", _real("wheat", "Y")),
+    _grouped("multitask", _real("khan"), "multinomial"),
     *(_case("knn", source) for source in [_cloud(1_000_000, 3, 200_000), *_CLOUDS, _real("letter")]),
     *(_case("knn", source, f"k{k}", group="knn-k", k=k) for k in [1, 100] for source in _CLOUDS),
     *(_held_out("path", _real(name)) for name in ["mice", "congress109", "sms"]),
@@ -218,6 +237,19 @@ _ALL = [
     _loss_sweep("multinomial", "fit", _real("we8there"), "default", l1_ratio=0),
     _loss_sweep("quantile", "fit", _normal(2_000, 10, ar=0.5), alpha=0),
     _loss_sweep("quantile", "fit", _normal(400_000, 8, ar=0.6), alpha=0),
+    _group_sweep("group", _normal(500, 20, rho=0.3)),
+    _group_sweep("group", _normal(1_500, 1_500, ar=0.8)),
+    _group_sweep("group", _normal(100, 5_000, rho=0.6)),
+    _group_sweep("group", _real("riboflavin")),
+    _group_sweep("group", _text(2_000, 10_000, words=30)),
+    _group_sweep("group", _normal(200, 5_000, ar=0.5), "binomial"),
+    _group_sweep("group", _normal(20_000, 100, rho=0.3), "poisson"),
+    _group_sweep("group", _normal(2_000, 100, ar=0.5), "cox"),
+    _group_sweep("group", _normal(1_000, 10_000, ar=0.3), task="fit"),
+    _group_sweep("group", _normal(400, 1_000, ar=0.6), task="cv"),
+    _group_sweep("multitask", _normal(2_000, 500, ar=0.9, targets=3)),
+    _group_sweep("multitask", _normal(100, 3_000, rho=0.3, targets=100)),
+    _group_sweep("multitask", _real("vowel"), "multinomial"),
 ]
 
 CASES = {case.name: case for case in _ALL}

@@ -77,7 +77,7 @@ def report(folder: Path) -> None:
     sections: dict[str, list[Record]] = {}
     for record in records:
         kind = cases.CASES[record.name].group.partition("-")[0]
-        sections.setdefault(kind if kind in ("logistic", "loss") else "bench", []).append(record)
+        sections.setdefault(kind if kind in ("logistic", "loss", "group") else "bench", []).append(record)
     for section, members in sections.items():
         table.write(members, Machine.load(), folder / "speed.md", section)
     if "bench" in sections:

@@ -30,12 +30,14 @@ def draw(family: str, y: np.ndarray) -> np.ndarray:
 
 
 def deviances(family: str, y: np.ndarray, predictors: np.ndarray) -> np.ndarray:
-    """Twice each row's loss. For classes, predictors have a last axis of those."""
+    """Twice each row's loss. For classes or tasks, predictors have a last axis of those."""
     if family == "multinomial":
         own = np.take_along_axis(predictors, y.astype(int)[:, None, None], axis=2)[..., 0]
         return 2 * (logsumexp(predictors, axis=2) - own)
     if family == "cox":
         return _breslow(y[:, 0], y[:, 1:], predictors)
+    if predictors.ndim == 3:
+        return ((y[:, None] - predictors) ** 2).sum(axis=2)
     y = y.reshape(len(y), -1)
     match family:
         case "binomial":

@@ -38,7 +38,7 @@ def job(problem: Problem, X: Any, tol: None = None, options: Options | None = No
         case "fit":
             model = _penalized(problem, settings | {"alpha": alphas[0]})
             return Job(lambda: model.fit(X, y, weights), Fit.of)
-        case "cv" if not problem.is_squared_error:
+        case "cv" if problem.penalty or not problem.is_squared_error:
             model = sf.PathCV(_penalized(problem, settings), alphas=alphas, cv=FOLDS)
             return Job(lambda: model.fit(X, y, weights), lambda _: _path(model.path_))
         case "cv":
@@ -76,6 +76,10 @@ def _front(problem: Problem, settings: dict[str, Any]) -> Any:
 
 
 def _penalized(problem: Problem, settings: dict[str, Any]) -> Any:
+    if problem.penalty == "group":
+        settings = settings | {"feature_groups": problem.groups}
+    if problem.penalty == "multitask" and not problem.is_squared_error:
+        settings = settings | {"grouped": True}
     if problem.family == "cox":
         return sf.CoxRegression(ties="breslow", **settings)
     if not problem.is_squared_error:
@@ -88,6 +92,10 @@ def _penalized(problem: Problem, settings: dict[str, Any]) -> Any:
             return sf.SCADRegression(gamma=GAMMA["scad"], **settings)
         case "half":
             return sf.Bridge(q=0.5, **settings)
+        case "group":
+            return sf.GroupLasso(**settings)
+        case "multitask":
+            return sf.MultiTaskLasso(**settings)
     return sf.Lasso(**settings) if problem.l1_ratio == 1 else sf.ElasticNet(**settings)
 
 

@@ -11,6 +11,7 @@ from scipy import sparse
 Task = Literal["path", "fit", "cv", "concave", "lars", "ridge", "ridge_cv", "predict", "knn"]
 
 FOLDS = 10
+GROUP_SIZE = 5  # of neighbouring columns; the last group takes what is left
 GAMMA = {"mcp": 3.0, "scad": 3.7}
 PREDICT_TRAINING_ROWS = 1000
 
@@ -23,7 +24,8 @@ class Problem:
     alphas: np.ndarray | None = None
     l1_ratio: float = 1.0
     family: str = "gaussian"  # see bench.losses
-    penalty: Literal["mcp", "scad", "half"] | None = None
+    # "multitask" selects a column for all targets, or all classes, at once.
+    penalty: Literal["mcp", "scad", "half", "group", "multitask"] | None = None
     weights: np.ndarray | None = None
     standardize: bool = False
     queries: np.ndarray | None = None
@@ -45,9 +47,20 @@ class Problem:
         return self.family == "gaussian"
 
     @property
+    def fits_targets_apart(self) -> bool:
+        return self.is_squared_error and self.y.ndim == 2 and self.penalty != "multitask"
+
+    @property
     def n_predictors(self) -> int:
-        """Of each row. A model's coefficients are those of each class in turn."""
-        return int(self.y.max()) + 1 if self.family == "multinomial" else 1
+        """Of each row. A model's coefficients are those of each class or task in turn."""
+        if self.family == "multinomial":
+            return int(self.y.max()) + 1
+        return self.y.shape[1] if self.penalty == "multitask" else 1
+
+    @property
+    def groups(self) -> np.ndarray:
+        """Each column's number."""
+        return np.arange(self.X.shape[1]) // (GROUP_SIZE if self.penalty == "group" else 1)
 
     def fingerprint(self) -> str:
         """A text that changes with the data or the settings, but not with rounding."""

@@ -73,6 +73,10 @@ def _largest_alpha(problem: Problem) -> float:
     gradient = np.abs((share * losses.null_residuals(problem.family, y, weights).T) @ X)
     if problem.standardize:
         gradient /= column_moments(X, weights)[1]
+    if problem.penalty == "multitask":
+        gradient = np.linalg.norm(gradient, axis=0)
+    if problem.penalty == "group":
+        gradient = np.sqrt(np.bincount(problem.groups, gradient[0] ** 2) / np.bincount(problem.groups))
     if problem.penalty == "half":
         # A column of variance v enters when |gradient| / v exceeds 1.5 (alpha / v)^(2/3).
         return float(((gradient / 1.5) ** 1.5 / column_moments(X)[1]).max())

@@ -9,10 +9,12 @@ from ._linear.formulas import from_glmnet, from_textbook, hard_threshold, soft_t
 from ._linear.functions import enet_path, lars_path, lasso_path
 from ._linear.glm import GLM
 from ._linear.glm_fronts import GammaRegressor, PoissonRegressor, QuantileRegressor, TweedieRegressor
+from ._linear.group_lasso import GroupLasso
 from ._linear.lars import Lars, LassoLars, LassoLarsIC
 from ._linear.lasso import ElasticNet, Lasso
 from ._linear.least_squares import PCR, LinearRegression
 from ._linear.logistic import LogisticRegression
+from ._linear.multi_task import MultiTaskElasticNet, MultiTaskLasso
 from ._linear.nonconvex import Bridge, MCPRegression, SCADRegression
 from ._linear.ridge import Ridge
 from ._linear.ridge_classifier import RidgeClassifier
@@ -24,6 +26,7 @@ from ._paths.solution_path import SolutionPath
 from ._selection.curve import CVCurve
 from ._selection.lars_cv import LassoLarsCV
 from ._selection.logistic_cv import LogisticRegressionCV
+from ._selection.multi_task_cv import MultiTaskElasticNetCV, MultiTaskLassoCV
 from ._selection.path_cv import ElasticNetCV, LassoCV, PathCV
 from ._selection.ridge_classifier_cv import RidgeClassifierCV
 from ._selection.ridge_cv import RidgeCV
@@ -40,6 +43,7 @@ __all__ = [
     "ElasticNet",
     "ElasticNetCV",
     "GammaRegressor",
+    "GroupLasso",
     "Huber",
     "KDTree",
     "KNeighborsRegressor",
@@ -55,6 +59,10 @@ __all__ = [
     "LogisticRegressionCV",
     "MCPRegression",
     "Moments",
+    "MultiTaskElasticNet",
+    "MultiTaskElasticNetCV",
+    "MultiTaskLasso",
+    "MultiTaskLassoCV",
     "NonNegativeGarrote",
     "NotFittedError",
     "PathCV",

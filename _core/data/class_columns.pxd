@@ -26,6 +26,7 @@ cdef class ClassColumns(Columns):
     cdef Rewriter outer
 
     cdef Py_ssize_t class_of(self, Py_ssize_t column) noexcept nogil
+    cdef void assume_loaded(self) noexcept nogil
     cdef void list_slots(self, const Py_ssize_t* slots, Py_ssize_t count) noexcept nogil
     cdef int reserve(self, Py_ssize_t n_points, Py_ssize_t width) except -1 nogil
     cdef int translate(self, Points points) except -1 nogil

@@ -19,9 +19,10 @@ cdef void rewrite_run(void* owner, Py_ssize_t part, Run run) noexcept nogil:
 
 @cython.final
 cdef class ClassColumns(Columns):
-    """A class whose share is zero has no use for its columns."""
+    """A class whose share is zero has no use for its columns. The targets of a multi-task fit are classes too, and
+    need no `intercepts`."""
 
-    def __init__(self, Columns inner, const double[::1] shares):
+    def __init__(self, Columns inner, const double[::1] shares, bint intercepts):
         cdef Py_ssize_t p = inner.n_columns, n_classes = shares.shape[0], size = n_classes * (p + 1), j, k
         self.inner, self.n_classes, self.n_coefs, self.line = inner, n_classes, n_classes * p, padded(inner.n_rows)
         self.n_rows, self.n_columns, self.max_rank = n_classes * self.line, size, n_classes * inner.n_rows
@@ -32,7 +33,7 @@ cdef class ClassColumns(Columns):
             if shares[k] > 0:
                 memcpy(self.norms2 + k * p, inner.norms2, p * sizeof(double))
                 memcpy(self.norms + k * p, inner.norms, p * sizeof(double))
-                self.norms2[self.n_coefs + k] = self.norms[self.n_coefs + k] = inner.centred
+                self.norms2[self.n_coefs + k] = self.norms[self.n_coefs + k] = intercepts
         self.column_of, self.positions = self.arena.indices(size), self.arena.indices(size)
         self.classes, self.asked = self.arena.indices(size), self.arena.indices(size)
         self.inner_slot_of, self.inner_columns = self.arena.indices(p), self.arena.indices(p)
@@ -80,6 +81,14 @@ cdef class ClassColumns(Columns):
                 self.inner_columns[self.n_inner_slots], self.inner_slot_of[j] = j, self.n_inner_slots
                 self.n_inner_slots += 1
         return self.inner.load(self.inner_columns, kept, self.n_inner_slots)
+
+    cdef void assume_loaded(self) noexcept nogil:
+        """Makes each column its own slot, as it is in a whole Gram matrix."""
+        cdef Py_ssize_t j
+        for j in range(self.n_columns):
+            self.column_of[j] = j
+        for j in range(self.inner.n_columns):
+            self.inner_slot_of[j] = j
 
     cdef void move(self, Py_ssize_t source, Py_ssize_t target) noexcept nogil:
         self.column_of[target], self.n_asked = self.column_of[source], -1

@@ -15,3 +15,4 @@ cdef struct Variables:
 
 cdef int weighted_products(Variables variables, const double* weights, const double* extra, double* out,
                            Py_ssize_t stride, Team team) except -1
+cdef int plain_products(Variables variables, const double* weights, double* out, Py_ssize_t stride, Team team) except -1

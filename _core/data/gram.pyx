@@ -236,6 +236,21 @@ cdef int weighted_products(Variables variables, const double* weights, const dou
         return c.accumulate(arena)
 
 
+cdef int plain_products(Variables variables, const double* weights, double* out, Py_ssize_t stride, Team team) except -1:
+    """Sets `out` to the weighted products alone, without picks or shifts. It fills both triangles."""
+    cdef CrossProducts c = CrossProducts()
+    cdef Arena arena = Arena()
+    c.source, c.samples_are_lines, c.n_samples = variables.source, variables.samples_are_lines, variables.n_samples
+    c.n_main = c.n_variables = c.n_wanted = variables.count
+    c.samples, c.weights, c.weight_scale, c.out, c.stride, c.team = variables.samples, weights, 1, out, stride, team
+    with nogil:
+        memset(out, 0, variables.count * stride * sizeof(double))
+        if variables.count and variables.n_samples:
+            c.accumulate(arena)
+            c.finish()
+    return 0
+
+
 def covariances(DenseMatrix X, const Py_ssize_t[::1] rows, const double[:, ::1] Y, const double[::1] weights,
                 double total_weight, const double[::1] origin, Team team):
     """Over `rows` (None for all): the means of [X, Y] less `origin`, their variances, cov(X, X), cov(Y, X)."""

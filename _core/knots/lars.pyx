@@ -153,7 +153,7 @@ cdef class Homotopy:
             simd.axpy(1, self.targets, correction, size)
             self.active.factor.solve_forward(correction, 1)
             change = simd.dot(correction, correction, size)
-            self.active.factor.solve_backward(correction)
+            self.active.factor.solve_backward(correction, 1)
             simd.axpy(1, correction, self.trial, size)
             if change <= REFINED * square:
                 break
@@ -165,7 +165,7 @@ cdef class Homotopy:
         cdef double length, old, new, terms
         while True:
             memcpy(self.trial, self.forward, self.active.size * sizeof(double))
-            self.active.factor.solve_backward(self.trial)
+            self.active.factor.solve_backward(self.trial, 1)
             if self.active.ill_conditioned:
                 self.refine_trial()
             blocker, length, terms = -1, INFINITY, 0

@@ -57,11 +57,11 @@ def forward_selection(Objective objective, Penalty thresholds, double last_alpha
             for i in range(active.size):
                 step[i] = screen.gradient[active.columns[i]]
             active.factor.solve_forward(step, 1)
-            active.factor.solve_backward(step)
+            active.factor.solve_backward(step, 1)
             for i in range(active.size):
                 screen.coef[active.columns[i]] += step[i]
                 step[i] = objective.scale * (i == active.size - 1)
-            active.factor.solve_backward(step)
+            active.factor.solve_backward(step, 1)
             screen.record(INFINITY)
             for i in range(active.size):
                 screen.coef[active.columns[i]] += step[i]

@@ -60,7 +60,7 @@ cdef class MultinomialObjective(SmoothObjective):
                  const double[:, ::1] offsets):
         cdef Py_ssize_t n_classes = shares.shape[0], i
         cdef double entries = 0, square = 0
-        self.classes, self.inner = ClassColumns(inner, shares), inner
+        self.classes, self.inner = ClassColumns(inner, shares, inner.centred), inner
         self.prepare(self.classes, inner, self.classes.n_rows)
         self.n_predictors, self.n_coefs = n_classes, self.classes.n_coefs
         self.owner, self.shares, self.bases = (shares, intercepts, offsets), &shares[0], &intercepts[0]

@@ -45,6 +45,7 @@ cdef class Objective:
     cdef const double* lengths  # their roots
     cdef const double* whole_gram  # if it is at hand; then each column is its own slot
     cdef Py_ssize_t gram_stride, max_slots
+    cdef bint has_roots  # see `hessian_roots`
 
     cdef int use_columns(self, Columns columns) except -1
     cdef int evaluate(self, Points points, Fit* fits, double* gradients, Py_ssize_t stride) except -1 nogil
@@ -52,6 +53,8 @@ cdef class Objective:
     cdef int hold_with_intercepts(self, Points points, Fit* fits) except -1 nogil
     cdef int hessian_rows(self, const Py_ssize_t* columns, Py_ssize_t first, Py_ssize_t count, double* gram,
                           Py_ssize_t stride) except -1 nogil
+    cdef int hessian_roots(self, const Py_ssize_t* slots, Py_ssize_t count, double* out,
+                           Py_ssize_t stride) except -1 nogil
     cdef double curvature(self, Points direction, double* gradients) except -1 nogil
     cdef int times_hessians(self, Points directions, double* out, Py_ssize_t stride) except -1 nogil
     cdef void update_squares(self, const Py_ssize_t* columns, Points points, Py_ssize_t point) noexcept nogil

@@ -61,6 +61,11 @@ cdef class Objective:
         """Fills gram[s, :s + 1] for first <= s < count, where slot s holds columns[s]."""
         return not_implemented()
 
+    cdef int hessian_roots(self, const Py_ssize_t* slots, Py_ssize_t count, double* out,
+                           Py_ssize_t stride) except -1 nogil:
+        """In place of `hessian_rows`: for each slot, a vector over the rows. The Hessian is their Gram matrix."""
+        return not_implemented()
+
     cdef double curvature(self, Points direction, double* gradients) except -1 nogil:
         """d'Hd, and -Hd at its slots, for the Hessian H of `hessian_rows` but with the digits that it loses."""
         return not_implemented()

@@ -1,3 +1,4 @@
+cimport cython
 from libc.math cimport INFINITY
 
 
@@ -17,6 +18,9 @@ cdef class Penalty:
     cdef const double* lowers
     cdef const double* uppers
     cdef object owner
+    # With groups, which only the elastic net has, the methods below are of the rest of it. Both arrays are by column.
+    cdef const Py_ssize_t* group_of  # NULL without groups
+    cdef const double* group_weights  # times the factor: what its group's norm is multiplied by, at alpha = 1
 
     cdef int set_columns(self, const double[::1] factors, const double[::1] scales, const double[::1] lowers,
                          const double[::1] uppers) except -1
@@ -40,6 +44,17 @@ cdef class Penalty:
 
     cdef inline double upper(self, Py_ssize_t j) noexcept nogil:
         return self.uppers[j] if self.uppers != NULL else INFINITY
+
+
+@cython.final
+cdef class ElasticNetPenalty(Penalty):
+    cdef double l1, l2
+
+    cdef inline double linear(self, Py_ssize_t j, double alpha) noexcept nogil:
+        return alpha * self.l1 * self.factor(j) * self.scale(j)
+
+    cdef inline double quadratic(self, Py_ssize_t j, double alpha) noexcept nogil:
+        return alpha * self.l2 * self.factor(j) * self.scale(j) * self.scale(j)
 
 
 cdef extern from *:

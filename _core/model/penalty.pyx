@@ -1,4 +1,4 @@
-"""Penalties that act on one coefficient at a time. A new one is a subclass with these few methods."""
+"""Penalties, by what they do to one coefficient at a time. A new one is a subclass with these few methods."""
 
 cimport cython
 from libc.float cimport DBL_MIN
@@ -21,6 +21,10 @@ cdef class Penalty:
         self.factors, self.scales = keep(self.owner, factors), keep(self.owner, scales)
         self.lowers, self.uppers = keep(self.owner, lowers), keep(self.owner, uppers)
         return 0
+
+    @property
+    def has_groups(self):
+        return self.group_of != NULL
 
     cdef double value(self, Py_ssize_t j, double alpha, double b) noexcept nogil:
         return not_implemented()
@@ -74,7 +78,15 @@ cdef class Penalty:
         cdef double total = 0
         for i in range(values.shape[0]):
             total += self.value(columns[i], 1, values[i]) if values[i] != 0 else 0
-        return total
+        if self.group_of == NULL:
+            return total
+        cdef Py_ssize_t j
+        squares = {}
+        for i in range(values.shape[0]):
+            j = columns[i]
+            size = self.group_weights[j] * self.factor(j) * self.scale(j) * values[i] if values[i] != 0 else 0
+            squares[self.group_of[j]] = squares.get(self.group_of[j], 0) + size * size
+        return total + np.sqrt(list(squares.values())).sum()
 
 
 cdef const double* keep(list owner, const double[::1] values) except? NULL:
@@ -86,21 +98,23 @@ cdef const double* keep(list owner, const double[::1] values) except? NULL:
 
 @cython.final
 cdef class ElasticNetPenalty(Penalty):
-    """alpha f (l1 t + l2 t^2 / 2) with t = scale |b|, within bounds. Also the adaptive lasso and garrote."""
+    """alpha f (l1 t + l2 t^2 / 2) with t = scale |b|, within bounds. Also the adaptive lasso and garrote.
 
-    cdef double l1, l2
+    `groups` is each column's number, the size of its group, and the share of l1 that stays with single columns. The
+    rest goes to sqrt(size) times each group's Euclidean norm of t. The finite factors of a group must be equal.
+    """
 
-    def __init__(self, double l1, double l2, factors=None, scales=None, lowers=None, uppers=None):
+    def __init__(self, double l1, double l2, factors=None, scales=None, lowers=None, uppers=None, groups=None):
+        cdef const Py_ssize_t[::1] numbers
         self.set_columns(factors, scales, lowers, uppers)
         self.l1, self.l2, self.has_finite_conjugate = l1, l2, l2 > 0
-        self.is_ridge = l1 == 0 and l2 == 1 and lowers is None and uppers is None
+        self.is_ridge = l1 == 0 and l2 == 1 and lowers is None and uppers is None and groups is None
         self.convex = self.piecewise_quadratic = self.shrinks_to_zero = True
-
-    cdef inline double linear(self, Py_ssize_t j, double alpha) noexcept nogil:
-        return alpha * self.l1 * self.factor(j) * self.scale(j)
-
-    cdef inline double quadratic(self, Py_ssize_t j, double alpha) noexcept nogil:
-        return alpha * self.l2 * self.factor(j) * self.scale(j) * self.scale(j)
+        if groups is not None:
+            numbers, self.l1 = groups.numbers, l1 * groups.within
+            self.owner.append(groups)
+            self.group_of = &numbers[0]
+            self.group_weights = keep(self.owner, l1 * (1 - groups.within) * np.sqrt(groups.sizes))
 
     cdef double value(self, Py_ssize_t j, double alpha, double b) noexcept nogil:
         return self.linear(j, alpha) * fabs(b) + 0.5 * self.quadratic(j, alpha) * b * b
@@ -127,6 +141,11 @@ cdef class ElasticNetPenalty(Penalty):
         return reach * (pull - 0.5 * quadratic * reach)
 
     cdef double width(self, Py_ssize_t j, double norm2) noexcept nogil:
+        if self.group_of != NULL:  # were it alone in its group
+            return (self.l1 + self.group_weights[j]) * self.factor(j) * self.scale(j)
+        return self.linear(j, 1)
+
+    cdef double slope_per_alpha(self, Py_ssize_t j, double alpha, double b) noexcept nogil:
         return self.linear(j, 1)
 
 

@@ -11,7 +11,7 @@ from libc.string cimport memcpy, memset
 
 from ..data.columns cimport MAX_POINTS, MAX_RUN, Columns, Points, Run, WeightedGram
 from ..runtime.costs cimport loss_work
-from ..runtime.kernels cimport Rows, Tally, simd
+from ..runtime.kernels cimport Lines, Rows, Tally, double_lines, simd
 from ..runtime.memory cimport ceil_divide
 from .loss cimport Loss, RobustLoss
 from .objective cimport NO_KINKS, ROUNDED, SHARP, Fit
@@ -35,6 +35,7 @@ cdef class PointwiseObjective(SmoothObjective):
         self.prepare(columns, columns, columns.n_rows + 1)
         if isinstance(loss, RobustLoss):
             self.kinks = ROUNDED if (<RobustLoss>loss).softness else SHARP
+        self.has_roots = True
         self.loss, self.reach, self.null.intercept = loss, loss.reach, intercept * columns.centred
         with nogil:
             self.saturated = loss.saturated(columns.roots)
@@ -106,6 +107,27 @@ cdef class PointwiseObjective(SmoothObjective):
         return self.columns.weighted_gram(
             WeightedGram(self.state, self.total_weight, NULL, count, stride, gram, self.shifts, self.most_rows)
         )
+
+    cdef int hessian_roots(self, const Py_ssize_t* slots, Py_ssize_t count, double* out,
+                           Py_ssize_t stride) except -1 nogil:
+        cdef const double* roots = self.columns.roots
+        cdef double* weighted = self.columns.arena.doubles(2 * self.n_rows)
+        cdef double* scales = weighted + self.n_rows
+        cdef Lines line
+        cdef Py_ssize_t i
+        self.total_up(self.state)
+        self.total_weight, self.is_inexact = self.state[self.n_rows], False
+        for i in range(self.n_rows):
+            weighted[i], scales[i] = self.columns.centred * roots[i] * self.state[i], sqrt(self.state[i])
+        for i in range(count):
+            self.columns.read_column(slots[i], out)
+            self.shifts[slots[i]] = simd.dot(weighted, out, self.n_rows) / self.total_weight
+            simd.axpy(-self.shifts[slots[i]], roots, out, self.n_rows)
+            line = double_lines(out, 0, NULL)
+            simd.pack(&line, 1, self.n_rows, NULL, NULL, scales, out, 0)
+            out += stride
+        self.columns.arena.release(weighted)
+        return 0
 
     cdef double least_share(self, double count) noexcept nogil:
         """Where a loss has kinks, too few rows have curvature."""

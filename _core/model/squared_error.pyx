@@ -80,12 +80,11 @@ cdef class SquaredErrorFromGram(SquaredError):
 cdef class SquaredErrorFromRows(SquaredError):
     """A solver that wants the Gram matrix of more than `max_slots` columns gets NeedsGram."""
 
-    cdef double* target  # b
-
     def __init__(self, Columns columns, const double[:] y, means, variances, covariances, Py_ssize_t max_slots):
         cdef Py_ssize_t i
         self.summarize(columns, means, variances, covariances)
         self.max_slots, self.target = max_slots, columns.arena.zeros(self.n_rows)
+        self.has_roots = True
         if self.null.deviance > 0:
             for i in range(self.n_rows):
                 self.target[i] = columns.roots[i] * (y[i] - self.null.intercept)
@@ -106,6 +105,13 @@ cdef class SquaredErrorFromRows(SquaredError):
     cdef int hessian_rows(self, const Py_ssize_t* columns, Py_ssize_t first, Py_ssize_t count, double* gram,
                           Py_ssize_t stride) except -1 nogil:
         return self.columns.gram_rows(first, count, gram, stride)
+
+    cdef int hessian_roots(self, const Py_ssize_t* slots, Py_ssize_t count, double* out,
+                           Py_ssize_t stride) except -1 nogil:
+        cdef Py_ssize_t i
+        for i in range(count):
+            self.columns.read_column(slots[i], out + i * stride)
+        return 0
 
     cdef double curvature(self, Points direction, double* gradients) except -1 nogil:
         cdef double square = 0

@@ -1,10 +1,25 @@
 from libc.float cimport DBL_EPSILON
-from libc.math cimport fabs
+from libc.math cimport fabs, sqrt
 
 from ..data.columns cimport MAX_POINTS, Points
 from ..model.objective cimport Fit, Objective
 from ..runtime.memory cimport Arena
 from .working_set cimport WorkingSet
+
+
+# The penalty's groups, each in units that give its longest column a norm of 1. In those, with t = stretch * b, it pays
+# alpha (weight |t|_2 + l1 |t|_1 + l2 |t|_2^2 / 2).
+cdef struct Group:
+    Py_ssize_t first, stop  # in the list of members
+    double weight, l1, l2
+
+
+cdef struct Groups:
+    Py_ssize_t count  # 0 if the penalty has none
+    Group* each
+    const Py_ssize_t* of  # by column
+    Py_ssize_t* members  # the columns that can be nonzero
+    double* stretches  # by column
 
 
 cdef class Batch:
@@ -26,6 +41,7 @@ cdef class Batch:
     cdef Py_ssize_t* watched_slots
     cdef Py_ssize_t n_watched, n_caught, n_eligible, n_unpenalized, n_support
     cdef bint all_free  # the penalty is a sum of squares, without bounds
+    cdef Groups groups  # the members of one are watched, or caught, together and side by side
 
     # The batch. Points are stored by position in `watched`, their gradients by column.
     cdef Py_ssize_t n_points, max_points, points_capacity, point_stride, gradient_stride
@@ -45,6 +61,9 @@ cdef class Batch:
     cdef int begin(self, Py_ssize_t count, bint with_gram) except -1 nogil
     cdef void record(self, double level) noexcept nogil
     cdef Py_ssize_t check(self) except -1 nogil
+    cdef void find_caught(self) noexcept nogil
+    cdef void worst_excess(self, const double* gradients, Py_ssize_t count, const double* scales, const double* levels,
+                           const double* margins, double* out) noexcept nogil
     cdef void list_suspects(self, Py_ssize_t count, const double* levels, const double* margins) noexcept nogil
     cdef bint evaluate_from_anchors(self, Points points) except -1 nogil
     cdef double blend_share(self, Py_ssize_t k, Py_ssize_t* anchor) noexcept nogil
@@ -62,6 +81,26 @@ cdef class Batch:
     cdef inline double excess(self, Py_ssize_t j, double g, double level) noexcept nogil:
         """How far a zero coefficient is from optimal, over its column's norm. Not positive if it is optimal."""
         return max(g * self.up[j], -g * self.down[j]) - level * self.width[j]
+
+    cdef inline Group* group_at(self, Py_ssize_t position) noexcept nogil:
+        """Of a position in the watch list."""
+        return self.groups.each + self.groups.of[self.watched[position]]
+
+    cdef inline Py_ssize_t group_stop(self, Py_ssize_t first) noexcept nogil:
+        """The position after the group that starts there."""
+        return first + self.group_at(first).stop - self.group_at(first).first
+
+    cdef inline double group_dot(self, const double* a, const double* b, Py_ssize_t first) noexcept nogil:
+        """Of two points, over the group that starts at that position, in its units."""
+        cdef double total = 0, stretch
+        cdef Py_ssize_t i
+        for i in range(first, self.group_stop(first)):
+            stretch = self.groups.stretches[self.watched[i]]
+            total += (stretch * a[i]) * (stretch * b[i])
+        return total
+
+    cdef inline double group_norm(self, const double* point, Py_ssize_t first) noexcept nogil:
+        return sqrt(self.group_dot(point, point, first))
 
     cdef inline double noise(self, double terms) noexcept nogil:
         """The rounding error of a gradient over its column's norm, where `terms` is sum |b_j| norm_j."""

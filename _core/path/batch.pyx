@@ -80,7 +80,7 @@ cdef class Batch:
 
     cdef Py_ssize_t check(self) except -1 nogil:
         """Evaluates the batch. Returns how many of its first points no unwatched column contradicts."""
-        cdef Py_ssize_t m = self.n_points, stride = self.point_stride, count = 0, i, j, k
+        cdef Py_ssize_t m = self.n_points, stride = self.point_stride, count = 0, i, k
         cdef double[MAX_POINTS] terms
         cdef double value
         cdef bint used
@@ -102,11 +102,17 @@ cdef class Batch:
             self.objective.need_rows()
         cdef Points points = Points(self.packed_slots, count, self.packed, stride, m)
         self.interpolated = not self.is_evaluated and self.evaluate_from_anchors(points)
+        if not (self.interpolated or self.is_evaluated):
+            self.objective.evaluate(points, self.fits, self.gradients, self.gradient_stride)
+        self.find_caught()
+        return self.n_valid
+
+    cdef void find_caught(self) noexcept nogil:
+        """Lists them after the watched columns, and sets `n_valid`."""
+        cdef Py_ssize_t m = self.n_points, count = self.n_watched, i, j, k
         if not self.interpolated:
-            if not self.is_evaluated:
-                self.objective.evaluate(points, self.fits, self.gradients, self.gradient_stride)
             self.list_suspects(m, self.levels, self.noises)
-        self.n_valid, count = m, self.n_watched
+        self.n_valid = m
         for i in range(self.n_watched, self.n_watched + self.n_caught):
             j = self.watched[i]
             for k in range(m):
@@ -115,7 +121,12 @@ cdef class Batch:
                     count += 1
                     break
         self.n_caught = count - self.n_watched
-        return self.n_valid
+
+    cdef void worst_excess(self, const double* gradients, Py_ssize_t count, const double* scales, const double* levels,
+                           const double* margins, double* out) noexcept nogil:
+        """Each column's largest excess, less the margin, over that many scaled gradients."""
+        simd.worst_excess(gradients, self.gradient_stride, count, scales, levels, margins, self.up, self.down,
+                          self.width, self.objective.n_columns, out)
 
     cdef double point_noise(self, Py_ssize_t k) noexcept nogil:
         """`noise` at a recorded point, before the check."""
@@ -134,8 +145,7 @@ cdef class Batch:
             return
         for j in range(count):
             ones[j] = 1
-        simd.worst_excess(self.gradients, self.gradient_stride, count, ones, levels, margins, self.up, self.down,
-                          self.width, self.objective.n_columns, self.worst)
+        self.worst_excess(self.gradients, count, ones, levels, margins, self.worst)
         for j in range(self.objective.n_columns):
             if self.worst[j] > 0 and not self.is_watched[j] and self.up[j] + self.down[j] > 0:
                 self.watched[self.n_watched + self.n_caught] = j

@@ -12,12 +12,16 @@ down until they do. That moves each gradient by at most `doubt` times its column
 
 Under a robust loss one wild target can be nearly all of the objective, though how far out it lies cannot matter. So the
 point must also pass as if the outliers had been moved in.
+
+A group's norm takes up the part of its gradients that their own thresholds leave, as far as its weight allows. What
+remains goes to the conjugates of the single columns.
 """
 
 from libc.math cimport INFINITY, copysign, fabs, sqrt
 
 from ..model.objective cimport Fit
 from ..model.penalty cimport Penalty
+from .batch cimport Group
 from .screen cimport Screen
 
 
@@ -86,6 +90,8 @@ cdef double feasible_share(Screen screen, Penalty penalty, const Claim* claim) n
     """The largest s that keeps each gradient within its threshold, in the directions that have no bound."""
     cdef Py_ssize_t i, j
     cdef double share = 1, g, over, threshold
+    if screen.groups.count:
+        return feasible_share_of_groups(screen, penalty, claim)
     for i in range(claim.count):
         j, g = screen.watched[i], claim.gradients[i]
         over, threshold = screen.excess(j, g, claim.level) + claim.doubt - claim.noise, claim.level * screen.width[j]
@@ -100,6 +106,8 @@ cdef double duality_gap(Screen screen, Penalty penalty, const Claim* claim, doub
     cdef double lost = 1 - share * claim.balance, gap = claim.fit.mismatch, b, g, doubt, term
     if lost > 0:
         gap += lost * min(0.5 * claim.fit.deviance, lost * claim.fit.spread)
+    if screen.groups.count:
+        return gap + gap_of_groups(screen, penalty, claim, share)
     for i in range(claim.count):
         j, b, g = screen.watched[i], claim.coefs[i] if i < screen.n_watched else 0, claim.gradients[i]
         if (b == 0 and screen.excess(j, g, claim.level) + claim.doubt <= 0) or j >= screen.objective.n_coefs:
@@ -124,12 +132,101 @@ cdef inline double column_gap(Screen screen, Penalty penalty, const Claim* claim
     return term - rounding * fabs(b)
 
 
+# A group's gradients, in its units, beyond the columns' own thresholds.
+cdef struct Pressure:
+    double norm, largest  # of those that no bound holds
+    double room  # of the group's threshold, that the others leave
+    double size  # the norm of its coefficients
+
+
+cdef inline double beyond_threshold(Screen screen, const Claim* claim, Py_ssize_t i, double share,
+                                    double forgiven) noexcept nogil:
+    """The gradient at a position, at the worse end of its doubt and less `forgiven` times the noise, with its sign."""
+    cdef Py_ssize_t j = screen.watched[i]
+    cdef double g = share * claim.gradients[i], doubt = share * claim.doubt * screen.objective.norms[j]
+    cdef double rise = (g + doubt) * (screen.up[j] > 0), fall = (doubt - g) * (screen.down[j] > 0)
+    cdef double over = max(rise, fall) - forgiven * claim.noise * screen.objective.norms[j]
+    return copysign(max(over / screen.groups.stretches[j] - claim.level * screen.group_at(i).l1, 0), rise - fall)
+
+
+cdef inline double held_share(Screen screen, Penalty penalty, const Claim* claim, Py_ssize_t i, double over,
+                              double size) noexcept nogil:
+    """Of the group's norm, for a coefficient that is pressed against a bound; else zero."""
+    cdef Py_ssize_t j = screen.watched[i]
+    if size == 0 or claim.coefs[i] != (penalty.upper(j) if over > 0 else penalty.lower(j)):
+        return 0
+    return fabs(claim.coefs[i]) * screen.groups.stretches[j] / size
+
+
+cdef Pressure pressure_on(Screen screen, Penalty penalty, const Claim* claim, Py_ssize_t first, double share,
+                          double forgiven) noexcept nogil:
+    cdef Pressure pressure = Pressure(0, 0, 1, screen.group_norm(claim.coefs, first) if first < screen.n_watched else 0)
+    cdef double over, held
+    cdef Py_ssize_t i
+    for i in range(first, screen.group_stop(first)):
+        over = beyond_threshold(screen, claim, i, share, forgiven)
+        held = held_share(screen, penalty, claim, i, over, pressure.size)
+        if held > 0:
+            pressure.room -= held * held
+        else:
+            pressure.norm, pressure.largest = pressure.norm + over * over, max(pressure.largest, fabs(over))
+    pressure.norm = sqrt(pressure.norm)
+    pressure.room = claim.level * screen.group_at(first).weight * sqrt(max(pressure.room, 0))
+    return pressure
+
+
+cdef double feasible_share_of_groups(Screen screen, Penalty penalty, const Claim* claim) noexcept nogil:
+    """Scaling by s takes each pressure to at most s - (1 - s) l1 / largest times itself."""
+    cdef Py_ssize_t first = 0
+    cdef double share = 1, relief
+    cdef Pressure pressure
+    while first < claim.count:
+        pressure = pressure_on(screen, penalty, claim, first, 1, 1)
+        if pressure.norm > pressure.room and claim.level * screen.group_at(first).weight > 0:
+            relief = claim.level * screen.group_at(first).l1 / pressure.largest
+            share = min(share, (pressure.room / pressure.norm + relief) / (1 + relief))
+        first = screen.group_stop(first)
+    return share
+
+
+cdef double gap_of_groups(Screen screen, Penalty penalty, const Claim* claim, double share) noexcept nogil:
+    cdef Py_ssize_t first = 0, i, j
+    cdef double gap = 0, term, b, over, held, left
+    cdef const Group* group
+    cdef Pressure pressure
+    while first < claim.count:
+        group, pressure = screen.group_at(first), pressure_on(screen, penalty, claim, first, share, 2)
+        term = claim.alpha * group.weight * pressure.size
+        for i in range(first, screen.group_stop(first)):
+            j, b = screen.watched[i], claim.coefs[i] if i < screen.n_watched else 0
+            if b != 0:
+                term += penalty.value(j, claim.alpha, b) - share * claim.gradients[i] * b
+                term += (share * claim.doubt - 2 * claim.noise) * screen.objective.norms[j] * fabs(b)
+            elif pressure.norm <= pressure.room:
+                continue
+            over = beyond_threshold(screen, claim, i, share, 2)
+            held = held_share(screen, penalty, claim, i, over, pressure.size)
+            left = fabs(over) - (claim.level * group.weight * held if held > 0
+                                 else fabs(over) * pressure.room / max(pressure.norm, pressure.room, 1e-300))
+            if left > 1e-15 * fabs(over):
+                left = (left + claim.level * group.l1) * screen.groups.stretches[j]
+                term += penalty.conjugate(j, claim.alpha, copysign(left, over))
+        if not term <= 0 and screen.watched[first] < screen.objective.n_coefs:
+            gap += term
+        first = screen.group_stop(first)
+    return gap
+
+
 cdef double penalty_total(Screen screen, Penalty penalty, double alpha, const double* coefs) noexcept nogil:
     cdef Py_ssize_t i
     cdef double total = 0
     for i in range(screen.n_watched):
         if coefs[i] != 0:
             total += penalty.value(screen.watched[i], alpha, coefs[i])
+    i = 0
+    while screen.groups.count and i < screen.n_watched:
+        total += alpha * screen.group_at(i).weight * screen.group_norm(coefs, i)
+        i = screen.group_stop(i)
     return total
 
 

@@ -31,6 +31,10 @@ def entry_alpha(Objective objective, Penalty penalty, const double[::1] given=No
     cdef double level = 0, g, width
     if given is not None:
         gradient = &given[0]
+    if penalty.group_of != NULL:
+        from .group_screen import GroupScreen
+
+        return GroupScreen(objective, penalty, 0).entry_level(<const double[:objective.n_columns]>gradient)
     for j in range(objective.n_columns):
         g = gradient[j]
         if fabs(g) > 1e-13 * objective.norms[j] * objective.scale * objective.unit and objective.norms2[j] > 0:

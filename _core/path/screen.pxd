@@ -1,10 +1,15 @@
-cimport cython
-
 from .batch cimport Batch
 
 
-@cython.final
+# How many columns to watch beyond the support.
+cdef struct Appetite:
+    double per_expected  # for each one that the forecast has entering
+    double most, most_per_member  # but of those at most the first, and the second for each member of the support
+    double spares, spares_per_member  # and these beyond those
+
+
 cdef class Screen(Batch):
+    cdef Appetite appetite
     cdef double* priority  # by column
     cdef double* excess_now
     cdef double* excess_at_failure
@@ -14,6 +19,7 @@ cdef class Screen(Batch):
     cdef Py_ssize_t batch_size  # advised for the next batch
 
     cdef int watch(self, double next_level, bint with_gram) except -1 nogil
+    cdef Py_ssize_t choose(self, double cut, double wanted) noexcept nogil
     cdef double expected_entries(self) noexcept nogil
     cdef void rank(self, double next_level) noexcept nogil
     cdef void forecast(self, double next_level) noexcept nogil

@@ -4,7 +4,6 @@ A wrong choice costs time but never the answer, as the batch's check catches it.
 chosen on the benchmark's wide cases; halving or doubling one changes the time by about a tenth.
 """
 
-cimport cython
 from libc.math cimport INFINITY, log, nextafter
 from libc.string cimport memset
 
@@ -15,14 +14,6 @@ from ..runtime.kernels cimport simd
 from ..runtime.memory cimport padded
 from ..model.penalty cimport Penalty
 
-
-# How many columns to watch beyond the support.
-cdef struct Appetite:
-    double per_expected  # for each one that the forecast has entering
-    double most, most_per_member  # but of those at most the first, and the second for each member of the support
-    double spares, spares_per_member  # and these beyond those
-
-
 cdef Appetite FOR_SQUARED_ERROR = Appetite(1.5, 48, 1, 48, 0.5)
 cdef Appetite FOR_OTHER_LOSSES = Appetite(1.2, 80, 0.35, 16, 0.1)  # which multiply each of them in every round
 cdef double SPARES_PER_PASS = 15
@@ -31,20 +22,19 @@ cdef Py_ssize_t FEWEST_TO_JUDGE = 200  # nonzeros that show whether watched colu
 cdef double HORIZON = 0.1  # points this far below a failure, in level, say nothing of the true path
 
 
-@cython.final
 cdef class Screen(Batch):
     def __cinit__(self, Objective objective, Penalty penalty, Py_ssize_t max_points):
         self.priority = self.arena.doubles(padded(objective.n_columns))
         self.excess_now = self.arena.doubles(padded(objective.n_columns))
         self.excess_at_failure = self.arena.doubles(padded(objective.n_columns))
         self.caution, self.batch_size = 1, self.max_points
+        self.appetite = FOR_SQUARED_ERROR if objective.is_quadratic else FOR_OTHER_LOSSES
 
     cdef int watch(self, double next_level, bint with_gram) except -1 nogil:
         """Starts a batch that will end at about `next_level`."""
-        cdef Py_ssize_t p = self.objective.n_columns, count = 0, tied, j
-        cdef Appetite appetite = FOR_SQUARED_ERROR if self.objective.is_quadratic else FOR_OTHER_LOSSES
+        cdef Py_ssize_t p = self.objective.n_columns
+        cdef Appetite appetite = self.appetite
         cdef double cut = -INFINITY, expected, wanted = appetite.spares + appetite.spares_per_member * self.n_support
-        cdef bint sure, chosen
         if self.objective.whole_gram == NULL and with_gram:
             # A spare column costs a row of the Gram matrix, and a miss costs a pass over all columns.
             wanted = min(wanted, appetite.spares / 2 + SPARES_PER_PASS * p / (appetite.spares + self.n_support))
@@ -55,8 +45,13 @@ cdef class Screen(Batch):
             wanted = max(wanted, self.fewest_spares)
             if wanted < simd.count_above(self.priority, p, -INFINITY):
                 cut = self.cut(<Py_ssize_t>wanted)
-        tied = <Py_ssize_t>(2 * wanted)  # copies of one column could be legion
-        for j in range(p):
+        return self.begin(self.choose(cut, wanted), with_gram)
+
+    cdef Py_ssize_t choose(self, double cut, double wanted) noexcept nogil:
+        """Lists the columns that must be watched, and about `wanted` more, whose priority reaches the cut."""
+        cdef Py_ssize_t count = 0, tied = <Py_ssize_t>(2 * wanted), j  # copies of one column could be legion
+        cdef bint sure, chosen
+        for j in range(self.objective.n_columns):
             sure = self.coef[j] != 0 or self.width[j] == 0
             chosen = sure or cut == -INFINITY or (self.priority[j] >= cut and (tied > 0 or self.priority[j] > cut))
             self.is_watched[j] = chosen = chosen and self.up[j] + self.down[j] > 0
@@ -64,7 +59,7 @@ cdef class Screen(Batch):
                 self.watched[count] = j
                 count += 1
                 tied -= not sure
-        return self.begin(count, with_gram)
+        return count
 
     cdef Py_ssize_t check(self) except -1 nogil:
         cdef Py_ssize_t m = self.n_points
@@ -116,8 +111,7 @@ cdef class Screen(Batch):
 
     cdef void excesses(self, const double* gradient, double level, double* out) noexcept nogil:
         cdef double one = 1, zero = 0
-        simd.worst_excess(gradient, 0, 1, &one, &level, &zero, self.up, self.down, self.width,
-                          self.objective.n_columns, out)
+        self.worst_excess(gradient, 1, &one, &level, &zero, out)
 
     cdef void forecast(self, double next_level) noexcept nogil:
         """Sets `priority` to the excess that each column is expected to reach in the next batch."""
@@ -140,8 +134,8 @@ cdef class Screen(Batch):
         expected = <double*>memset(self.point_gradient(last + 1), 0, p * sizeof(double))
         simd.axpy(1 + reach, self.point_gradient(last), expected, p)
         simd.axpy(-reach * scales[first], self.point_gradient(first), expected, p)
-        simd.worst_excess(self.point_gradient(start), self.gradient_stride, last + 2 - start, scales + start,
-                          levels + start, margins, self.up, self.down, self.width, p, self.priority)
+        self.worst_excess(self.point_gradient(start), last + 2 - start, scales + start, levels + start, margins,
+                          self.priority)
 
     cdef double cut(self, Py_ssize_t count) noexcept nogil:
         """A priority that about `count` columns reach, by bisection."""

@@ -16,3 +16,4 @@ cdef class Trend:
 
     cdef void note(self, Py_ssize_t point, double alpha) noexcept nogil
     cdef void record(self, double alpha) noexcept nogil
+    cdef void stop_groups_at_zero(self, double* point) noexcept nogil

@@ -6,6 +6,7 @@ power of it, down to its logarithm where the classes are almost separated. The l
 
 cimport cython
 from libc.math cimport log, pow
+from libc.string cimport memset
 
 from ..model.penalty cimport Penalty, Piece
 from .screen cimport Screen
@@ -61,3 +62,15 @@ cdef class Trend:
             if point[i] != 0:
                 piece = self.penalty.piece(j, alpha, point[i])
                 point[i] = min(max(point[i] + steps * self.step[j], piece.low), piece.high)
+        if self.screen.groups.count:
+            self.stop_groups_at_zero(point)
+
+    cdef void stop_groups_at_zero(self, double* point) noexcept nogil:
+        cdef double* current = self.screen.packed
+        cdef Py_ssize_t first = 0, i
+        for i in range(self.screen.n_watched):
+            current[i] = self.screen.coef[self.screen.watched[i]]
+        while first < self.screen.n_watched:
+            if self.screen.group_at(first).weight > 0 and self.screen.group_dot(point, current, first) <= 0:
+                memset(point + first, 0, (self.screen.group_stop(first) - first) * sizeof(double))
+            first = self.screen.group_stop(first)

@@ -23,3 +23,4 @@ cdef double exact_fit_work(double size, double curved) noexcept nogil
 cdef double gram_upkeep_work(double n_watched) noexcept nogil
 cdef double gram_rows_work(double n_rows, double iteration_work) noexcept nogil
 cdef double coordinate_work(double column_work) noexcept nogil
+cdef double group_entry_work(double n_entries) noexcept nogil

@@ -128,3 +128,8 @@ cdef double gram_rows_work(double n_rows, double iteration_work) noexcept nogil:
 cdef double coordinate_work(double column_work) noexcept nogil:
     """What one column adds to an iteration of conjugate gradients, on a bundle of points."""
     return 2 * column_work + 38
+
+
+cdef double group_entry_work(double n_entries) noexcept nogil:
+    """What a round on groups takes beside its products, for that many coefficients of all points."""
+    return 8 * n_entries

@@ -67,7 +67,7 @@ cdef class ActiveSet:
                 self.rejected = self.factor.staged + admitted * self.factor.stride
                 for i in range(self.size):
                     self.null_direction[i] = -self.rejected[i]
-                self.factor.solve_backward(self.null_direction)
+                self.factor.solve_backward(self.null_direction, 1)
                 self.null_direction[self.size], self.null_length = 1, 0
                 for i in range(self.size + 1):
                     self.null_length += fabs(self.null_direction[i]) * self.objective.lengths[self.columns[i]]
@@ -94,7 +94,7 @@ cdef class ActiveSet:
             self.factor.solve_forward(correction, 1)
             gain = simd.dot(correction, correction, size)
             simd.axpy(-1, correction, self.rejected, size)
-            self.factor.solve_backward(correction)
+            self.factor.solve_backward(correction, 1)
             simd.axpy(1, correction, direction, size)
             if gain < 0.01 * square:
                 square -= gain

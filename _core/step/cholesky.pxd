@@ -23,4 +23,4 @@ cdef class Cholesky:
     cdef void accept(self, const double* column, double pivot) noexcept nogil
     cdef void drop(self, Py_ssize_t position, double* forward) noexcept nogil
     cdef void solve_forward(self, double* vectors, Py_ssize_t n_vectors) noexcept nogil
-    cdef void solve_backward(self, double* vector) noexcept nogil
+    cdef void solve_backward(self, double* vectors, Py_ssize_t n_vectors) noexcept nogil

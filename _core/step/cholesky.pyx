@@ -160,20 +160,24 @@ cdef class Cholesky:
                          vectors + end, stride)
             panel = end
 
-    cdef void solve_backward(self, double* vector) noexcept nogil:
-        """Solves U x = z in place."""
-        cdef Py_ssize_t stop = self.size, stride = self.stride, first, i, k
+    cdef void solve_backward(self, double* vectors, Py_ssize_t n_vectors) noexcept nogil:
+        """Solves U x = z in the same way."""
+        cdef Py_ssize_t stop = self.size, stride = self.stride, first, i, j, k
+        cdef double* x
         cdef double entry
         cdef Lines lines
         while stop > 0:
             first = (stop - 1) // TRIANGLE * TRIANGLE
             lines = double_lines(self.upper + first * stride + stop, stride, NULL)
-            simd.dots(&lines, stop - first, self.size - stop, vector + stop, 0, 1, -1, vector + first, 0)
+            simd.dots(&lines, stop - first, self.size - stop, vectors + stop, stride, n_vectors, -1, vectors + first,
+                      stride)
             for i in range(stop - 1, first - 1, -1):
-                entry = vector[i]
-                for k in range(stop - 1, i, -1):
-                    entry -= self.upper[i * stride + k] * vector[k]
-                vector[i] = entry * self.inverse_diagonal[i]
+                for j in range(n_vectors):
+                    x = vectors + j * stride
+                    entry = x[i]
+                    for k in range(stop - 1, i, -1):
+                        entry -= self.upper[i * stride + k] * x[k]
+                    x[i] = entry * self.inverse_diagonal[i]
             stop = first
 
 

@@ -300,7 +300,7 @@ cdef class GramDescent:
         self.active.factor.solve_forward(self.forward, 1)
         while True:
             memcpy(self.direction, self.forward, size * sizeof(double))
-            self.active.factor.solve_backward(self.direction)
+            self.active.factor.solve_backward(self.direction, 1)
             length = 1
             blocker = self.first_boundary(self.direction, size, &length)
             if self.penalty.convex and not self.penalty.piecewise_quadratic:

@@ -263,7 +263,7 @@ cdef class InteriorStepper(Stepper):
         self.factor.solve_forward(self.step, 1)
         for i in range(m):
             self.step[i] *= self.kept[i]
-        self.factor.solve_backward(self.step)
+        self.factor.solve_backward(self.step, 1)
         self.step[m] = self.step[m] / self.total_weight if self.total_weight > 0 else 0
         self.step[m] -= simd.dot(self.shifts, self.step, m)
         return self.measure(self.step, True, self.kinks.dz)

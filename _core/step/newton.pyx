@@ -1,6 +1,7 @@
 """Proximal Newton steps for a batch of points, all on one Hessian.
 
-Each point minimizes the penalty plus a quadratic model of its loss, by `GramDescent`. The model has the point's own
+Each point minimizes the penalty plus a quadratic model of its loss, by `GramDescent` or
+`GroupDescent`. The model has the point's own
 gradient, and the shared Hessian scaled to the point's mean curvature; `Anderson` makes up for the difference. The
 Hessian is formed again when that would save more rounds than it costs. Where it costs many, it is estimated from a
 sample of the rows.
@@ -19,6 +20,7 @@ from ..model.penalty cimport Penalty, Piece
 from ..path.screen cimport Screen
 from ..path.stepper cimport Request, Stepper
 from ..path.trend cimport Trend
+from ..runtime.abstract cimport not_implemented
 from ..runtime.costs cimport check_work, factor_work, model_work, new_hessian_work
 from ..runtime.kernels cimport BUNDLE, simd
 from .anderson cimport Anderson
@@ -42,35 +44,38 @@ cdef Py_ssize_t MAX_IDLE_ROUNDS = 3  # that gain nothing, even on a new Hessian
 cdef Py_ssize_t ALWAYS_NEWTON = 100  # nonzeros up to which the rival is not asked
 
 
-@cython.final
 cdef class NewtonStepper(Lockstep):
-    cdef GramDescent descent
-    cdef Anderson anderson
-    cdef double[::1] tangent_factors
-    cdef bint has_hessian
-    cdef double doubt  # multiplies the size of a sample
-    cdef Py_ssize_t best_count, widest  # of points in a batch: by the costs, and by the spacing of the alphas
-    cdef double[MAX_POINTS] scalings  # of the Hessian
-    cdef double[MAX_POINTS] tightness  # the last step's fall in the objective, over the gap before it
-    cdef double* step
-    cdef double* pull
-    cdef double* end
-    cdef double* model_gradient  # by column
-
     def __cinit__(self, Screen screen, Penalty penalty, Trend trend, Stepper rival):
         cdef Py_ssize_t p = screen.objective.n_columns
-        cdef Penalty model = penalty
-        if not penalty.convex:
-            self.tangent_factors = np.zeros(p)
-            model = ElasticNetPenalty(1, 0, self.tangent_factors)
-        self.rival, self.descent, self.anderson = rival, GramDescent(screen, model), Anderson(screen.arena)
+        self.rival, self.model_penalty, self.anderson = rival, penalty, Anderson(screen.arena)
         if penalty.lowers == NULL and penalty.uppers == NULL:
             self.smooth.widths = screen.width
         self.best_count, self.widest, self.doubt = BUNDLE, MAX_POINTS, 1
         self.max_rounds = MAX_ROUNDS if self.objective.kinks == NO_KINKS else MAX_ROUNDS_WITH_KINKS
         self.patience = MAX_IDLE_ROUNDS
         self.step, self.pull = screen.arena.doubles(p + 1), screen.arena.doubles(p + 1)
-        self.end, self.model_gradient = screen.arena.doubles(p + 1), screen.arena.zeros(p)
+        self.end = screen.arena.doubles(p + 1)
+
+    # For a subclass, which minimizes the models.
+
+    cdef int load_hessian(self, Py_ssize_t count) except -1 nogil:
+        """Forms it, for that many points."""
+        return not_implemented()
+
+    cdef int step_each(self, Request request, double goal) except -1 nogil:
+        """For each point that `needs_step`: sets its aim from its `model_gradient`, and calls `finish_step`."""
+        return not_implemented()
+
+    cdef double models_work(self, double n_watched, double size, Py_ssize_t n_points) noexcept nogil:
+        """To minimize that many, with `size` free coefficients."""
+        return not_implemented()
+
+    cdef double factoring_work(self, double n_watched, double size) noexcept nogil:
+        """What a new Hessian costs once its entries are known."""
+        return not_implemented()
+
+    cdef double factored_size(self) noexcept nogil:
+        return not_implemented()
 
     # Planning.
 
@@ -87,10 +92,12 @@ cdef class NewtonStepper(Lockstep):
     cdef double work(self, double alpha, Py_ssize_t count) noexcept nogil:
         cdef Support support = measure_support(self.screen, self.penalty, alpha, count)
         cdef double size = support.size + self.screen.expected_entries()
-        cdef double per_point = model_work(size, size) + factor_work(size) * (support.curved > 0 and count > 1)
-        cdef double each = support.iteration_work + self.smooth.rewriting_work(count) + count * per_point  # round
+        cdef double each = support.iteration_work + self.smooth.rewriting_work(count)  # round
+        each += self.models_work(size, size, count)
+        if support.curved > 0 and count > 1 and not self.screen.groups.count:
+            each += count * factor_work(size)
         cdef double gram_work = support.gram_work * (size / support.size) ** 2
-        cdef double hessian = new_hessian_work(size, size) + self.sampled(gram_work, size, each)
+        cdef double hessian = self.factoring_work(size, size) + self.sampled(gram_work, size, each)
         hessian *= max(1, <double>count / self.widest) if count > 1 else HESSIANS_WHEN_ALONE
         if count == 1 and self.screen.all_free:  # on wide data only the ridge keeps it from being singular
             hessian *= max(1, size / self.objective.columns.max_rank) ** 2
@@ -144,7 +151,7 @@ cdef class NewtonStepper(Lockstep):
         return rounds > 0 and rounds * self.round_work(pending) > self.hessian_work(pending)
 
     cdef double round_work(self, Py_ssize_t n_points) noexcept nogil:
-        return self.pull_work(n_points) + n_points * model_work(self.size, self.descent.active.size)
+        return self.pull_work(n_points) + self.models_work(self.size, self.factored_size(), n_points)
 
     cdef double gram_work(self) noexcept nogil:
         cdef Py_ssize_t m = self.size - 1, i
@@ -155,7 +162,7 @@ cdef class NewtonStepper(Lockstep):
 
     cdef double hessian_work(self, Py_ssize_t n_points) noexcept nogil:
         cdef double gram = self.sampled(self.gram_work(), self.size - 1, self.round_work(n_points))
-        return gram + new_hessian_work(self.size - 1, self.descent.active.size)
+        return gram + self.factoring_work(self.size - 1, self.factored_size())
 
     cdef double sample_share(self, double gram_work, double size, double round_work) noexcept nogil:
         """Of the rows, for the next Hessian. A sample costs further rounds, so it is taken only to save more."""
@@ -186,20 +193,10 @@ cdef class NewtonStepper(Lockstep):
         if not self.has_hessian or (self.lanes[self.middle].moved and self.wants_hessian(request.count, goal)):
             self.smooth.adopt_traced_state()
             self.form_hessian(request.count)
-        self.step_each(request)
+        self.step_each(request, goal)
         if self.smooth.is_delicate and self.smooth.is_inexact:
             self.form_hessian(request.count)
-            self.step_each(request)
-        return 0
-
-    cdef int step_each(self, Request request) except -1 nogil:
-        cdef Py_ssize_t i, k
-        for i in range(request.count):
-            k = request.count - 1 - i if self.rounds % 2 else i  # back and forth, so that the factor changes least
-            if not self.lanes[k].moved:
-                self.anderson.counts[k] = 0
-            elif not self.lanes[k].done:
-                self.take_step(k, request.alphas[k])
+            self.step_each(request, goal)
         return 0
 
     cdef int form_hessian(self, Py_ssize_t count) except -1 nogil:
@@ -210,10 +207,8 @@ cdef class NewtonStepper(Lockstep):
             pending += not self.lanes[k].done
         cdef double share = self.sample_share(self.gram_work(), self.size - 1, self.round_work(pending))
         self.smooth.most_rows = share * self.objective.n_rows / self.objective.n_predictors if share < 1 else 0
-        self.descent.active.clear()
-        self.descent.active.ill_conditioned, self.has_hessian = False, True
-        self.screen.working.gram_count = 0
-        self.screen.working.complete_gram()
+        self.has_hessian = True
+        self.load_hessian(count)
         for k in range(count):
             self.anderson.counts[k] = 0
             if self.lanes[k].moved:  # rates start afresh
@@ -221,49 +216,101 @@ cdef class NewtonStepper(Lockstep):
             self.lanes[k].shrinking = 0
         return 0
 
-    cdef int take_step(self, Py_ssize_t k, double alpha) except -1 nogil:
-        cdef Py_ssize_t i
-        cdef const double* kept = self.kept + k * self.stride
-        cdef const double* aim = self.aims + k * self.stride
-        cdef double scaling = self.screen.fits[k].curvature / self.smooth.hessian_curvature, blended
-        cdef Piece piece
-        if self.anderson.counts[k] == 0:
+    cdef bint needs_step(self, Py_ssize_t k) noexcept nogil:
+        """Also sets its scaling."""
+        cdef double scaling = self.screen.fits[k].curvature / self.smooth.hessian_curvature
+        if not self.lanes[k].moved:
+            self.anderson.counts[k] = 0
+        elif self.anderson.counts[k] == 0:
             self.scalings[k] = min(max(scaling, 1 / MOST_SCALING), MOST_SCALING)
-        self.minimize_model(k, alpha, self.scalings[k])
-        for i in range(self.size):
-            self.step[i] = aim[i] - kept[i]
+        return self.lanes[k].moved and not self.lanes[k].done
+
+    cdef void model_gradient(self, Py_ssize_t k, double* out) noexcept nogil:
+        """At its kept point, with the intercept eliminated and over its scaling."""
+        cdef const double* gradients = self.gradients + k * self.stride
+        cdef Py_ssize_t m = self.size - 1, i
+        for i in range(m):
+            out[i] = (gradients[i] - self.smooth.shifts[self.screen.watched_slots[i]] * gradients[m]) / self.scalings[k]
+
+    cdef void finish_step(self, Py_ssize_t k, double alpha, const double* gradient) noexcept nogil:
+        """Once its aim has the coefficients, at which that is the model's gradient."""
+        cdef Py_ssize_t m = self.size - 1, i
+        cdef const double* kept = self.kept + k * self.stride
+        cdef const double* gradients = self.gradients + k * self.stride
+        cdef double* aim = self.aims + k * self.stride
+        cdef double scaling = self.scalings[k], blended
+        cdef Piece piece
+        aim[m], self.pull[m] = kept[m] + gradients[m] / (scaling * self.smooth.total_weight), gradients[m]
+        for i in range(m):  # the pull is the scaled Hessian times the step
+            self.step[i], self.pull[i] = aim[i] - kept[i], gradients[i] - scaling * gradient[i]
+            aim[m] -= self.smooth.shifts[self.screen.watched_slots[i]] * self.step[i]
+        self.step[m] = aim[m] - kept[m]
         self.note_promise(k, simd.dot(self.step, self.pull, self.size))
         if self.tightness[k] > 0 and self.lanes[k].gap > 0:
             self.tightness[k] = min(1, 0.5 * self.lanes[k].promise / (self.lanes[k].gap * self.lanes[k].best))
         memcpy(self.end, aim, self.size * sizeof(double))
         if self.anderson.mix(k, self.step, self.pull, self.end):
-            for i in range(self.size - 1):  # the blend keeps the step's zeros, signs and bounds
+            for i in range(m):  # the blend keeps the step's zeros, signs and bounds
                 blended, self.end[i] = self.end[i], aim[i]
                 if aim[i] != 0:
-                    piece = self.descent.penalty.piece(self.screen.watched[i], alpha, aim[i])
+                    piece = self.model_penalty.piece(self.screen.watched[i], alpha, aim[i])
                     if piece.low < aim[i] < piece.high:
                         self.end[i] = min(max(blended, piece.low), piece.high)
         self.write_point(k, self.end)
+
+
+@cython.final
+cdef class SeparableNewtonStepper(NewtonStepper):
+    """For a penalty without groups."""
+
+    cdef GramDescent descent
+    cdef double[::1] tangent_factors
+    cdef double* by_position
+    cdef double* by_column
+
+    def __cinit__(self):
+        cdef Py_ssize_t p = self.objective.n_columns
+        if not self.penalty.convex:
+            self.tangent_factors = np.zeros(p)
+            self.model_penalty = ElasticNetPenalty(1, 0, self.tangent_factors)
+        self.descent = GramDescent(self.screen, self.model_penalty)
+        self.by_position, self.by_column = self.screen.arena.doubles(p), self.screen.arena.zeros(p)
+
+    cdef double models_work(self, double n_watched, double size, Py_ssize_t n_points) noexcept nogil:
+        return n_points * model_work(n_watched, size)
+
+    cdef double factoring_work(self, double n_watched, double size) noexcept nogil:
+        return new_hessian_work(n_watched, size)
+
+    cdef double factored_size(self) noexcept nogil:
+        return self.descent.active.size
+
+    cdef int load_hessian(self, Py_ssize_t count) except -1 nogil:
+        self.descent.active.clear()
+        self.descent.active.ill_conditioned, self.screen.working.gram_count = False, 0
+        return self.screen.working.complete_gram()
+
+    cdef int step_each(self, Request request, double goal) except -1 nogil:
+        cdef Py_ssize_t i, k
+        for i in range(request.count):
+            k = request.count - 1 - i if self.rounds % 2 else i  # back and forth, so that the factor changes least
+            if self.needs_step(k):
+                self.take_step(k, request.alphas[k])
         return 0
 
-    cdef int minimize_model(self, Py_ssize_t k, double alpha, double scaling) except -1 nogil:
-        """Sets a point's aim, and `pull` to the scaled Hessian times the step there."""
-        cdef Py_ssize_t m = self.size - 1, i, j, slot
+    cdef int take_step(self, Py_ssize_t k, double alpha) except -1 nogil:
+        cdef Py_ssize_t m = self.size - 1, i, j
         cdef const double* kept = self.kept + k * self.stride
-        cdef const double* gradients = self.gradients + k * self.stride
-        cdef const double* shifts = self.smooth.shifts
-        cdef double* aim = self.aims + k * self.stride
+        self.model_gradient(k, self.by_position)
         for i in range(m):
-            j, slot = self.screen.watched[i], self.screen.watched_slots[i]
-            self.screen.coef[j] = kept[i]
-            self.model_gradient[j] = (gradients[i] - shifts[slot] * gradients[m]) / scaling
+            j = self.screen.watched[i]
+            self.screen.coef[j], self.by_column[j] = kept[i], self.by_position[i]
             if not self.penalty.convex:
                 self.tangent_factors[j] = self.penalty.slope_per_alpha(j, alpha, kept[i])
-        self.descent.start(self.model_gradient)
-        self.descent.solve(alpha / scaling, MAX_ROUNDS + 5 * m, 0)
-        aim[m], self.pull[m] = kept[m] + gradients[m] / (scaling * self.smooth.total_weight), gradients[m]
+        self.descent.start(self.by_column)
+        self.descent.solve(alpha / self.scalings[k], MAX_ROUNDS + 5 * m, 0)
         for i in range(m):
-            j, slot = self.screen.watched[i], self.screen.watched_slots[i]
-            aim[i], self.pull[i] = self.screen.coef[j], gradients[i] - scaling * self.descent.gradient[slot]
-            aim[m] -= shifts[slot] * (aim[i] - kept[i])
+            self.aims[k * self.stride + i] = self.screen.coef[self.screen.watched[i]]
+            self.by_position[i] = self.descent.gradient[self.screen.watched_slots[i]]
+        self.finish_step(k, alpha, self.by_position)
         return 0

@@ -1,13 +1,11 @@
-cimport cython
-
 from ..data.columns cimport MAX_POINTS
 from ..path.stepper cimport Stepper
 
 
-@cython.final
 cdef class RowDescent(Stepper):
     cdef Py_ssize_t exact_up_to  # nonzeros, up to which it leaves a point for the other stepper to finish
     cdef double usual_iterations, fewest_iterations  # of a batch
+    cdef bint moves_singly  # it can minimize over one coordinate exactly
     cdef const double* alphas
     cdef Py_ssize_t n_points, stride, capacity, n_free, iterations, sweeps
     cdef Py_ssize_t moves  # of single coordinates, since the gradients were computed
@@ -34,6 +32,8 @@ cdef class RowDescent(Stepper):
     cdef bint release(self, Py_ssize_t k, Py_ssize_t i, double noise) noexcept nogil
     cdef Py_ssize_t sweep(self, Py_ssize_t k, double noise) except -1 nogil
     cdef int choose_free(self) except -1 nogil
+    cdef void add_curvature(self, Py_ssize_t k, const double* search, double* product) noexcept nogil
+    cdef void precondition(self, Py_ssize_t k, const double* slack, double* out) noexcept nogil
     cdef int conjugate_gradients(self, double reduction) except -1 nogil
     cdef void move_along(self, Py_ssize_t k, double length) noexcept nogil
     cdef int take_steps(self) except -1 nogil

@@ -5,7 +5,6 @@ few conjugate-gradient iterations and is projected back onto the pieces. The alp
 pass over the columns serves them all.
 """
 
-cimport cython
 from libc.math cimport INFINITY, copysign, fabs, nextafter, sqrt
 from libc.string cimport memset
 
@@ -35,10 +34,9 @@ cdef Py_ssize_t ITERATIONS_PER_CALL = 1000  # then the caller may prefer to fact
 cdef Py_ssize_t MAX_HALVINGS = 8
 
 
-@cython.final
 cdef class RowDescent(Stepper):
     def __cinit__(self, Screen screen, Penalty penalty, Trend trend, Py_ssize_t exact_up_to):
-        self.exact_up_to = exact_up_to
+        self.exact_up_to, self.moves_singly = exact_up_to, self.objective.is_quadratic
         self.fewest_iterations = FIRST_ITERATIONS if self.objective.is_quadratic else FIRST_INEXACT_ITERATIONS
         self.usual_iterations = self.fewest_iterations
 
@@ -105,7 +103,7 @@ cdef class RowDescent(Stepper):
         cdef double noise, gap, worst
         cdef bint all_free = self.screen.all_free
         cdef bint rough = self.n_points > 1 and not all_free
-        cdef bint moves_singly = self.objective.is_quadratic and not self.objective.columns.in_place
+        cdef bint cycles = self.moves_singly and not self.objective.columns.in_place
         self.iterations = self.sweeps = 0
         for k in range(self.n_points):
             self.done[k] = self.stuck[k] = False
@@ -113,7 +111,7 @@ cdef class RowDescent(Stepper):
         self.refresh_residuals()
         if not self.objective.is_quadratic:
             self.drop_bad_guesses()
-        if self.n_points == 1 and self.penalty.convex and moves_singly and not all_free:
+        if self.n_points == 1 and self.penalty.convex and cycles and not all_free:
             self.cycle(max_sweeps - 1, tol)
         while self.sweeps < max_sweeps and self.iterations < ITERATIONS_PER_CALL:
             self.objective.columns.slot_gradients(self.screen.watched_slots, n_watched, self.gradients, self.stride)
@@ -277,6 +275,19 @@ cdef class RowDescent(Stepper):
                         self.preconditioner[at] = 1 / (self.objective.squares[j] + self.curvatures[at])
         return 0
 
+    cdef void add_curvature(self, Py_ssize_t k, const double* search, double* product) noexcept nogil:
+        """Turns minus the loss's Hessian times `search` into the whole Hessian times it."""
+        cdef const double* curvatures = self.curvatures + k * self.stride
+        cdef Py_ssize_t i
+        for i in range(self.n_free):
+            product[i] = curvatures[i] * search[i] - product[i]
+
+    cdef void precondition(self, Py_ssize_t k, const double* slack, double* out) noexcept nogil:
+        cdef const double* preconditioner = self.preconditioner + k * self.stride
+        cdef Py_ssize_t i
+        for i in range(self.n_free):
+            out[i] = preconditioner[i] * slack[i]
+
     cdef int conjugate_gradients(self, double reduction) except -1 nogil:
         """Roughly solves (Hessian + curvatures) steps = slack on each point's free coordinates."""
         cdef Py_ssize_t n = self.n_free, k, i, running = 0, _iteration
@@ -286,12 +297,9 @@ cdef class RowDescent(Stepper):
         cdef double* search
         cdef double* slack
         cdef double* product
-        cdef const double* preconditioner
-        cdef const double* curvatures
         memset(self.steps, 0, self.n_points * self.stride * sizeof(double))
         for k in range(self.n_points):
-            for i in range(k * self.stride, k * self.stride + n):
-                self.search[i] = self.preconditioner[i] * self.slack[i]
+            self.precondition(k, self.slack + k * self.stride, self.search + k * self.stride)
             square[k] = simd.dot(self.search + k * self.stride, self.slack + k * self.stride, n)
             goal[k] = reduction * reduction * square[k]
             running += square[k] > 0
@@ -307,18 +315,15 @@ cdef class RowDescent(Stepper):
                 if square[k] == 0:
                     continue
                 search, slack = self.search + k * self.stride, self.slack + k * self.stride
-                product, curvatures = self.gradients + k * self.stride, self.curvatures + k * self.stride
-                preconditioner = self.preconditioner + k * self.stride
-                for i in range(n):
-                    product[i] = curvatures[i] * search[i] - product[i]
+                product = self.gradients + k * self.stride
+                self.add_curvature(k, search, product)
                 length = square[k] / simd.dot(search, product, n)
                 if not 0 < length < 1e12:  # a flat direction
                     square[k] = 0
                     continue
                 simd.axpy(length, search, self.steps + k * self.stride, n)
                 simd.axpy(-length, product, slack, n)
-                for i in range(n):
-                    product[i] = preconditioner[i] * slack[i]
+                self.precondition(k, slack, product)
                 new = simd.dot(product, slack, n)
                 length = new / square[k]
                 for i in range(n):
@@ -367,7 +372,7 @@ cdef class RowDescent(Stepper):
                         remaining += 1
             if remaining == 0:
                 break
-        if not self.objective.is_quadratic:  # no sweep can help a point that is stuck
+        if not self.moves_singly:  # no sweep can help a point that is stuck
             for k in range(self.n_points):
                 self.dampings[k] = 0.2 * self.dampings[k] if length[k] > 0.3 else max(4 * self.dampings[k], DAMPING)
         return 0

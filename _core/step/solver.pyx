@@ -19,6 +19,8 @@ cdef Py_ssize_t EXACT_IF_ONLY_SCORED = 600  # nonzeros
 def path_loop(Objective objective, Penalty penalty, Py_ssize_t n_alphas, double tol, Py_ssize_t max_sweeps,
               start=None, double intercept=NAN, bint only_scored=False):
     """For about `n_alphas` at a time. Fits that are `only_scored` need fewer digits."""
+    if penalty.group_of != NULL:
+        return PathLoop(group_stepper(objective, penalty, min(n_alphas, BATCH)), tol, max_sweeps, start, intercept)
     cdef Screen screen = Screen(objective, penalty, min(n_alphas, BATCH))
     cdef Trend trend = None
     cdef RowDescent on_rows = None
@@ -32,13 +34,27 @@ def path_loop(Objective objective, Penalty penalty, Py_ssize_t n_alphas, double 
     return PathLoop(ExactStepper(screen, penalty, trend, on_rows, n_alphas), tol, max_sweeps, start)
 
 
+cdef object group_stepper(Objective objective, Penalty penalty, Py_ssize_t max_points):
+    from ..path.group_screen import GroupScreen
+
+    cdef Screen screen = GroupScreen(objective, penalty, max_points)
+    cdef Trend trend = Trend(screen, penalty)
+    if not objective.is_quadratic:
+        return smooth_stepper(screen, penalty, trend)
+    from .group_exact import GroupStepper
+
+    return GroupStepper(screen, penalty, trend, rival(screen, penalty, trend) if objective.whole_gram == NULL else None)
+
+
 cdef object smooth_stepper(Screen screen, Penalty penalty, Trend trend):
     """Each is imported only if it is needed."""
     stepper = None
     if screen.objective.kinks != SHARP:
-        from .newton import NewtonStepper
-
-        stepper = NewtonStepper(screen, penalty, trend, newton_rival(screen, penalty, trend))
+        if screen.groups.count:
+            from .group_newton import GroupNewtonStepper as Newton
+        else:
+            from .newton import SeparableNewtonStepper as Newton
+        stepper = Newton(screen, penalty, trend, rival(screen, penalty, trend))
     if screen.objective.kinks != NO_KINKS:
         from .interior import InteriorStepper
 
@@ -46,9 +62,14 @@ cdef object smooth_stepper(Screen screen, Penalty penalty, Trend trend):
     return stepper
 
 
-cdef object newton_rival(Screen screen, Penalty penalty, Trend trend):
+cdef object rival(Screen screen, Penalty penalty, Trend trend):
+    """For supports that are too large to factor."""
     if not penalty.convex:
         return None
+    if screen.groups.count:
+        from .group_rows import GroupRowDescent
+
+        return GroupRowDescent(screen, penalty, trend, 0)
     if not screen.all_free:
         return RowDescent(screen, penalty, trend, 0)
     from .quasi_newton import QuasiNewtonStepper

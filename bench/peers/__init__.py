@@ -62,6 +62,10 @@ def contenders(problem: Problem) -> list[str]:
             return ["skglm"]
         case "ridge" | "ridge_cv" | "predict":
             return ["scikit-learn"]
+    if problem.penalty == "group":
+        return ["adelie", *{"gaussian": ["celer", "skglm"], "binomial": ["skglm"]}.get(problem.family, [])]
+    if problem.penalty == "multitask":
+        return ["glmnet", "adelie", *["scikit-learn", "celer", "skglm"] * problem.is_squared_error]
     match problem.family:
         case "binomial" if problem.l1_ratio == 0:
             return ["scikit-learn logistic", "glum", "glmnet", "adelie", "skglm"]

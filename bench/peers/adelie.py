@@ -19,25 +19,27 @@ def version() -> str:
 
 
 def variants(problem: Problem) -> list[Options]:
-    if problem.y.ndim == 2 and problem.is_squared_error:
+    if problem.fits_targets_apart:
         return []
     threads = common.thread_counts(problem)[::-1]
     if not problem.is_squared_error:
         return common.combinations(gram=[False], irls_over_tol=[1, 100], n_threads=threads)
-    return common.combinations(dtype=common.dtypes(problem), gram=common.gram_choices(problem), n_threads=threads)
+    gram = common.gram_choices(problem) if problem.n_predictors == 1 else [False]
+    return common.combinations(dtype=common.dtypes(problem), gram=gram, n_threads=threads)
 
 
 def job(problem: Problem, X: Any, tol: float, options: Options) -> Job:
     settings = {
         "alpha": problem.l1_ratio,
-        "lmda_path": problem.alphas,
+        "lmda_path": problem.alphas / problem.n_predictors**1.5,
         "tol": tol,
         "max_iters": common.MAX_ITERATIONS,
         "n_threads": options["n_threads"],
         "early_exit": False,
         "progress_bar": False,
     }
-
+    if problem.penalty == "group":
+        settings["groups"] = np.unique(problem.groups, return_index=True)[1]
     if not problem.is_squared_error:
         settings |= {"irls_tol": options["irls_over_tol"] * tol, "irls_max_iters": common.MAX_ITERATIONS}
 
@@ -54,9 +56,16 @@ def job(problem: Problem, X: Any, tol: float, options: Options) -> Job:
         share = None if weights is None else weights / weights.sum()
         if problem.family == "cox":
             loss = adelie.glm.cox(np.zeros(len(y)), y[:, 0].copy(), y[:, 1].copy(), weights=share, tie_method="breslow")
+        elif problem.family == "multinomial":
+            loss = adelie.glm.multinomial(np.eye(problem.n_predictors)[y.astype(int)], weights=share)
         else:
-            loss = getattr(adelie.glm, problem.family)(y, weights=share, dtype=dtype)
+            loss = getattr(adelie.glm, "multigaussian" if y.ndim == 2 else problem.family)(
+                y, weights=share, dtype=dtype
+            )
         state = adelie.grpnet(X, loss, **settings)
+        if problem.n_predictors > 1:  # its coefficients are by column, and then by predictor
+            p, order = X.shape[1], np.arange(state.betas.shape[1]).reshape(-1, problem.n_predictors).T.ravel()
+            return Fit(state.intercepts, state.betas[:, order].reshape(-1, p))
         coefs = state.betas.multiply(1 / deviation) if problem.standardize else state.betas
         return Fit(state.intercepts, coefs)
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import celer
 import numpy as np
+from celer.homotopy import mtl_path
 
 from bench.job import Job
 from bench.peers import common
@@ -18,7 +19,7 @@ def version() -> str:
 
 
 def variants(problem: Problem) -> list[Options]:
-    if problem.y.ndim == 2:
+    if problem.fits_targets_apart or (problem.is_sparse and problem.penalty == "multitask"):
         return []
     threads = common.thread_counts(problem) if problem.is_tall else [1]  # BLAS threads only long columns
     return common.combinations(dtype=common.dtypes(problem), prune=[True, False], blas_threads=threads)
@@ -30,4 +31,13 @@ def job(problem: Problem, X: Any, tol: float, options: Options) -> Job:
     def solve(X: Any, y: np.ndarray, **centring: np.ndarray) -> np.ndarray:
         return celer.celer_path(X, y, "lasso", alphas=problem.alphas.astype(X.dtype), **settings, **centring)[1]
 
-    return common.path_job(problem, X, common.with_intercept(solve, problem.standardize))
+    def solve_groups(X: Any, y: np.ndarray, **centring: np.ndarray) -> np.ndarray:
+        sizes = np.bincount(problem.groups)
+        groups = {"groups": sizes.tolist(), "weights": np.sqrt(sizes)}
+        return celer.celer_path(X, y, "grouplasso", alphas=problem.alphas, **groups, **settings, **centring)[1]
+
+    def solve_tasks(X: Any, y: np.ndarray) -> np.ndarray:
+        return mtl_path(X, np.asfortranarray(y), alphas=problem.alphas, tol=tol, prune=options["prune"])[1]
+
+    chosen = {"group": solve_groups, "multitask": solve_tasks}.get(problem.penalty, solve)
+    return common.path_job(problem, X, common.with_intercept(chosen, problem.standardize))

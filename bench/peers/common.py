@@ -82,7 +82,7 @@ def arrange(problem: Problem, order: str, dtype: str) -> Any:
 def with_intercept(solve: Callable[..., np.ndarray], standardize: bool) -> PathSolver:
     """Give an intercept, weights and standardization to a solver that has none of them.
 
-    `solve(X, y)` returns a column for each alpha. Sparse X is not centred: `solve` is told its means.
+    `solve(X, y)` has the alphas on its last axis, and any tasks on its first. Sparse X is not centred: `solve` is told its means.
     """
 
     def solver(X: Any, y: np.ndarray, weights: np.ndarray | None) -> Fit:
@@ -101,8 +101,9 @@ def with_intercept(solve: Callable[..., np.ndarray], standardize: bool) -> PathS
             root = np.sqrt(share * len(y))
             X *= root[:, None]
             y *= root
-        coefs = solve(X, y).T / deviation if standardize else solve(X, y).T
-        return Fit(level - coefs @ mean, coefs)
+        coefs = np.moveaxis(solve(X, y), -1, 0)
+        coefs = coefs / deviation if standardize else coefs
+        return Fit(level - coefs @ mean, coefs.reshape(-1, len(mean)))
 
     return solver
 

@@ -26,12 +26,14 @@ def version() -> str:
 
 
 def variants(problem: Problem) -> list[Options]:
-    if (problem.y.ndim == 2 and problem.is_squared_error) or problem.X.shape[1] == 1:  # it refuses a single column
+    if problem.fits_targets_apart or problem.X.shape[1] == 1:  # it refuses a single column
         return []
     methods = ["covariance" if gram else "naive" for gram in common.gram_choices(problem)]
     if problem.is_sparse:  # its covariance method keeps only the columns in use
         methods.append("covariance")
-    if not problem.is_squared_error:
+    if problem.penalty == "multitask":
+        methods = ["naive" if problem.is_squared_error else "Newton"]
+    elif not problem.is_squared_error:
         methods = ["Newton", "modified.Newton"] if problem.family in ("binomial", "multinomial") else ["Newton"]
     processes = common.thread_counts(problem) if problem.task == "cv" else [1]
     return common.combinations(method=methods, processes=processes)
@@ -43,6 +45,10 @@ def job(problem: Problem, X: Any, tol: float, options: Options) -> Job:
     pmax = min(p, round(10 * n / problem.l1_ratio)) if problem.l1_ratio else p
     kind = "gaussian" if problem.is_squared_error else "logistic"
     y, family = _RESPONSES.get(problem.family, ("y", f"'{problem.family}'"))
+    if problem.penalty == "multitask" and problem.is_squared_error:
+        y, family = f"matrix(y, {n})", "'mgaussian'"
+    elif problem.penalty == "multitask":
+        family += ", type.multinomial = 'grouped'"
     arguments = (
         f"X, {y}, weights = weights, lambda = alphas, alpha = {problem.l1_ratio}, family = {family}, "
         f"standardize = {str(problem.standardize).upper()}, type.{kind} = '{options['method']}', "
@@ -57,7 +63,7 @@ def job(problem: Problem, X: Any, tol: float, options: Options) -> Job:
 
 
 def _fit(r: r_session.Session, name: str, problem: Problem) -> Fit:
-    if problem.family != "multinomial":
+    if problem.n_predictors == 1:
         coefs = _coefs(r, f"{name}$beta", problem)
         return Fit(np.zeros(coefs.shape[0]) if problem.family == "cox" else r.get(f"{name}$a0"), coefs)
     by_class = [_coefs(r, f"{name}$beta[[{k + 1}]]", problem).toarray() for k in range(problem.n_predictors)]

@@ -33,7 +33,7 @@ def variants(problem: Problem) -> list[Options]:
             return common.combinations(gram=[problem.is_tall], order=["F", "C"], blas_threads=threads)
         case "cv":  # threads go to the folds or to BLAS
             return [{"gram": problem.is_tall, "n_jobs": jobs, "blas_threads": threads[0] // jobs} for jobs in threads]
-    gram = common.gram_choices(problem)
+    gram = common.gram_choices(problem) if problem.n_predictors == 1 else [False]
     return common.combinations(dtype=common.dtypes(problem), gram=gram, blas_threads=threads)
 
 
@@ -61,11 +61,12 @@ def job(problem: Problem, X: Any, tol: float | None, options: Options) -> Job:
                 alphas=alphas, cv=FOLDS, precompute=options["gram"], n_jobs=options["n_jobs"], **descent
             )
             return Job(lambda: model.fit(X, y, weights), lambda _: None)
-    if y.ndim == 2:
+    if problem.fits_targets_apart:
         model = linear_model.ElasticNet(alphas[0], precompute=options["gram"], **descent)
         return Job(lambda: model.fit(X, y, weights), Fit.of)
 
     def solve(X: Any, y: np.ndarray, **centring: np.ndarray) -> np.ndarray:
+        y = np.asfortranarray(y)
         return linear_model.enet_path(
             X, y, alphas=alphas, precompute=options["gram"], check_input=False, **descent, **centring
         )[1]

@@ -23,8 +23,10 @@ def version() -> str:
 
 
 def variants(problem: Problem) -> list[Options]:
-    if problem.y.ndim == 2:
+    if problem.fits_targets_apart:
         return []
+    if problem.penalty in ("group", "multitask"):
+        return [] if problem.is_sparse else common.combinations(blas_threads=[1])
     if problem.family == "binomial":
         usable = problem.weights is None and not problem.standardize
         return common.combinations(solver=["ProxNewton", "AndersonCD"]) if usable else []
@@ -42,12 +44,16 @@ def variants(problem: Problem) -> list[Options]:
 
 def job(problem: Problem, X: Any, tol: float, options: Options) -> Job:
     corner = X[:30, :30] if problem.is_sparse else np.asfortranarray(X[:30, :30])
-    brief = replace(problem, alphas=problem.alphas[-1:] / 10)
+    brief = replace(problem, X=corner, alphas=problem.alphas[-1:] / 10)
     _solver(brief, 1e-3, options)(corner, problem.y[:30], None)  # compiles here, so that the forks need not
     return common.path_job(problem, X, _solver(problem, tol, options))
 
 
 def _solver(problem: Problem, tol: float, options: Options) -> PathSolver:
+    if problem.penalty == "group":
+        return _group_solver(problem, tol)
+    if problem.penalty == "multitask":
+        return _multitask_solver(problem, tol)
     if problem.family == "binomial":
         return _logistic_solver(problem, tol, options)
     solver = solvers.AndersonCD(
@@ -67,18 +73,43 @@ def _solver(problem: Problem, tol: float, options: Options) -> PathSolver:
     return common.with_intercept(solve, problem.standardize) if options["centre"] else solve_with_intercept
 
 
+def _group_solver(problem: Problem, tol: float) -> PathSolver:
+    sizes = np.bincount(problem.groups)
+    groups = np.append(0, sizes.cumsum()).astype(np.int32), np.arange(sizes.sum(), dtype=np.int32)
+    penalty = penalties.WeightedGroupL2(problem.alphas[0], np.sqrt(sizes), *groups)
+    if problem.is_squared_error:
+        solver, loss = solvers.GroupBCD(tol=tol, fit_intercept=True), datafits.QuadraticGroup(*groups)
+    else:
+        solver, loss = (
+            solvers.GroupProxNewton(tol=tol, max_iter=200, fit_intercept=True),
+            datafits.LogisticGroup(*groups),
+        )
+    return _warm_fits(problem, solver, loss, penalty)
+
+
+def _multitask_solver(problem: Problem, tol: float) -> PathSolver:
+    solver = solvers.MultiTaskBCD(max_iter=200, tol=tol, fit_intercept=False)
+    datafit, penalty = compiled_clone(datafits.QuadraticMultiTask()), compiled_clone(penalties.L2_1(problem.alphas[0]))
+    return common.with_intercept(lambda X, y: solver.path(X, y, datafit, penalty, problem.alphas)[1], False)
+
+
 def _logistic_solver(problem: Problem, tol: float, options: Options) -> PathSolver:
     solver = getattr(solvers, options["solver"])(max_iter=200, tol=tol, fit_intercept=True)
-    datafit, penalty = compiled_clone(datafits.Logistic()), compiled_clone(_penalty(problem))
+    return _warm_fits(problem, solver, datafits.Logistic(), _penalty(problem))
+
+
+def _warm_fits(problem: Problem, solver: Any, loss: Any, penalty: Any) -> PathSolver:
+    """For the solvers that have no `path`."""
+    datafit, penalty = compiled_clone(loss), compiled_clone(penalty)
 
     def solve(X: Any, y: np.ndarray, weights: None) -> Fit:
-        signs, coef, fits, coefs = 2 * y - 1, np.zeros(X.shape[1] + 1), np.zeros(len(y)), []
+        y, coef, fits, coefs = y if problem.is_squared_error else 2 * y - 1, np.zeros(X.shape[1] + 1), 0 * y, []
         if problem.is_sparse:
-            datafit.initialize_sparse(X.data, X.indptr, X.indices, signs)
+            datafit.initialize_sparse(X.data, X.indptr, X.indices, y)
         else:
-            datafit.initialize(X, signs)
+            datafit.initialize(X, y)
         for penalty.alpha in problem.alphas:
-            coef = solver._solve(X, signs, datafit, penalty, coef, fits)[0]  # it keeps `fits` up to date
+            coef = solver._solve(X, y, datafit, penalty, coef, fits)[0]  # it keeps `fits` up to date
             coefs.append(coef.copy())
         return Fit(np.array(coefs)[:, -1], np.array(coefs)[:, :-1])
 

@@ -27,7 +27,7 @@ class L1Model(PenalizedModel):
     def _penalty(self, columns: ColumnSettings) -> Penalty:
         return ElasticNetPenalty(1, 0, *columns)
 
-    def _has_curvature(self) -> bool:
+    def _has_curvature(self, has_groups: bool) -> bool:
         return False
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from .._base.inputs import as_floats
 from .._base.labels import by_label, describe_column, in_column_order
 from .._base.parameters import FLAG, parameter, parameter_group
-from .._base.types import Floats
+from .._base.types import Floats, Indices
 from .problem import Problem
 
 PENALTY_FACTOR_DOC = (
@@ -33,26 +33,42 @@ class Bounds(Positive):
     )
 
 
+class ColumnGroups(NamedTuple):
+    """The arrays are by column."""
+
+    numbers: Indices  # from 0, with none left out
+    sizes: Floats  # of its group, in columns of X
+    within: float  # the share of the L1 penalty that stays with single coefficients
+    spans: bool  # whether a group has its columns in all classes or targets, and is not repeated for each
+
+    def for_classes(self, n_classes: int) -> "ColumnGroups":
+        """Their intercepts are one more group."""
+        step = 0 if self.spans else self.numbers.max() + 1
+        numbers = (self.numbers + step * np.arange(n_classes)[:, None]).ravel()
+        sizes = np.append(np.tile(self.sizes, n_classes), np.ones(n_classes))
+        return self._replace(numbers=np.append(numbers, np.full(n_classes, numbers.max() + 1)), sizes=sizes)
+
+
 class ColumnSettings(NamedTuple):
-    """In the order that penalties take them. None means 1, or no bound."""
+    """In the order that penalties take them. None means 1, no bound, or no groups."""
 
     factors: Floats | None
     scales: Floats | None
     lowers: Floats | None = None
     uppers: Floats | None = None
+    groups: ColumnGroups | None = None
 
     def for_solver(self, problem: Problem) -> "ColumnSettings":
-        """With several classes: those of each in turn, and then those of the intercepts."""
+        """With several classes or tasks: those of each in turn, and then those of the intercepts."""
         n_classes, shape = problem.n_predictors, (problem.n_predictors, problem.n_columns)
         if n_classes == 1:
             return self
         given = self._replace(factors=np.ones(problem.n_columns)) if self.factors is None else self
-        return ColumnSettings(
-            *(
-                None if values is None else np.append(np.broadcast_to(values, shape), np.full(n_classes, last))
-                for values, last in zip(given, (0.0, 1.0, -np.inf, np.inf), strict=True)
-            )
+        factors, scales, lowers, uppers = (
+            None if values is None else np.append(np.broadcast_to(values, shape), np.full(n_classes, last))
+            for values, last in zip(given[:4], (0.0, 1.0, -np.inf, np.inf), strict=True)
         )
+        return ColumnSettings(factors, scales, lowers, uppers, self.groups and self.groups.for_classes(n_classes))
 
     def weights(self, columns: Any, power: float) -> Floats:
         """factor * scale^power for some columns."""

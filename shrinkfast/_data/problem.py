@@ -39,7 +39,7 @@ class Problem:
     spans: Floats | None = None  # and `strata`: see `Response`
     strata: Array | None = None
     encoding: "Encoding | None" = None  # of a frame with categorical columns, whose indicators X holds
-    n_predictors = 1  # of each row
+    n_predictors = 1  # of each row: one for each class, or for each target if they are fitted together
     _null_deviance: float | None = None
     _null_bulk: float
 
@@ -79,6 +79,10 @@ class Problem:
     @property
     def is_sparse(self) -> bool:
         return self.X is not None and type(self.X) is not np.ndarray
+
+    @property
+    def is_multi_task(self) -> bool:
+        return self.n_predictors > 1 and self.family.is_quadratic
 
     @property
     def has_gram(self) -> bool:
@@ -231,12 +235,30 @@ class Problem:
         """The one that `prepare` chose, or the one that a solver found it needs."""
         if not self.family.is_quadratic:
             return self.smooth_objective()
+        each: list[Objective]
         if isinstance(need, NeedsRows) or (need is None and self.summary().xx is None):
-            y, s = self.rows_for_precision()[1][:, 0], self.summary()
+            Y, columns = self.rows_for_precision()[1], self._columns()
             most = routes.most_watched(self) if need is None and not self.is_sparse else self.n_columns
-            return SquaredErrorFromRows(self._columns(), y, s.means, s.variances, s.xy[0], most)
-        gram, s = self.gram(), self.summary()
-        return SquaredErrorFromGram(gram, s.n_rows, s.means, s.variances, s.xy[0], self.fit_intercept, self.team)
+            each = [
+                SquaredErrorFromRows(columns, y, s.means, s.variances, s.xy[0], most)
+                for y, s in zip(Y.T, self._task_summaries(), strict=False)
+            ]
+        else:
+            gram = self.gram()
+            each = [
+                SquaredErrorFromGram(gram, s.n_rows, s.means, s.variances, s.xy[0], self.fit_intercept, self.team)
+                for s in self._task_summaries()
+            ]
+        if len(each) == 1:
+            return each[0]
+        from .._core.model.multi_task import MultiTaskError
+
+        return MultiTaskError(each)
+
+    def _task_summaries(self) -> list[Summary]:
+        if self.n_predictors == 1:
+            return [self.summary()]
+        return [self.summary(whole_xy=True).target(k) for k in range(self.n_targets)]
 
     def solve(self, task: Callable[[Objective], _Result]) -> _Result:
         """Runs `task` on the first objective, and again on another if that proves wrong."""

@@ -41,6 +41,7 @@ _BANDED_ROWS = 3000
 PILOT_STEP = 16
 _PILOT_ROWS, _PILOT_CELLS = 20, 500_000  # a pilot needs so many rows for each column, and pays from that size of X
 _NEWTON_FACTOR = 8  # a fit under another loss, over one under squared error
+_GROUP_FACTOR = 4  # the same with groups
 _SHORTEST_TASK = 1.5e4
 # Bytes that a solver holds for each entry of the largest Gram matrix of full rank, and that are never grudged.
 _GRAM_SCRATCH, _ROW_SCRATCH, _FREE_SCRATCH = 32, 80, 2**28
@@ -192,13 +193,15 @@ def descent_work(problem: Sized, solves: int) -> float:
     time waiting for the GIL."""
     stored = problem.n_columns**2 if problem.has_gram else int(problem.X.size)
     work = solves * (0.3 * stored + 40.0 * problem.n_columns)
-    work *= 1 if problem.family.is_quadratic else _NEWTON_FACTOR * problem.n_predictors
+    work *= problem.n_predictors * (1 if problem.family.is_quadratic else _NEWTON_FACTOR)
     return work if work > _SHORTEST_TASK else 0.0
 
 
-def stepping_work(problem: Sized, n_alphas: int) -> float:
+def stepping_work(problem: Sized, n_alphas: int, has_groups: bool) -> float:
     """For the many small jobs of the path loop, which its threads may stand by for."""
-    return 0.0 if problem.family.is_quadratic else descent_work(problem, min(n_alphas, PATH))
+    if problem.family.is_quadratic:
+        return _GROUP_FACTOR * descent_work(problem, min(n_alphas, PATH)) * has_groups
+    return descent_work(problem, min(n_alphas, PATH))
 
 
 def wants_pilot(problem: Sized) -> bool:

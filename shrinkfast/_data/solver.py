@@ -58,11 +58,11 @@ class Solver:
         self, problem: Problem, alphas: Floats, advance: Callable[[int], object] | None = None, expected: int = 1
     ) -> Trace:
         """`expected` is about how many alphas it will be given at a time."""
-        traces = []
+        traces, work = [], routes.stepping_work(problem, len(alphas), self.penalty.has_groups)
         while True:
             if self._loop is None:
                 self._loop = self._new_loop(problem, alphas, expected)
-            arrays, need = self._loop.solve(alphas, advance, routes.stepping_work(problem, len(alphas)))
+            arrays, need = self._loop.solve(alphas, advance, work)
             if done := len((trace := Trace(*arrays)).alphas):
                 if problem.n_predictors > 1:
                     from .by_class import by_class
@@ -113,7 +113,8 @@ def spread_rows(n_rows: int, step: int) -> Indices:
 def fit_unpenalized(problem: Problem, settings: ColumnSettings, tol: float, max_sweeps: int) -> Solver:
     """A solver that is at the fit to the columns whose factor is zero."""
     is_free = np.zeros(problem.n_columns, bool) if settings.factors is None else settings.factors == 0
-    only_free = settings._replace(factors=np.where(is_free, 0, np.inf)).for_solver(problem)
+    groups = settings.groups if problem.is_multi_task else None  # only their solver takes several targets
+    only_free = settings._replace(factors=np.where(is_free, 0, np.inf), groups=groups).for_solver(problem)
     solver = Solver(ElasticNetPenalty(1, 0, *only_free), tol, max_sweeps)
     solver.solve(problem, np.ones(1))
     return solver

@@ -1,17 +1,19 @@
 """`lasso_path`, `enet_path` and `lars_path`, with scikit-learn's signatures. They fit no intercept."""
 
+import math
 from typing import Any
 
 import numpy as np
 
+from .._base.inputs import as_floats
 from .._base.parameters import number
 from .._base.progress import progress_bar
 from .._base.types import Data, Floats
 from .._data import routes
-from .._data.column_settings import per_column
+from .._data.problem import Problem
 from .._paths.descent_walk import DescentWalk
 from .._paths.grid import read_grid
-from .lasso import ElasticNet
+from .lasso import ElasticNet, UnboundedElasticNet
 
 
 def enet_path(
@@ -34,6 +36,7 @@ def enet_path(
 ) -> tuple[Any, ...]:
     """The elastic net's path: (alphas, coefs of shape (p, m), dual_gaps), and the sweeps if `return_n_iter`.
 
+    A y with several columns gets the multi-task path, with coefs of shape (targets, p, m).
     `alphas` is a sequence or a count (100 by default; `n_alphas` is its older name). `eps=None` takes the range
     from the problem. `params` may hold `sample_weight` and any parameter of `ElasticNet` but `fit_intercept`.
     `precompute`, `Xy`, `copy_X` and `check_input` never change the answer. For an intercept, use `ElasticNet().path`.
@@ -41,23 +44,35 @@ def enet_path(
     weights = params.pop("sample_weight", None)
     if "fit_intercept" in params:
         raise ValueError("The path functions fit no intercept. Use ElasticNet().path or Lasso().path.")
-    model = ElasticNet(l1_ratio=l1_ratio, positive=positive, verbose=verbose, fit_intercept=False).set_params(**params)
-    model._check_parameters()
+    model: UnboundedElasticNet = ElasticNet(l1_ratio=l1_ratio, positive=positive, verbose=verbose, fit_intercept=False)
+    model.set_params(**params)._check_parameters()
     grid = read_grid(n_alphas if alphas is None else alphas, eps)
     problem = model._read(X, y, weights, many_targets=True)
     if problem.n_targets > 1:
-        raise ValueError(
-            f"y has {problem.n_targets} columns. For that scikit-learn computes the multi-task path, whose group "
-            "penalty shrinkfast does not have. Call this once for each column."
-        )
-    start = None if coef_init is None else per_column(np.ravel(coef_init), "coef_init", problem, 0.0)
-    if start is not None and not np.isfinite(start).all():
-        raise ValueError("coef_init must be finite.")
+        from .multi_task import MultiTaskElasticNet
+
+        if positive or params.get("bounds") is not None:
+            raise ValueError("positive=True and bounds are not allowed for multi-output (y.ndim != 1).")
+        shared = MultiTaskElasticNet._allowed.keys() & model._allowed.keys()
+        tasks = MultiTaskElasticNet(**{name: getattr(model, name) for name in shared})
+        model, problem = tasks, tasks._as_tasks(problem)
+    start = None if coef_init is None else _read_start(coef_init, problem)
     problem.prepare(routes.PATH)
     with progress_bar(verbose, "point", grid.size) as advance:
         path = DescentWalk(model, problem, model._columns(problem), start).path(grid, advance)
-    result = path.alphas, path.coefs.T if problem.flat else path.coefs.T[None], path.dual_gaps
+    coefs = np.moveaxis(path.coefs, 0, -1)
+    result = path.alphas, coefs[None] if coefs.ndim == 2 and not problem.flat else coefs, path.dual_gaps
     return (*result, path.n_iter.tolist()) if return_n_iter else result
+
+
+def _read_start(coef_init: Data, problem: Problem) -> Floats:
+    start = as_floats(coef_init, "coef_init")
+    shape = (problem.n_targets, problem.n_columns)[problem.n_targets == 1 :]
+    if start.size != math.prod(shape) or (start.shape[-1:] != shape[-1:] and problem.n_targets > 1):
+        raise ValueError(f"coef_init must have shape {shape}, got {start.shape}.")
+    if not np.isfinite(start).all():
+        raise ValueError("coef_init must be finite.")
+    return np.ascontiguousarray(start.reshape(shape))
 
 
 def lasso_path(

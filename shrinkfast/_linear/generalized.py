@@ -12,7 +12,7 @@ from .._data.problem import Problem
 from .._data.trace import Trace
 from .._paths.descent_walk import DescentWalk
 from .._paths.grid import Grid, read_grid
-from .lasso import L1_RATIO_DOC, ElasticNetModel
+from .lasso import L1_RATIO_DOC, ElasticNetModel, Grouped
 from .model import FamilyPredictor
 
 if TYPE_CHECKING:
@@ -114,8 +114,8 @@ class GeneralizedModel(ElasticNetModel, FamilyPredictor):
 
 
 @parameter_group
-class AnyPenalty(GeneralizedModel):
-    """Also MCP, SCAD and the relaxed fit."""
+class AnyPenalty(GeneralizedModel, Grouped):
+    """Also groups, MCP, SCAD and the relaxed fit."""
 
     l1_ratio: float = parameter(L1_RATIO_DOC, number(0, 1), default=1.0, kw_only=False)  # type: ignore[misc]
     penalty: str = parameter(  # type: ignore[misc]
@@ -136,6 +136,8 @@ class AnyPenalty(GeneralizedModel):
         super()._check_parameters()
         if not self._is_convex and (self.l1_ratio != 1 or self.bounds is not None or self.positive):
             raise ValueError(f"penalty={self.penalty!r} takes no l1_ratio, bounds or positive. Use 'elasticnet'.")
+        if not self._is_convex and (self.feature_groups is not None or self._spans_classes()):
+            raise ValueError(f"penalty={self.penalty!r} takes no groups. Use 'elasticnet'.")
         if self.penalty == "scad" and self.gamma is not None:
             number(1, above=True).check("gamma", self.gamma)
 
@@ -145,8 +147,9 @@ class AnyPenalty(GeneralizedModel):
         knee, usual = _KNEES_AND_GAMMAS[self.penalty]
         return FoldedConcavePenalty(knee, self.gamma or usual, columns.factors, columns.scales)
 
-    def _has_curvature(self) -> bool:
-        return self.relax == 0 and (self.l1_ratio < 1 or (not self._is_convex and self._family.is_quadratic))
+    def _has_curvature(self, has_groups: bool) -> bool:
+        is_concave = not self._is_convex and self._family.is_quadratic
+        return self.relax == 0 and (super()._has_curvature(has_groups) or is_concave)
 
     def _finished(self, walk: DescentWalk, trace: Trace) -> Trace:
         if self.relax > 0:

@@ -1,6 +1,6 @@
 """Penalized generalized linear models."""
 
-from .._base.parameters import Allowed, estimator, one_of, parameter, parameter_group
+from .._base.parameters import FLAG, Allowed, estimator, one_of, parameter, parameter_group
 from .._families.base import Family, PointwiseFamily
 from .._families.named import family_of
 from .generalized import AnyPenalty
@@ -31,11 +31,28 @@ class GLM(AnyPenalty, _FamilyFirst):
     where the loss is half the family's unit deviance. A binomial y holds any two labels, or shares with the trials as
     weights, and `predict` gives the chance of the second class in sorted order. A multinomial fit has a row of `coef_`
     for each class, and predicts the chance of each. Poisson, Gamma and Tweedie fits have a log link, and predict the
-    mean.
+    mean. With `feature_groups` the L1 term is that of `GroupLasso`.
 
     Fitted: `coef_`, `intercept_`, `n_iter_`, `dual_gap_` or where the problem is not convex `stationarity_`, and for
     labels `classes_`.
     """
+
+    grouped: bool = parameter(
+        "For the multinomial family: keep or drop each column, or group of columns, for all classes at once.",
+        FLAG,
+        default=False,
+    )
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.grouped and self.family != "multinomial":
+            raise ValueError(
+                "grouped=True is for family='multinomial'. For groups of columns pass feature_groups, and for several "
+                "targets use MultiTaskLasso."
+            )
+
+    def _spans_classes(self) -> bool:
+        return bool(self.grouped)
 
     @property
     def _family(self) -> Family:

@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from .._base.parameters import estimator, number, parameter, parameter_group
-from .._base.types import Data
+from .._base.types import Data, Floats
 from .._core.model.penalty import ElasticNetPenalty, Penalty
-from .._data.column_settings import Bounds, ColumnSettings, read_bounds
+from .._data.column_settings import Bounds, ColumnGroups, ColumnSettings, read_bounds, read_factors
 from .._data.problem import Problem
 from .._paths.descent_walk import DescentWalk
 from .._paths.grid import emptying_alpha
@@ -16,18 +16,25 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
 L1_RATIO_DOC = "The L1 share of the penalty: 1 is the lasso, 0 is ridge."
+FEATURE_GROUPS_DOC = (
+    "Groups of columns, each kept or dropped whole: one label for each column, or a dict from each group's name to its "
+    "columns."
+)
 _RIDGE_GRID_RATIO = 1e-3  # no alpha empties a pure ridge fit: start where this l1_ratio would, as glmnet does
 
 
 @parameter_group
-class ElasticNetModel(Bounds, PenalizedModel):
+class UnboundedElasticNet(PenalizedModel):
     """An L1 penalty, with an L2 part for `l1_ratio` below 1."""
 
     l1_ratio: ClassVar[float] = 1.0
 
     def _columns(self, problem: Problem) -> ColumnSettings:
-        factors, scales, _, _ = super()._columns(problem)
-        return ColumnSettings(factors, scales, *read_bounds(self.bounds, self.positive, problem))
+        groups, factors = self._groups_and_factors(problem)
+        return ColumnSettings(factors, problem.scales(), groups=groups)
+
+    def _groups_and_factors(self, problem: Problem) -> tuple[ColumnGroups | None, Floats | None]:
+        return None, read_factors(self.penalty_factor, problem)
 
     def _penalty(self, columns: ColumnSettings) -> Penalty:
         return ElasticNetPenalty(self.l1_ratio, 1 - float(self.l1_ratio), *columns)
@@ -35,8 +42,8 @@ class ElasticNetModel(Bounds, PenalizedModel):
     def _budget_terms(self) -> tuple[float, float, float]:
         return self.l1_ratio, (1 - self.l1_ratio) / 2, 1.0
 
-    def _has_curvature(self) -> bool:
-        return self.l1_ratio < 1
+    def _has_curvature(self, has_groups: bool) -> bool:
+        return has_groups or self.l1_ratio < 1
 
     def _ends(self, walk: DescentWalk, eps: float | None) -> tuple[float, float]:
         if self.l1_ratio > 0:
@@ -46,6 +53,41 @@ class ElasticNetModel(Bounds, PenalizedModel):
             balances, shares = smooth_balances(walk, 2)
             top = emptying_alpha(top, 2 * balances, shares, 2)
         return usual_ends(top, eps)
+
+
+@parameter_group
+class ElasticNetModel(Bounds, UnboundedElasticNet):
+    """The same within bounds."""
+
+    def _columns(self, problem: Problem) -> ColumnSettings:
+        lowers, uppers = read_bounds(self.bounds, self.positive, problem)
+        return super()._columns(problem)._replace(lowers=lowers, uppers=uppers)
+
+
+@parameter_group
+class Grouped(ElasticNetModel):
+    """One whose L1 penalty may act on groups of columns."""
+
+    feature_groups: Any = parameter(FEATURE_GROUPS_DOC, default=None)
+    within: float = parameter(
+        "The share of the L1 penalty that stays with single columns. Above 0 this is the sparse-group lasso.",
+        number(0, 1),
+        default=0.0,
+    )
+
+    def _spans_classes(self) -> bool:
+        return False
+
+    def _feature_groups(self, problem: Problem) -> Any:
+        return self.feature_groups
+
+    def _groups_and_factors(self, problem: Problem) -> tuple[ColumnGroups | None, Floats | None]:
+        if (given := self._feature_groups(problem)) is None and not self._spans_classes():
+            return super()._groups_and_factors(problem)
+        from .._data.feature_groups import read_groups
+
+        groups, factors = read_groups(given, self.penalty_factor, self.within, self._spans_classes(), problem)
+        return groups if self.l1_ratio > 0 else None, factors
 
 
 @parameter_group

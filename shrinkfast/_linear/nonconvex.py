@@ -39,7 +39,7 @@ class Bridge(PenalizedModel):
             return ElasticNetPenalty(2 - self.q, 2 * (self.q - 1), *columns)
         return BridgePenalty(self.q, columns.factors, columns.scales)
 
-    def _has_curvature(self) -> bool:
+    def _has_curvature(self, has_groups: bool) -> bool:
         return self.q > 1
 
     def _budget_terms(self) -> tuple[float, float, float]:

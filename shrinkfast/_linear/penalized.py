@@ -66,7 +66,7 @@ class PenalizedModel(DescentSettings, LinearModel):
         """The path's budget is a |b|^power + c b^2: (a, c, power)."""
         return 1.0, 0.0, 1.0
 
-    def _has_curvature(self) -> bool:
+    def _has_curvature(self, has_groups: bool) -> bool:
         return True
 
     def _ends(self, walk: DescentWalk, eps: float | None) -> tuple[float, float]:
@@ -139,9 +139,10 @@ def smooth_balances(walk: DescentWalk, power: float) -> tuple[Floats, Floats]:
     least-squares coefficient, equals the column's pull; and the share of y that the column explains."""
     problem, (gradient, curvature) = walk.problem, walk.no_fit()
     pulls, squares = np.abs(np.atleast_2d(gradient)).max(axis=0), curvature * rows.squares(problem)
-    null = squares[-1] if problem.family.is_quadratic else problem.null_deviances()[0]
+    squares, targets = np.split(squares, [problem.n_columns])
+    null = targets.sum() if problem.family.is_quadratic else problem.null_deviances()[0]
     weights = walk.columns.weights(np.arange(problem.n_columns), power)
-    used = np.flatnonzero((pulls > 0) & (squares[:-1] > 0) & (weights > 0) & (weights < np.inf))
+    used = np.flatnonzero((pulls > 0) & (squares > 0) & (weights > 0) & (weights < np.inf))
     sizes = pulls[used] / squares[used]
     return pulls[used] / (power * weights[used] * sizes ** (power - 1)), pulls[used] * sizes / null
 

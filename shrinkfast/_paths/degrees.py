@@ -16,9 +16,11 @@ from .._data.problem import Problem
 from .._spectral.spectrum_parts import MAX_CONDITION
 from .._spectral.stored_gram import WORTH_DEFERRING, StoredGram
 
-_EXACT_UP_TO = 1500  # rows or free coefficients, whichever are fewer; beyond, the trace is estimated
+EXACT_UP_TO = 1500  # rows or free coefficients, whichever are fewer; beyond, the trace is estimated
 _PROBES = 4  # which gives a standard error of at most sqrt(df / 2)
 _GRAM_PER_VALUE = 20  # a stored path may hold this many entries of the Gram matrix for each of its coefficients
+
+Product = Callable[[Floats], Floats]
 
 
 class Degrees(Stored):
@@ -92,22 +94,23 @@ def _trace_from_gram(gram: Floats, curvatures: Floats) -> float:
 
 
 def _trace_from_sparse(products: Matrix, centres: Floats, curvatures: Floats) -> float:
-    if len(centres) <= _EXACT_UP_TO:
+    if len(centres) <= EXACT_UP_TO:
         return _trace_from_gram(products.toarray() - np.outer(centres, centres), curvatures)
-    return _estimate_trace(lambda b: products @ b - centres * (centres @ b), curvatures)
+    return estimate_trace(lambda b: products @ b - centres * (centres @ b), curvatures)
+
+
+def times_rows(X: Matrix, centres: Floats, roots: Floats, b: Floats) -> Floats:
+    """G b"""
+    weighted = roots**2 * (X @ b - centres @ b)
+    return np.asarray(X.T @ weighted - centres * weighted.sum())
 
 
 def _trace_from_rows(X: Matrix, centres: Floats, roots: Floats, curvatures: Floats) -> float:
-    if min(X.shape) > _EXACT_UP_TO or X.shape[0] * X.shape[1] > 50 * _EXACT_UP_TO**2:
-
-        def times(b: Floats) -> Floats:
-            weighted = roots**2 * (X @ b - centres @ b)
-            return np.asarray(X.T @ weighted - centres * weighted.sum())
-
-        return _estimate_trace(times, curvatures)
+    if min(X.shape) > EXACT_UP_TO or X.shape[0] * X.shape[1] > 50 * EXACT_UP_TO**2:
+        return estimate_trace(lambda b: times_rows(X, centres, roots, b), curvatures)
     A = roots[:, None] * ((X if isinstance(X, np.ndarray) else X.toarray()) - centres)
     flat = curvatures <= 0
-    if len(centres) <= max(len(A), _EXACT_UP_TO) and (flat.any() or len(centres) <= len(A)):
+    if len(centres) <= max(len(A), EXACT_UP_TO) and (flat.any() or len(centres) <= len(A)):
         return _trace_from_gram(A.T @ A, curvatures)
     # Wide: project out the unpenalized columns, and work with rows against rows.
     basis = np.linalg.qr(A[:, flat])[0]
@@ -119,14 +122,18 @@ def _trace_from_rows(X: Matrix, centres: Floats, roots: Floats, curvatures: Floa
     return float(basis.shape[1] + np.sum(squares / (1 + squares)))
 
 
-def _estimate_trace(times: Callable[[Floats], Floats], curvatures: Floats) -> float:
-    """Hutchinson's estimate: the mean of z'(G + C)^-1 G z for fixed random signs z, scaled by C."""
+def estimate_trace(times: Product, curvatures: Floats, less: Product = np.zeros_like) -> float:
+    """Hutchinson's estimate: the mean of z'(G + C)^-1 G z for fixed random signs z, scaled by C. That is the diagonal
+    `curvatures`, less a matrix."""
     from scipy.sparse.linalg import LinearOperator, minres
 
     size, sizes = len(curvatures), np.abs(curvatures)
     units = np.where(sizes > 0, sizes, sizes.max()) ** -0.5
-    operator = LinearOperator(
-        (size, size), matvec=lambda z: units * (times(units * z) + curvatures * units * z), dtype=float
-    )
+
+    def whole(z: Floats) -> Floats:
+        b = units * z
+        return np.asarray(units * (times(b) + curvatures * b - less(b)))
+
+    operator = LinearOperator((size, size), matvec=whole, dtype=float)
     probes = np.random.RandomState(0).choice([-1.0, 1.0], (_PROBES, size))
     return float(np.mean([z @ minres(operator, units * times(units * z))[0] for z in probes]))

@@ -41,7 +41,7 @@ class Penalized(Protocol):
     max_iter: int
 
     def _penalty(self, columns: ColumnSettings) -> Penalty: ...
-    def _has_curvature(self) -> bool: ...
+    def _has_curvature(self, has_groups: bool) -> bool: ...
     def _ends(self, walk: "DescentWalk", eps: float | None) -> tuple[float, float]: ...
     def _as_path(self, walk: "DescentWalk", trace: Trace) -> "SolutionPath": ...
 
@@ -119,19 +119,28 @@ class DescentWalk(Walk):
         return self.model._as_path(self, self.trace(alphas, advance, USUAL_COUNT))
 
     def finished(self, path: "SolutionPath") -> "SolutionPath":
-        curvatures = functools.partial(_curvatures, self.penalty, path.alphas, path._columns, path._values)
-        if self.model._has_curvature():
-            from .degrees import Degrees
-
-            problem, (relative, multiples) = self.problem, curvatures()
-            if not problem.family.is_quadratic:  # the Hessian is taken as the Gram matrix times the mean curvature
-                relative /= np.array([self._loss_curvatures[alpha] for alpha in path.alphas.tolist()])[:, None]
-                problem = problem.with_data(*problem.rows("df"), problem.weights)
-                problem.prepare(1)
-            path._df = degrees = Degrees(problem, path._columns, relative)
-            degrees.multiples = multiples
-        else:
+        problem, groups = self.problem, self.columns.groups
+        most = len(path.intercepts.T) - (not problem.family.is_quadratic)
+        curvatures = functools.partial(_curvatures, self.penalty, path.alphas, path._columns, path._values, most)
+        if not self.model._has_curvature(groups is not None):
             path._df = lambda: _count_free(*curvatures())
+            return path
+        from .degrees import Degrees
+
+        (relative, multiples), units = curvatures(), np.ones(len(path))
+        if not problem.family.is_quadratic:  # the Hessian is taken as the Gram matrix times the mean curvature
+            units = np.array([self._loss_curvatures[alpha] for alpha in path.alphas.tolist()])
+            problem = problem.with_data(*problem.rows("df"), problem.weights)
+            problem.prepare(1)
+        if groups is None:
+            path._df = degrees = Degrees(problem, path._columns, relative / units[:, None])
+        else:
+            from .group_degrees import GroupDegrees
+
+            path._df = degrees = GroupDegrees(
+                problem, path, relative / units[:, None], path.alphas / units, groups.spans
+            )
+        degrees.multiples = multiples
         return path
 
     def trace(self, alphas: Floats, advance: Advance = None, expected: int = 1) -> Trace:
@@ -212,7 +221,7 @@ class DescentWalk(Walk):
 
     def _size(self) -> int:
         """The most nonzeros that a lasso fit can have: no class needs a column that all the others have."""
-        return self.problem.n_columns * max(1, self.problem.n_predictors - 1)
+        return self.problem.n_columns * max(1, self.problem.n_predictors - (self.columns.groups is None))
 
     def _nonzeros(self) -> int:
         return 0 if self._solver.last is None else int(np.count_nonzero(self._solver.last.values[-1]))
@@ -242,15 +251,17 @@ class DescentWalk(Walk):
         return -np.sort(-np.concatenate([alphas, *inside]))
 
 
-def _curvatures(penalty: Penalty, alphas: Floats, columns: Indices, values: Floats) -> tuple[Floats, Floats | float]:
+def _curvatures(
+    penalty: Penalty, alphas: Floats, columns: Indices, values: Floats, most: int
+) -> tuple[Floats, Floats | float]:
     """The penalty's at each point and column, infinite unless a coefficient is free; and for several classes, how many
-    free coefficients such a column has on average. Moving those of all classes alike changes nothing."""
+    free coefficients such a column has on average, up to `most`: moving those of all classes alike changes nothing."""
     if values.ndim == 2:
         return penalty.curvatures(alphas, columns, values), 1.0
     count, n_classes, width = values.shape
     stacked = np.ascontiguousarray(values).reshape(count * n_classes, width)
     each = penalty.curvatures(alphas.repeat(n_classes), columns, stacked).reshape(values.shape)
-    free = np.isfinite(each).sum(axis=1).clip(max=n_classes - 1)
+    free = np.isfinite(each).sum(axis=1).clip(max=most)
     return each.min(axis=1), free.sum(axis=1) / np.count_nonzero(free, axis=1).clip(1)
 
 

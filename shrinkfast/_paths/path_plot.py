@@ -64,6 +64,8 @@ def _profiles(path: Any, of_class: Any) -> tuple[Floats, list[str]]:
     if values.ndim == 2 or path.classes is None:
         if of_class is not None:
             raise ValueError("of_class chooses among the classes of a multinomial path, and this is not one.")
+        if path.r2.ndim == 1:  # a multi-task path shows each column's length over the targets
+            return np.linalg.norm(values, axis=1), names
         raise ValueError("This path has many targets. Compute the path of one target to plot it.")
     labels = path.classes.tolist()
     if of_class is not None and of_class not in labels:

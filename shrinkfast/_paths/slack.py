@@ -45,9 +45,10 @@ class Slack:
     ) -> None:
         self._may_factor = may_factor
         squares = rows.squares(problem)
-        self._problem, self._coef, self._loss, self._null = problem, coef, loss, self._null_loss(squares)
+        self._problem, self._coef, self._loss = problem, coef, loss
+        self._null, squares = self._null_loss(squares[problem.n_columns :]), squares[: problem.n_columns]
         gradient = self._gradient() if gradient is None else gradient
-        usable = np.full(coef.shape, squares[:-1] > 0)
+        usable = np.full(coef.shape, squares > 0)
         if settings.factors is not None:
             usable &= settings.factors < np.inf
         if settings.lowers is not None:
@@ -60,11 +61,12 @@ class Slack:
         self._gains = (self._pulls**2).sum(axis=0) / (self._unit * squares[self._columns])
         self.least_gain = float(self._gains.max(initial=0))
         sizes = np.abs(np.atleast_2d(coef)).max(axis=0)
-        terms = math.sqrt(min(self._null, self._telling)) + dot(sizes, np.sqrt(self._unit * squares[:-1]))
+        terms = math.sqrt(min(self._null, self._telling)) + dot(sizes, np.sqrt(self._unit * squares))
         self.is_exhausted = self.least_gain <= (_ROUNDING * terms) ** 2  # a smaller alpha changes only rounding error
 
     def _null_loss(self, squares: Floats) -> float:
-        return float(squares[-1])
+        """From those of the targets."""
+        return float(squares.sum())
 
     @property
     def _noise(self) -> float:
@@ -99,15 +101,13 @@ class Slack:
     def leaves_signal(self) -> bool:
         """Whether the columns explain more of the residual than they would of noise. That shows effects that are
         small beside y, but not beside what the others leave of it."""
-        n, freedom = self._problem.summary().n_rows, max(1, len(self._pulls) - 1)  # of one column
+        n, n_tasks = self._problem.summary().n_rows, self._problem.n_targets
+        freedom = max(1, len(self._pulls) - n_tasks)  # of one column; tasks count as one, as the largest may dominate
         p = freedom * len(self._columns)
-        if self.is_exhausted or np.count_nonzero(self._coef) >= freedom * (
-            n - 1
-        ):  # then the residual is only shrinkage
-            return False
-        chance = (
-            2 * math.log(p) + 10 + 2 * (freedom - 1)
-        )  # a squared z score that noise reaches in under one problem of 500
+        if self.is_exhausted or np.count_nonzero(self._coef) >= n_tasks * freedom * (n - 1):
+            return False  # the residual is only shrinkage
+        # A squared z score that noise reaches in under one problem of 500.
+        chance = 2 * math.log(p) + 10 + 2 * (freedom - 1)
         suspects = self._gains > max(min(chance / n, 0.5), NEGLIGIBLE) * self._noise
         if suspects.any() and (self._problem.X is None or self._holds_beyond_few_rows(suspects, min(chance, n / 8))):
             return True
@@ -139,13 +139,15 @@ class Slack:
             return False
         X, Y = problem.rows_for_precision()
         under = summarize(X, Y, spread / spread.max(), None, problem.team, gram=False)
-        squares = under.variances[columns] + (under.means[columns] - rows.centres(problem)[columns]) ** 2
+        squares = under.variances[columns] + (under.means[columns] - rows.centres(problem, columns)) ** 2
         return bool(
             (((self._pulls[:, suspects] / self._unit) ** 2).sum(axis=0) > chance * spread.sum() * squares).any()
         )
 
     def _residuals(self) -> Floats:
-        return np.asarray(rows.residuals(self._problem, self._coef[None])[0])
+        """Of several tasks, their lengths."""
+        residuals = rows.residuals(self._problem, np.atleast_2d(self._coef))
+        return np.asarray(residuals[0] if len(residuals) == 1 else np.linalg.norm(residuals, axis=0))
 
     def _gradient(self) -> Floats:
         problem = self._problem

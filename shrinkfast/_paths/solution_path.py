@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _NO_DF = np.empty(0)  # of a stretch, until its walk has finished the path
 _BY_POINT = "alphas", "intercepts", "r2", "dual_gaps", "n_iter"
+_BY_COLUMN = "_linear", "_squared", "_scales", "_groups", "_grouped"
 _ON_GRID = 1e-9  # relative distance within which a requested value is a stored one
 
 
@@ -49,14 +50,16 @@ class SolutionPath(Stored):
     feature_names : (p,) or None; those of the coefficients, where X had categorical columns
     classes : the sorted labels of a binomial or multinomial y, or None
 
-    For many targets, which ridge and PCR take, there is an axis of targets after the first. A multinomial path has one
-    of classes there, in `coefs` and `intercepts`.
+    For many targets, which ridge and PCR take, there is an axis of targets after the first. A multi-task or multinomial
+    path has one in `coefs` and `intercepts` alone.
     """
 
     # Of an iterated ridge path: its twin from a decomposition, which is made when `at` first leaves the grid.
     _exact: "SolutionPath | Deferred | None" = None
     _family: str | Family = "gaussian"
     _encoding: "Encoding | None" = None
+    _groups: Indices | None = None
+    _grouped: Floats | None = None
     classes: Array | None = None
 
     def __init__(
@@ -86,6 +89,7 @@ class SolutionPath(Stored):
         self.dual_gaps = np.zeros(len(alphas)) if dual_gaps is None else dual_gaps
         self.n_iter = np.ones(len(alphas), dtype=int) if n_iter is None else n_iter.astype(int)
         null = problem.null_deviances()
+        null = null if losses.ndim > 1 else null.sum()
         self.r2 = 1 - np.divide(losses, null, out=np.sign(losses), where=null > 0)
         if not problem.family.is_quadratic:
             self._family, self.classes = problem.family.stored, problem.classes
@@ -96,6 +100,10 @@ class SolutionPath(Stored):
         linear, squared, self._power = budget_terms
         self._linear = linear * settings.weights(columns, self._power)
         self._squared = squared * settings.weights(columns, 2)
+        if (groups := settings.groups) is not None:  # and the norm of _grouped * b on each of the _groups
+            self._groups = groups.numbers[columns]
+            self._grouped = (1 - groups.within) * np.sqrt(groups.sizes[columns]) * self._linear
+            self._linear = groups.within * self._linear
 
     @staticmethod
     def _joined(stretches: "Sequence[SolutionPath]") -> "SolutionPath":
@@ -107,8 +115,9 @@ class SolutionPath(Stored):
         for name in _BY_POINT:
             setattr(path, name, np.concatenate([getattr(stretch, name) for stretch in stretches]))
         path._columns, sources = np.unique(np.concatenate([each._columns for each in stretches]), return_index=True)
-        for name in ("_linear", "_squared") if path._scales is None else ("_linear", "_squared", "_scales"):
-            setattr(path, name, np.concatenate([getattr(stretch, name) for stretch in stretches])[sources])
+        for name in _BY_COLUMN:
+            if getattr(path, name) is not None:
+                setattr(path, name, np.concatenate([getattr(stretch, name) for stretch in stretches])[sources])
         if all(len(stretch._columns) == len(path._columns) for stretch in stretches):
             path._values = np.concatenate([stretch._values for stretch in stretches])
             return path
@@ -225,7 +234,11 @@ class SolutionPath(Stored):
     def _budgets(self, values: Floats) -> Floats:
         sizes = np.abs(values) if self._power == 1 else np.abs(values) ** self._power * (values != 0)
         budgets: Floats = (sizes * self._linear + values**2 * self._squared).sum(axis=-1)
-        return budgets
+        if self._groups is None or self._grouped is None:
+            return budgets
+        squares = np.atleast_2d(self._grouped * values) ** 2
+        norms = [np.sqrt(np.bincount(self._groups, row)).sum() for row in squares]
+        return np.asarray(budgets + np.reshape(norms, np.shape(budgets)))
 
     def _full_budget(self) -> float:
         return float(self._budgets(self._values[-1]))
@@ -261,13 +274,19 @@ class SolutionPath(Stored):
         require_array(self.alphas, "alphas", self.intercepts.shape[:1])
         if "_values" in state:  # a ridge path of many targets computes them
             require_array(self._values, "coefs", (*self.intercepts.shape, len(columns)))
-        require_array(self.r2, "r2", self.intercepts.shape if self.classes is None else self.alphas.shape)
+        is_pooled = self.classes is not None or np.ndim(self.r2) == 1
+        require_array(self.r2, "r2", self.alphas.shape if is_pooled else self.intercepts.shape)
         if self.classes is not None:
             require(self.intercepts.shape[1:] in ((), self.classes.shape), "the classes do not fit the intercepts")
         if not isinstance(self._df, Stored):
             require_array(self._df, "df", self.alphas.shape)
         require_array(self._linear, "the budget's weights", columns.shape)
         require_array(self._squared, "the budget's weights", columns.shape)
+        if self._groups is not None:
+            require_array(self._grouped, "the budget's weights", columns.shape)
+            numbers: Array = self._groups
+            are_numbers = numbers.shape == columns.shape and numbers.dtype.kind == "i"
+            require(are_numbers and ((numbers >= 0) & (numbers < self.n_features)).all(), "the groups are out of range")
         require_finite("the path's coefficients", state.get("_values", 0), self.intercepts)
         require(self._labels is None or len(self._labels) == self.n_features, "the names do not fit the columns")
         require(self._encoding is None or self._encoding.sizes.sum() == self.n_features, "the levels do not add up")

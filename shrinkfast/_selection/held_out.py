@@ -150,7 +150,7 @@ class HeldOut:
 
     def _of_known_classes(self, rows: Indices, train: Problem) -> Indices:
         """A class that a fold never saw has an infinite loss at every alpha, which must not decide the choice."""
-        if train.n_predictors == 1:
+        if train.n_predictors == 1 or train.is_multi_task:
             return rows
         observed = self.problem.observed().take(rows)
         return rows[(train.observed().class_shares() > 0)[observed.y.astype(np.intp)] & (observed.shares() > 0)]

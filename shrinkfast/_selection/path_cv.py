@@ -63,7 +63,7 @@ class PathCV(SurvivalPredictor, GridOfAlphas):
     `deviance_path_`, `path_` (on all rows), `cv_curve_`, `best_params_`, and `n_components_` for PCR.
 
     Each column of a 2-D y gets its own search, and these attributes become arrays or lists by target. Ridge, least
-    squares and PCR make one choice for all.
+    squares, PCR and the multi-task models make one choice for all.
     """
 
     model: LinearModel | None = parameter(
@@ -160,10 +160,9 @@ class PathCV(SurvivalPredictor, GridOfAlphas):
 
 
 @parameter_group
-class DescentFront(Bounds, DescentSettings, GridOfAlphas, Front):
-    """What `LassoCV` and `ElasticNetCV` share."""
+class UnboundedDescentFront(DescentSettings, GridOfAlphas, Front):
+    """What the searches of scikit-learn's coordinate descent share."""
 
-    precompute: Any = ignored(default="auto")
     selection: str = ignored(default="cyclic")
     n_alphas: int | None = parameter(
         "scikit-learn's older name for a count of alphas.", NONE | integer(1), default=None
@@ -171,6 +170,31 @@ class DescentFront(Bounds, DescentSettings, GridOfAlphas, Front):
 
     def _grid(self) -> Grid:
         return read_grid(self.n_alphas if self.alphas is None else self.alphas, self.eps)
+
+
+@parameter_group
+class DescentFront(Bounds, UnboundedDescentFront):
+    """Those for one target."""
+
+    precompute: Any = ignored(default="auto")
+
+
+@parameter_group
+class TunesL1Ratio(UnboundedDescentFront):
+    """Those for an elastic net."""
+
+    l1_ratio: Any = parameter(
+        "The L1 share of the penalty, or several to try.", number(0, 1) | each(number(0, 1)), default=0.5
+    )
+
+    def _axes(self) -> dict[str, list[Any]]:
+        return {"l1_ratio": np.ravel(self.l1_ratio).tolist()}
+
+    def _choose(self, held_out: HeldOut, settings: list[dict[str, Any]], scores: list[Scores]) -> Fitted:
+        fitted = super()._choose(held_out, settings, scores)
+        if self._grid().alphas is not None:  # a given grid is shown once, as in scikit-learn
+            fitted["alphas_"] = scores[0].path.alphas
+        return fitted | {"l1_ratio_": fitted["best_params_"]["l1_ratio"]}
 
 
 @estimator
@@ -181,20 +205,7 @@ class LassoCV(DescentFront):
 
 
 @estimator
-class ElasticNetCV(DescentFront):
+class ElasticNetCV(TunesL1Ratio, DescentFront):
     """The elastic net, with alpha and `l1_ratio_` chosen by cross-validation. See `PathCV` for the rest."""
 
-    l1_ratio: Any = parameter(
-        "The L1 share of the penalty, or several to try.", number(0, 1) | each(number(0, 1)), default=0.5
-    )
-
     _tuned = ElasticNet
-
-    def _axes(self) -> dict[str, list[Any]]:
-        return {"l1_ratio": np.ravel(self.l1_ratio).tolist()}
-
-    def _choose(self, held_out: HeldOut, settings: list[dict[str, Any]], scores: list[Scores]) -> Fitted:
-        fitted = super()._choose(held_out, settings, scores)
-        if self._grid().alphas is not None:  # a given grid is shown once, as in scikit-learn
-            fitted["alphas_"] = scores[0].path.alphas
-        return fitted | {"l1_ratio_": fitted["best_params_"]["l1_ratio"]}

@@ -3,6 +3,7 @@ from typing import final
 from typing_extensions import disjoint_base
 
 from ..._base.types import Floats, Indices
+from ..._data.column_settings import ColumnGroups
 
 @disjoint_base
 class Penalty:
@@ -14,6 +15,8 @@ class Penalty:
     def has_finite_conjugate(self) -> bool: ...
     @property
     def is_ridge(self) -> bool: ...
+    @property
+    def has_groups(self) -> bool: ...
     def curvatures(self, alphas: Floats, columns: Indices, values: Floats) -> Floats: ...
     def total(self, columns: Indices, values: Floats) -> float: ...
 
@@ -27,6 +30,7 @@ class ElasticNetPenalty(Penalty):
         scales: Floats | None = None,
         lowers: Floats | None = None,
         uppers: Floats | None = None,
+        groups: ColumnGroups | None = None,
     ) -> None: ...
 
 @final

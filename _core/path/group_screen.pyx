@@ -1,0 +1,177 @@
+"""The screen for a penalty with groups, which enter whole.
+
+A group is rightly zero while the Euclidean norm of its gradients, each less its own L1 threshold, is within the level
+times the group's weight. All of its columns get that excess as their own, so they are ranked as any others are.
+"""
+
+cimport cython
+from libc.math cimport INFINITY, sqrt
+from libc.string cimport memset
+
+from ..data.columns cimport Points
+from ..model.objective cimport Objective
+from ..model.penalty cimport ElasticNetPenalty
+from .batch cimport Group
+from .screen cimport Appetite, Screen
+
+cdef Appetite APPETITE = Appetite(1.2, 24, 0.5, 8, 0.05)  # in groups
+
+
+@cython.final
+cdef class GroupScreen(Screen):
+    cdef double* rises  # by column: from a gradient to the group's units; zero where the sign is not allowed
+    cdef double* falls
+    cdef double* lengths  # the column's norm in those
+
+    def __cinit__(self, Objective objective, ElasticNetPenalty penalty, Py_ssize_t max_points):
+        cdef Py_ssize_t p = objective.n_columns, g, n_used = 0
+        self.rises, self.falls, self.lengths = self.arena.doubles(p), self.arena.doubles(p), self.arena.doubles(p)
+        self.groups.of, self.groups.stretches = penalty.group_of, self.arena.doubles(p)
+        with nogil:
+            self.sort_members()
+            for g in range(self.groups.count):
+                if self.groups.each[g].first < self.groups.each[g].stop:
+                    self.measure(self.groups.each + g, penalty)
+                    n_used += 1
+        self.appetite = APPETITE
+        self.appetite.most *= self.n_eligible / max(n_used, 1.0)
+        self.appetite.spares *= self.n_eligible / max(n_used, 1.0)
+
+    cdef int sort_members(self) except -1 nogil:
+        cdef Py_ssize_t p = self.objective.n_columns, total = 0, g, j
+        cdef Group* group
+        for j in range(p):
+            self.groups.count = max(self.groups.count, self.groups.of[j] + 1)
+        self.groups.each = <Group*>self.arena.zeros(self.groups.count * (sizeof(Group) // sizeof(double) + 1))
+        self.groups.members = self.arena.indices(p)
+        for j in range(p):
+            self.groups.each[self.groups.of[j]].stop += self.up[j] + self.down[j] > 0
+        for g in range(self.groups.count):
+            group = self.groups.each + g
+            total, group.first, group.stop = total + group.stop, total, total
+        for j in range(p):
+            if self.up[j] + self.down[j] > 0:
+                group = self.groups.each + self.groups.of[j]
+                self.groups.members[group.stop] = j
+                group.stop += 1
+        return 0
+
+    cdef void measure(self, Group* group, ElasticNetPenalty penalty) noexcept nogil:
+        cdef Py_ssize_t j = 0, i
+        cdef double longest = 0, inverse
+        for i in range(group.first, group.stop):
+            j = self.groups.members[i]
+            longest = max(longest, self.objective.norms[j] / penalty.scale(j))
+        group.weight = penalty.factor(j) * penalty.group_weights[j] / longest
+        group.l1, group.l2 = penalty.factor(j) * penalty.l1 / longest, penalty.factor(j) * penalty.l2 / longest / longest
+        for i in range(group.first, group.stop):
+            j = self.groups.members[i]
+            self.groups.stretches[j] = penalty.scale(j) * longest
+            inverse = 1 / self.groups.stretches[j]
+            self.rises[j], self.falls[j] = inverse * (self.up[j] > 0), inverse * (self.down[j] > 0)
+            self.lengths[j] = inverse * self.objective.norms[j]
+
+    cdef inline double group_excess(self, const Group* group, const double* gradient, double scale, double level,
+                                    double margin) noexcept nogil:
+        """`margin` is taken off each gradient over its column's norm."""
+        cdef double total = 0, threshold = level * group.l1, over
+        cdef Py_ssize_t i, j
+        for i in range(group.first, group.stop):
+            j = self.groups.members[i]
+            over = scale * max(gradient[j] * self.rises[j], -gradient[j] * self.falls[j])
+            over = max(over - (threshold + margin * self.lengths[j]), 0)
+            total += over * over
+        return sqrt(total) - level * group.weight
+
+    def entry_level(self, const double[::1] gradient):
+        """Below which a penalized group leaves zero."""
+        cdef double rounding = 1e-13 * self.objective.scale * self.objective.unit, level = 0, low, high, middle
+        cdef const Group* group
+        cdef Py_ssize_t g
+        for g in range(self.groups.count):
+            group = self.groups.each + g
+            if group.weight > 0 and self.group_excess(group, &gradient[0], 1, level, rounding) > 0:
+                low, high = level, self.group_excess(group, &gradient[0], 1, 0, 0) / group.weight
+                while group.l1 > 0 and low < 0.5 * (low + high) < high:
+                    middle = 0.5 * (low + high)
+                    if self.group_excess(group, &gradient[0], 1, middle, 0) > 0:
+                        low = middle
+                    else:
+                        high = middle
+                level = high
+        return level
+
+    # The check.
+
+    cdef bint evaluate_from_anchors(self, Points points) except -1 nogil:
+        return False
+
+    cdef void find_caught(self) noexcept nogil:
+        cdef Py_ssize_t count = self.n_watched, g, i, k
+        cdef const Group* group
+        self.n_valid = self.n_points
+        for g in range(self.groups.count):
+            group = self.groups.each + g
+            if group.first == group.stop or self.is_watched[self.groups.members[group.first]]:
+                continue
+            for k in range(self.n_points):
+                if self.group_excess(group, self.point_gradient(k), 1, self.levels[k], self.noises[k]) > 0:
+                    self.n_valid = min(self.n_valid, k)
+                    for i in range(group.first, group.stop):
+                        self.watched[count] = self.groups.members[i]
+                        count += 1
+                    break
+        self.n_caught = count - self.n_watched
+
+    # The choice of groups to watch.
+
+    cdef void worst_excess(self, const double* gradients, Py_ssize_t count, const double* scales, const double* levels,
+                           const double* margins, double* out) noexcept nogil:
+        cdef const Group* group
+        cdef Py_ssize_t g, i, k
+        cdef double worst
+        if self.n_eligible < self.objective.n_columns:
+            memset(out, 0, self.objective.n_columns * sizeof(double))
+        for g in range(self.groups.count):
+            group, worst = self.groups.each + g, -INFINITY
+            for k in range(count):
+                worst = max(worst, self.group_excess(group, gradients + k * self.gradient_stride, scales[k], levels[k],
+                                                     margins[k]))
+            for i in range(group.first, group.stop):
+                out[self.groups.members[i]] = worst
+
+    cdef inline bint is_sure(self, const Group* group) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(group.first, group.stop):
+            if self.coef[self.groups.members[i]] != 0:
+                return True
+        return group.weight == 0
+
+    cdef void rank(self, double next_level) noexcept nogil:
+        cdef Py_ssize_t g, i
+        Screen.rank(self, next_level)
+        for g in range(self.groups.count):
+            if self.is_sure(self.groups.each + g):
+                for i in range(self.groups.each[g].first, self.groups.each[g].stop):
+                    self.priority[self.groups.members[i]] = -INFINITY
+
+    cdef Py_ssize_t choose(self, double cut, double wanted) noexcept nogil:
+        """A group that is not expected to enter is no spare if it is larger than all that are wanted."""
+        cdef Py_ssize_t count = 0, tied = <Py_ssize_t>(2 * wanted), size, g, i
+        cdef const Group* group
+        cdef double priority
+        cdef bint chosen
+        for g in range(self.groups.count):
+            group = self.groups.each + g
+            size = group.stop - group.first
+            chosen = size == 0 or cut == -INFINITY or self.is_sure(group)
+            if not chosen:
+                priority = self.priority[self.groups.members[group.first]]
+                chosen = priority >= cut and (tied > 0 or priority > cut) and (priority > 0 or size <= wanted)
+                tied -= size * chosen
+            for i in range(group.first, group.stop):
+                self.is_watched[self.groups.members[i]] = chosen
+                if chosen:
+                    self.watched[count] = self.groups.members[i]
+                    count += 1
+        return count

@@ -1,0 +1,45 @@
+cimport cython
+
+from ..runtime.memory cimport Arena
+from ..runtime.team cimport Team
+from .cholesky cimport Cholesky
+from .group_hessian cimport GroupHessian
+from .group_terms cimport Curvature, GroupTerms
+
+
+@cython.final
+cdef class GroupFactor:
+    cdef GroupTerms terms
+    cdef GroupHessian hessian
+    cdef Arena arena
+    cdef Team team
+    cdef Curvature curvature
+    cdef bint by_rows
+    cdef Cholesky factor, radial_factor
+    # Of the first line.
+    cdef Py_ssize_t* free  # its free entries; `by_rows`, followed by the lines of R that stand for the groups
+    cdef Py_ssize_t* fixed
+    cdef Py_ssize_t n_free, n_fixed
+    cdef double* yields  # one over the diagonal where that is free, and else zero; `by_rows`, then the groups' weights
+    cdef Py_ssize_t* bent  # the groups that have a bend
+    cdef Py_ssize_t n_bent
+    # Scratch.
+    cdef double* matrix
+    cdef double* packed
+    cdef double* more
+    cdef Py_ssize_t capacity, matrix_capacity, packed_capacity, more_capacity
+
+    cdef int form(self, double alpha, const double* b, double damping) except -1 nogil
+    cdef int respond(self, double* slack, double* steps, Py_ssize_t count) except -1 nogil
+
+    cdef int reserve(self) except -1 nogil
+    cdef double* square_matrix(self, Py_ssize_t size) except NULL nogil
+    cdef double* packed_lines(self, Py_ssize_t count, Py_ssize_t stride) except NULL nogil
+    cdef int decompose(self, Cholesky factor, Py_ssize_t size) except -1 nogil
+    cdef int form_by_entries(self) except -1 nogil
+    cdef int form_by_rows(self) except -1 nogil
+    cdef int form_radial(self) except -1 nogil
+    cdef void apply_yields(self, const double* line, double* out) noexcept nogil
+    cdef int respond_by_entries(self, double* slack, double* steps, Py_ssize_t count) except -1 nogil
+    cdef int respond_by_rows(self, double* slack, double* steps, Py_ssize_t count) except -1 nogil
+    cdef int respond_radially(self, double* slack, double* steps, Py_ssize_t count) except -1 nogil

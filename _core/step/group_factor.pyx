@@ -1,0 +1,326 @@
+"""Newton's equations for groups, factored once for many points.
+
+With the penalty's slope v linearized by its Hessian C, a step db from a point that lies d past a reference solves
+
+    slack - H (d + db) = dv,    dv = C db on the free entries,    db = 0 on the others,
+
+where the slack is the reference's gradient less v. That takes a factor of H + C on the free entries, or, by Woodbury's
+identity, of I + R' C^-1 R on the rows.
+
+In a multi-task fit C is a number for each column, which is the same for all targets, less a term of rank one along the
+group. So one such factor serves every target, and a second one, with a row for each group, puts those terms back.
+"""
+
+cimport cython
+from libc.string cimport memcpy, memset
+
+from ..data.gram cimport Variables, plain_products
+from ..data.matrix cimport dense_dots
+from ..runtime.costs cimport product_work
+from ..runtime.kernels cimport BUNDLE, Lines, double_lines, simd
+from ..runtime.memory cimport ceil_divide, row_stride
+from ..runtime.team cimport Team
+from .cholesky cimport Cholesky
+from .group_hessian cimport GroupHessian
+from .group_terms cimport Term
+
+cdef double LEAST_DAMPING_BY_ROWS = 1e-6  # Woodbury's identity loses the square of one over this
+
+
+cdef struct Solves:
+    void* factor
+    double* vectors
+    Py_ssize_t count, per_task
+    bint both_ways
+
+
+cdef int solve_task(void* argument, Py_ssize_t task, Py_ssize_t thread) except -1 nogil:
+    cdef Solves* job = <Solves*>argument
+    cdef Py_ssize_t count = min(job.per_task, job.count - task * job.per_task)
+    cdef double* vectors = job.vectors + task * job.per_task * (<Cholesky>job.factor).stride
+    (<Cholesky>job.factor).solve_forward(vectors, count)
+    if job.both_ways:
+        (<Cholesky>job.factor).solve_backward(vectors, count)
+    return 0
+
+
+cdef int solve(Cholesky factor, double* vectors, Py_ssize_t count, bint both_ways, Team team) except -1 nogil:
+    cdef double work = product_work(factor.size * factor.size, count) * (1 if both_ways else 0.5)
+    cdef Py_ssize_t per_task = min(max(ceil_divide(count, team.threads(work)), BUNDLE // 2), 3 * BUNDLE)
+    cdef Solves job = Solves(<void*>factor, vectors, count, per_task, both_ways)
+    return team.run(solve_task, &job, ceil_divide(count, per_task), work) if count else 0
+
+
+@cython.final
+cdef class GroupFactor:
+    def __cinit__(self, GroupHessian hessian):
+        self.hessian, self.terms, self.arena, self.team = hessian, hessian.terms, hessian.arena, hessian.objective.team
+        self.factor, self.radial_factor = Cholesky(self.arena), Cholesky(self.arena)
+
+    cdef int form(self, double alpha, const double* b, double damping) except -1 nogil:
+        """At b. `damping` is a share of the terms' stiffness, and is added to C."""
+        cdef Py_ssize_t g, i
+        self.reserve()
+        self.terms.bend(alpha, b, damping, self.curvature)
+        self.n_free = self.n_fixed = self.n_bent = 0
+        for i in range(self.terms.width):
+            self.free[self.n_free] = self.fixed[self.n_fixed] = i
+            self.yields[i] = 1 / self.curvature.diagonal[i] if self.curvature.diagonal[i] > 0 else 0
+            self.n_free, self.n_fixed = self.n_free + (self.yields[i] > 0), self.n_fixed + (self.yields[i] == 0)
+        for g in range(self.terms.count):
+            self.bent[self.n_bent] = g
+            self.n_bent += self.curvature.bends[g] > 0
+        self.by_rows = self.hessian.has_roots and damping >= LEAST_DAMPING_BY_ROWS
+        if self.by_rows:
+            self.form_by_rows()
+        else:
+            self.form_by_entries()
+        return self.form_radial() if self.terms.n_lines > 1 else 0
+
+    cdef int respond(self, double* slack, double* steps, Py_ssize_t count) except -1 nogil:
+        """For that many vectors: turns `slack` into dv, and `steps` from d into db."""
+        cdef Py_ssize_t n_lines = count * self.terms.n_lines
+        if self.by_rows:
+            self.respond_by_rows(slack, steps, n_lines)
+        else:
+            self.respond_by_entries(slack, steps, n_lines)
+        return self.respond_radially(slack, steps, count) if self.terms.n_lines > 1 else 0
+
+    # Memory.
+
+    cdef int reserve(self) except -1 nogil:
+        if self.terms.size <= self.capacity:
+            return 0
+        cdef Py_ssize_t size = 3 * self.terms.size // 2, width = size // self.terms.n_lines + 1
+        self.capacity, self.yields = size, self.arena.replace(self.yields, 2 * width)
+        self.curvature.diagonal = self.arena.replace(self.curvature.diagonal, size)
+        self.curvature.units = self.arena.replace(self.curvature.units, size)
+        self.curvature.bends = self.arena.replace(self.curvature.bends, width)
+        self.curvature.radial = self.arena.replace(self.curvature.radial, width)
+        self.free = <Py_ssize_t*>self.arena.resize(self.free, 0, 2 * width * sizeof(Py_ssize_t))
+        self.fixed = <Py_ssize_t*>self.arena.resize(self.fixed, 0, width * sizeof(Py_ssize_t))
+        self.bent = <Py_ssize_t*>self.arena.resize(self.bent, 0, width * sizeof(Py_ssize_t))
+        return 0
+
+    cdef double* square_matrix(self, Py_ssize_t size) except NULL nogil:
+        if (size + 1) * row_stride(size) > self.matrix_capacity:
+            self.matrix_capacity = 3 * (size + 1) * row_stride(size) // 2
+            self.matrix = self.arena.replace(self.matrix, self.matrix_capacity)
+        return self.matrix
+
+    cdef double* packed_lines(self, Py_ssize_t count, Py_ssize_t stride) except NULL nogil:
+        if (count + 1) * (stride + 1) > self.packed_capacity:
+            self.packed_capacity = 3 * (count + 1) * (stride + 1) // 2
+            self.packed = self.arena.replace(self.packed, self.packed_capacity)
+        return self.packed
+
+    # The factors.
+
+    cdef int decompose(self, Cholesky factor, Py_ssize_t size) except -1 nogil:
+        """The square matrix. Where rounding has left it indefinite, its diagonal is raised."""
+        cdef Py_ssize_t stride = row_stride(size), i
+        cdef double raised = 1e-14
+        factor.size = 0
+        if size > factor.capacity:
+            factor.reserve(size + size // 4)
+        while not factor.factor(self.matrix, stride, size, 0, NULL, self.team):
+            for i in range(size):
+                self.matrix[i * stride + i] *= 1 + raised
+            raised *= 30
+            if raised > 1e30:
+                with gil:
+                    raise ValueError("The fit has overflowed. Rescale X or y.")
+        return 0
+
+    cdef int form_by_entries(self) except -1 nogil:
+        cdef Py_ssize_t size = self.n_free, stride = row_stride(size), first = 0, stop, a, b, g
+        cdef double* matrix = self.square_matrix(size)
+        cdef const double* units = self.curvature.units
+        cdef const double* row
+        cdef double along
+        self.hessian.need_gram()
+        for a in range(size):
+            row = self.hessian.gram + self.free[a] * self.terms.line
+            for b in range(a + 1):
+                matrix[a * stride + b] = row[self.free[b]]
+            matrix[a * stride + a] += self.curvature.diagonal[self.free[a]]
+        if self.terms.n_lines == 1:
+            for g in range(self.terms.count):
+                stop = first
+                while stop < size and self.free[stop] < self.terms.terms[g].stop:
+                    stop += 1
+                for a in range(first, stop):
+                    along = self.curvature.bends[g] * units[self.free[a]]
+                    for b in range(first, a + 1):
+                        matrix[a * stride + b] -= along * units[self.free[b]]
+                first = stop
+        return self.decompose(self.factor, size)
+
+    cdef int form_by_rows(self) except -1 nogil:
+        """A group's C^-1 is diag(yields) plus bend / radial times w w', for w = yields u."""
+        cdef Py_ssize_t n = self.hessian.n_rows, stride = self.hessian.root_stride, count = self.n_free, line, g, i
+        cdef double* roots = self.hessian.roots
+        cdef double* matrix = self.square_matrix(n)
+        cdef const Term* term
+        if self.terms.n_lines == 1:
+            for g in range(self.n_bent):
+                term, line = self.terms.terms + self.bent[g], self.terms.width + g
+                memset(roots + line * stride, 0, n * sizeof(double))
+                for i in range(term.first, term.stop):
+                    simd.axpy(self.yields[i] * self.curvature.units[i], roots + i * stride, roots + line * stride, n)
+                self.yields[line] = self.curvature.bends[self.bent[g]] / self.curvature.radial[self.bent[g]]
+                self.free[count] = line
+                count += 1
+        with gil:
+            plain_products(Variables(double_lines(roots, stride, NULL), True, count, self.free, n, NULL, NULL),
+                           self.yields, matrix, row_stride(n), self.team)
+        for i in range(n):
+            matrix[i * (row_stride(n) + 1)] += 1
+        return self.decompose(self.factor, n)
+
+    cdef int form_radial(self) except -1 nogil:
+        """Moving group a by one along its u changes dv along that of b by -W_ab u_a'u_b, where W = (H^-1 + 1 / C)^-1."""
+        cdef Py_ssize_t size = self.n_bent, stride = row_stride(size), n_lines = self.terms.n_lines, a, b, k
+        cdef Py_ssize_t spacing = self.factor.stride
+        cdef double* matrix = self.square_matrix(size)
+        cdef double* solved = self.packed_lines(size + n_lines + 1, max(spacing, stride))
+        cdef double* units = solved + size * spacing
+        cdef double* overlaps = units + n_lines * stride
+        cdef Py_ssize_t* places = self.fixed + self.n_fixed  # of each bent group among the free
+        cdef double flat
+        if self.by_rows:
+            for a in range(size):
+                memcpy(solved + a * spacing, self.hessian.roots + self.bent[a] * self.hessian.root_stride,
+                       self.hessian.n_rows * sizeof(double))
+            solve(self.factor, solved, size, False, self.team)
+            with gil:
+                plain_products(Variables(double_lines(solved, spacing, NULL), False, self.hessian.n_rows, NULL, size,
+                                         NULL, NULL), NULL, matrix, stride, self.team)
+        else:
+            a = 0
+            for b in range(self.n_free):
+                if a < size and self.free[b] == self.bent[a]:
+                    places[a] = b
+                    a += 1
+            for a in range(size):
+                for b in range(self.n_free):
+                    solved[a * spacing + b] = self.hessian.gram[self.bent[a] * self.terms.line + self.free[b]]
+            solve(self.factor, solved, size, True, self.team)
+            for a in range(size):
+                for b in range(a + 1):
+                    matrix[a * stride + b] = self.curvature.diagonal[self.bent[b]] * solved[a * spacing + places[b]]
+        for k in range(n_lines):
+            for a in range(size):
+                units[k * stride + a] = self.curvature.units[k * self.terms.line + self.bent[a]]
+        cdef Lines lines = double_lines(units, stride, NULL)
+        for a in range(size):
+            memset(overlaps, 0, (a + 1) * sizeof(double))
+            simd.combine(&lines, n_lines, a + 1, units + a, 0, stride, 1, 1, overlaps, 0)
+            for b in range(a + 1):
+                matrix[a * stride + b] *= overlaps[b]
+            flat = self.curvature.diagonal[self.bent[a]] * self.curvature.radial[self.bent[a]]
+            matrix[a * stride + a] += flat * self.curvature.diagonal[self.bent[a]] / self.curvature.bends[self.bent[a]]
+        return self.decompose(self.radial_factor, size)
+
+    # The steps. But for the last method, `count` is of lines.
+
+    cdef int respond_by_entries(self, double* slack, double* steps, Py_ssize_t count) except -1 nogil:
+        cdef Py_ssize_t line = self.terms.line, stride = self.factor.stride, a, g, i, k
+        cdef double* packed = self.packed_lines(count, max(stride, self.n_fixed))
+        cdef const double* units = self.curvature.units
+        cdef const Term* term
+        cdef double along
+        self.hessian.subtract(steps, count, slack)
+        for k in range(count):
+            for a in range(self.n_free):
+                packed[k * stride + a] = slack[k * line + self.free[a]]
+        solve(self.factor, packed, count, True, self.team)
+        memset(steps, 0, count * line * sizeof(double))
+        for k in range(count):
+            for a in range(self.n_free):
+                i = k * line + self.free[a]
+                steps[i], slack[i] = packed[k * stride + a], packed[k * stride + a] * self.curvature.diagonal[self.free[a]]
+        memset(packed, 0, count * self.n_fixed * sizeof(double))
+        dense_dots(double_lines(self.hessian.gram, line, self.fixed), self.n_fixed, self.terms.width, steps, line, count,
+                   1, packed, self.n_fixed, self.team)
+        for k in range(count):
+            for a in range(self.n_fixed):
+                slack[k * line + self.fixed[a]] -= packed[k * self.n_fixed + a]
+        if self.terms.n_lines > 1:
+            return 0
+        for k in range(count):
+            for g in range(self.n_bent):
+                term, along = self.terms.terms + self.bent[g], 0
+                for i in range(term.first, term.stop):
+                    along += units[i] * steps[k * line + i]
+                along *= self.curvature.bends[self.bent[g]]
+                for i in range(term.first, term.stop):
+                    slack[k * line + i] -= along * units[i]
+        return 0
+
+    cdef void apply_yields(self, const double* line, double* out) noexcept nogil:
+        """out += C^-1 line"""
+        cdef const double* units = self.curvature.units
+        cdef const double* yields = self.yields
+        cdef const Term* term
+        cdef Py_ssize_t g, i
+        cdef double along
+        for i in range(self.terms.width):
+            out[i] += yields[i] * line[i]
+        if self.terms.n_lines > 1:
+            return
+        for g in range(self.n_bent):
+            term, along = self.terms.terms + self.bent[g], 0
+            for i in range(term.first, term.stop):
+                along += yields[i] * units[i] * line[i]
+            along *= yields[self.terms.width + g]
+            for i in range(term.first, term.stop):
+                out[i] += along * yields[i] * units[i]
+
+    cdef int respond_by_rows(self, double* slack, double* steps, Py_ssize_t count) except -1 nogil:
+        cdef Py_ssize_t line = self.terms.line, k
+        cdef double* fits = self.packed_lines(count, self.factor.stride)
+        for k in range(count):
+            self.apply_yields(slack + k * line, steps + k * line)
+        self.hessian.to_rows(steps, count, fits, self.factor.stride)
+        solve(self.factor, fits, count, True, self.team)
+        self.hessian.subtract_from_rows(fits, self.factor.stride, count, slack)
+        memset(steps, 0, count * line * sizeof(double))
+        for k in range(count):
+            self.apply_yields(slack + k * line, steps + k * line)
+        return 0
+
+    cdef int respond_radially(self, double* slack, double* steps, Py_ssize_t count) except -1 nogil:
+        """Adds a move of each group along its u, and the response to that."""
+        cdef Py_ssize_t size = self.terms.size, line = self.terms.line, stride = self.radial_factor.stride, a, i, k, t
+        cdef const double* units = self.curvature.units
+        if 2 * count * size > self.more_capacity:
+            self.more_capacity = 3 * count * size
+            self.more = self.arena.replace(self.more, self.more_capacity)
+        cdef double* more_slack = <double*>memset(self.more, 0, count * size * sizeof(double))
+        cdef double* moves = self.more + count * size
+        cdef double* lengths = self.packed_lines(count + 1, max(stride, line))
+        cdef double* along = lengths + count * stride
+        for k in range(count):
+            memset(along, 0, line * sizeof(double))
+            for t in range(self.terms.n_lines):
+                for i in range(line):
+                    along[i] += units[t * line + i] * slack[k * size + t * line + i]
+            for a in range(self.n_bent):
+                lengths[k * stride + a] = along[self.bent[a]]
+        solve(self.radial_factor, lengths, count, True, self.team)
+        memset(along, 0, line * sizeof(double))
+        for k in range(count):
+            for a in range(self.n_bent):
+                along[self.bent[a]] = lengths[k * stride + a]
+            for t in range(self.terms.n_lines):
+                for i in range(line):
+                    moves[k * size + t * line + i] = along[i] * units[t * line + i]
+        simd.axpy(1, moves, steps, count * size)
+        if self.by_rows:
+            self.respond_by_rows(more_slack, moves, count * self.terms.n_lines)
+        else:
+            self.respond_by_entries(more_slack, moves, count * self.terms.n_lines)
+        simd.axpy(1, more_slack, slack, count * size)
+        simd.axpy(1, moves, steps, count * size)
+        return 0
