@@ -14,12 +14,18 @@ cdef struct Group:
     double weight, l1, l2
 
 
+cdef struct Member:
+    Py_ssize_t column
+    double stretch
+    double length  # the column's norm in those units
+
+
 cdef struct Groups:
     Py_ssize_t count  # 0 if the penalty has none
     Group* each
     const Py_ssize_t* of  # by column
-    Py_ssize_t* members  # the columns that can be nonzero
-    double* stretches  # by column
+    Member* members  # the columns that can be nonzero
+    double* stretches  # theirs again, by column
 
 
 cdef class Batch:
@@ -90,13 +96,17 @@ cdef class Batch:
         """The position after the group that starts there."""
         return first + self.group_at(first).stop - self.group_at(first).first
 
+    cdef inline const Member* members_at(self, Py_ssize_t first) noexcept nogil:
+        """By position, for the group that starts at that one."""
+        return self.groups.members + (self.group_at(first).first - first)
+
     cdef inline double group_dot(self, const double* a, const double* b, Py_ssize_t first) noexcept nogil:
         """Of two points, over the group that starts at that position, in its units."""
-        cdef double total = 0, stretch
+        cdef const Member* members = self.members_at(first)
+        cdef double total = 0
         cdef Py_ssize_t i
         for i in range(first, self.group_stop(first)):
-            stretch = self.groups.stretches[self.watched[i]]
-            total += (stretch * a[i]) * (stretch * b[i])
+            total += (members[i].stretch * a[i]) * (members[i].stretch * b[i])
         return total
 
     cdef inline double group_norm(self, const double* point, Py_ssize_t first) noexcept nogil:

@@ -21,8 +21,10 @@ from libc.math cimport INFINITY, copysign, fabs, sqrt
 
 from ..model.objective cimport Fit
 from ..model.penalty cimport Penalty
-from .batch cimport Group
+from .batch cimport Group, Member
 from .screen cimport Screen
+
+cdef double TIE = 1 + 1e-14
 
 
 cdef struct Claim:
@@ -33,6 +35,7 @@ cdef struct Claim:
     double noise, doubt  # of a gradient, over its column's norm: rounding error is forgiven, and doubt is not
     double balance  # the share that is left of the residuals that were scaled down
     Fit fit
+    bint is_bounded
 
 
 cdef Certificate certificate(Screen screen, Penalty penalty, double alpha, Py_ssize_t point, const double* gradients,
@@ -42,7 +45,8 @@ cdef Certificate certificate(Screen screen, Penalty penalty, double alpha, Py_ss
     cdef double null = screen.objective.null.deviance, imbalance = max(0, fabs(fit.imbalance) - noise)
     if null == 0:
         return Certificate(0, 0)
-    cdef Claim claim = Claim(screen.point(point), gradients, count, alpha, penalty.level(alpha), noise, 0, 1, fit)
+    cdef Claim claim = Claim(screen.point(point), gradients, count, alpha, penalty.level(alpha), noise, 0, 1, fit,
+                             penalty.lowers != NULL or penalty.uppers != NULL)
     if imbalance > 0:
         claim.doubt, claim.balance = imbalance * fit.doubt, max(0, 1 - imbalance / fit.imbalance_limit)
     cdef double penalties = 2 * penalty_total(screen, penalty, alpha, claim.coefs)
@@ -135,44 +139,43 @@ cdef inline double column_gap(Screen screen, Penalty penalty, const Claim* claim
 # A group's gradients, in its units, beyond the columns' own thresholds.
 cdef struct Pressure:
     double norm, largest  # of those that no bound holds
-    double room  # of the group's threshold, that the others leave
-    double size  # the norm of its coefficients
+    double room  # of the group's threshold, which they are given
+    double per_held  # the rest of that threshold, for each unit of a coefficient that a bound holds
 
 
-cdef inline double beyond_threshold(Screen screen, const Claim* claim, Py_ssize_t i, double share,
-                                    double forgiven) noexcept nogil:
+cdef inline double beyond_threshold(Screen screen, const Claim* claim, Py_ssize_t i, const Member* member, double own,
+                                    double share, double forgiven) noexcept nogil:
     """The gradient at a position, at the worse end of its doubt and less `forgiven` times the noise, with its sign."""
-    cdef Py_ssize_t j = screen.watched[i]
-    cdef double g = share * claim.gradients[i], doubt = share * claim.doubt * screen.objective.norms[j]
-    cdef double rise = (g + doubt) * (screen.up[j] > 0), fall = (doubt - g) * (screen.down[j] > 0)
-    cdef double over = max(rise, fall) - forgiven * claim.noise * screen.objective.norms[j]
-    return copysign(max(over / screen.groups.stretches[j] - claim.level * screen.group_at(i).l1, 0), rise - fall)
+    cdef double g = claim.gradients[i] / member.stretch, doubt = claim.doubt * member.length
+    cdef double rise = g + doubt, fall = doubt - g
+    if claim.is_bounded:
+        rise, fall = rise * (screen.up[member.column] > 0), fall * (screen.down[member.column] > 0)
+    return copysign(max(share * max(rise, fall) - forgiven * claim.noise * member.length - own, 0), rise - fall)
 
 
-cdef inline double held_share(Screen screen, Penalty penalty, const Claim* claim, Py_ssize_t i, double over,
-                              double size) noexcept nogil:
-    """Of the group's norm, for a coefficient that is pressed against a bound; else zero."""
-    cdef Py_ssize_t j = screen.watched[i]
-    if size == 0 or claim.coefs[i] != (penalty.upper(j) if over > 0 else penalty.lower(j)):
-        return 0
-    return fabs(claim.coefs[i]) * screen.groups.stretches[j] / size
+cdef inline bint is_held(Screen screen, Penalty penalty, Py_ssize_t i, double b, double over) noexcept nogil:
+    return b != 0 and b == (penalty.upper(screen.watched[i]) if over > 0 else penalty.lower(screen.watched[i]))
 
 
 cdef Pressure pressure_on(Screen screen, Penalty penalty, const Claim* claim, Py_ssize_t first, double share,
                           double forgiven) noexcept nogil:
-    cdef Pressure pressure = Pressure(0, 0, 1, screen.group_norm(claim.coefs, first) if first < screen.n_watched else 0)
-    cdef double over, held
+    cdef const Group* group = screen.group_at(first)
+    cdef const Member* members = screen.members_at(first)
+    cdef double threshold = claim.level * group.weight, norm = 0, largest = 0, held = 0, needed = 0, b, t, over
     cdef Py_ssize_t i
     for i in range(first, screen.group_stop(first)):
-        over = beyond_threshold(screen, claim, i, share, forgiven)
-        held = held_share(screen, penalty, claim, i, over, pressure.size)
-        if held > 0:
-            pressure.room -= held * held
+        over = beyond_threshold(screen, claim, i, members + i, claim.level * group.l1, share, forgiven)
+        b = claim.coefs[i] if claim.is_bounded and i < screen.n_watched else 0
+        t = fabs(b) * members[i].stretch
+        if is_held(screen, penalty, i, b, over):
+            held += t * t
         else:
-            pressure.norm, pressure.largest = pressure.norm + over * over, max(pressure.largest, fabs(over))
-    pressure.norm = sqrt(pressure.norm)
-    pressure.room = claim.level * screen.group_at(first).weight * sqrt(max(pressure.room, 0))
-    return pressure
+            norm, largest = norm + over * over, max(largest, fabs(over))
+            needed += max(fabs(over) - claim.alpha * group.l2 * t, 0) ** 2
+    if held == 0:
+        return Pressure(sqrt(norm), largest, threshold, 0)
+    needed = min(sqrt(needed), threshold)
+    return Pressure(sqrt(norm), largest, needed, sqrt((threshold - needed) * (threshold + needed) / held))
 
 
 cdef double feasible_share_of_groups(Screen screen, Penalty penalty, const Claim* claim) noexcept nogil:
@@ -190,43 +193,75 @@ cdef double feasible_share_of_groups(Screen screen, Penalty penalty, const Claim
 
 
 cdef double gap_of_groups(Screen screen, Penalty penalty, const Claim* claim, double share) noexcept nogil:
-    cdef Py_ssize_t first = 0, i, j
-    cdef double gap = 0, term, b, over, held, left
-    cdef const Group* group
-    cdef Pressure pressure
+    cdef Py_ssize_t first = 0, i
+    cdef double gap = 0, term, pull, reach
+    cdef const Member* members
     while first < claim.count:
-        group, pressure = screen.group_at(first), pressure_on(screen, penalty, claim, first, share, 2)
-        term = claim.alpha * group.weight * pressure.size
-        for i in range(first, screen.group_stop(first)):
-            j, b = screen.watched[i], claim.coefs[i] if i < screen.n_watched else 0
-            if b != 0:
-                term += penalty.value(j, claim.alpha, b) - share * claim.gradients[i] * b
-                term += (share * claim.doubt - 2 * claim.noise) * screen.objective.norms[j] * fabs(b)
-            elif pressure.norm <= pressure.room:
-                continue
-            over = beyond_threshold(screen, claim, i, share, 2)
-            held = held_share(screen, penalty, claim, i, over, pressure.size)
-            left = fabs(over) - (claim.level * group.weight * held if held > 0
-                                 else fabs(over) * pressure.room / max(pressure.norm, pressure.room, 1e-300))
-            if left > 1e-15 * fabs(over):
-                left = (left + claim.level * group.l1) * screen.groups.stretches[j]
-                term += penalty.conjugate(j, claim.alpha, copysign(left, over))
+        term = 0
+        if first < screen.n_watched:
+            members, pull, reach = screen.members_at(first), 0, 0
+            for i in range(first, screen.group_stop(first)):
+                pull += claim.gradients[i] * claim.coefs[i]
+                reach += fabs(claim.coefs[i]) * members[i].stretch * members[i].length
+            term = claim.alpha * group_value(screen, claim.coefs, first) - share * pull
+            term += (share * claim.doubt - 2 * claim.noise) * reach
+        if share == 1 or claim.is_bounded or claim.level * screen.group_at(first).weight == 0:  # else it is feasible
+            term += group_conjugate(screen, penalty, claim, first, share)
         if not term <= 0 and screen.watched[first] < screen.objective.n_coefs:
             gap += term
         first = screen.group_stop(first)
     return gap
 
 
+cdef double group_conjugate(Screen screen, Penalty penalty, const Claim* claim, Py_ssize_t first,
+                            double share) noexcept nogil:
+    """At most."""
+    cdef Pressure pressure = pressure_on(screen, penalty, claim, first, share, 2)
+    cdef const Member* members = screen.members_at(first)
+    cdef double own = claim.level * screen.group_at(first).l1, total = 0, b, over, left
+    cdef double unmet = 1 - pressure.room / pressure.norm if pressure.norm > TIE * pressure.room else 0
+    cdef Py_ssize_t i
+    if unmet == 0 and not claim.is_bounded:
+        return 0
+    for i in range(first, screen.group_stop(first)):
+        b, over = claim.coefs[i] if i < screen.n_watched else 0, beyond_threshold(screen, claim, i, members + i, own, share, 2)
+        left = unmet * fabs(over)
+        if is_held(screen, penalty, i, b, over):
+            left = fabs(over) - pressure.per_held * fabs(b) * members[i].stretch
+        if left > 0:
+            total += penalty.conjugate(members[i].column, claim.alpha, copysign((left + own) * members[i].stretch, over))
+    return total
+
+
+cdef double group_value(Screen screen, const double* coefs, Py_ssize_t first) noexcept nogil:
+    """At alpha = 1."""
+    cdef const Group* group = screen.group_at(first)
+    cdef const Member* members = screen.members_at(first)
+    cdef double square = 0, size = 0, t
+    cdef Py_ssize_t i
+    for i in range(first, screen.group_stop(first)):
+        t = fabs(coefs[i]) * members[i].stretch
+        square, size = square + t * t, size + t
+    return group.weight * sqrt(square) + group.l1 * size + 0.5 * group.l2 * square
+
+
+cdef double total_of_groups(Screen screen, const double* coefs) noexcept nogil:
+    cdef Py_ssize_t first = 0
+    cdef double total = 0
+    while first < screen.n_watched:
+        total += group_value(screen, coefs, first)
+        first = screen.group_stop(first)
+    return total
+
+
 cdef double penalty_total(Screen screen, Penalty penalty, double alpha, const double* coefs) noexcept nogil:
     cdef Py_ssize_t i
     cdef double total = 0
+    if screen.groups.count:
+        return alpha * total_of_groups(screen, coefs)
     for i in range(screen.n_watched):
         if coefs[i] != 0:
             total += penalty.value(screen.watched[i], alpha, coefs[i])
-    i = 0
-    while screen.groups.count and i < screen.n_watched:
-        total += alpha * screen.group_at(i).weight * screen.group_norm(coefs, i)
-        i = screen.group_stop(i)
     return total
 
 

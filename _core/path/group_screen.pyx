@@ -6,12 +6,11 @@ times the group's weight. All of its columns get that excess as their own, so th
 
 cimport cython
 from libc.math cimport INFINITY, sqrt
-from libc.string cimport memset
 
-from ..data.columns cimport Points
+from ..data.columns cimport MAX_POINTS, Points
 from ..model.objective cimport Objective
 from ..model.penalty cimport ElasticNetPenalty
-from .batch cimport Group
+from .batch cimport Group, Member
 from .screen cimport Appetite, Screen
 
 cdef Appetite APPETITE = Appetite(1.2, 24, 0.5, 8, 0.05)  # in groups
@@ -19,13 +18,8 @@ cdef Appetite APPETITE = Appetite(1.2, 24, 0.5, 8, 0.05)  # in groups
 
 @cython.final
 cdef class GroupScreen(Screen):
-    cdef double* rises  # by column: from a gradient to the group's units; zero where the sign is not allowed
-    cdef double* falls
-    cdef double* lengths  # the column's norm in those
-
     def __cinit__(self, Objective objective, ElasticNetPenalty penalty, Py_ssize_t max_points):
         cdef Py_ssize_t p = objective.n_columns, g, n_used = 0
-        self.rises, self.falls, self.lengths = self.arena.doubles(p), self.arena.doubles(p), self.arena.doubles(p)
         self.groups.of, self.groups.stretches = penalty.group_of, self.arena.doubles(p)
         with nogil:
             self.sort_members()
@@ -43,7 +37,7 @@ cdef class GroupScreen(Screen):
         for j in range(p):
             self.groups.count = max(self.groups.count, self.groups.of[j] + 1)
         self.groups.each = <Group*>self.arena.zeros(self.groups.count * (sizeof(Group) // sizeof(double) + 1))
-        self.groups.members = self.arena.indices(p)
+        self.groups.members = <Member*>self.arena.take(p * sizeof(Member))
         for j in range(p):
             self.groups.each[self.groups.of[j]].stop += self.up[j] + self.down[j] > 0
         for g in range(self.groups.count):
@@ -52,34 +46,32 @@ cdef class GroupScreen(Screen):
         for j in range(p):
             if self.up[j] + self.down[j] > 0:
                 group = self.groups.each + self.groups.of[j]
-                self.groups.members[group.stop] = j
+                self.groups.members[group.stop].column = j
                 group.stop += 1
         return 0
 
     cdef void measure(self, Group* group, ElasticNetPenalty penalty) noexcept nogil:
         cdef Py_ssize_t j = 0, i
-        cdef double longest = 0, inverse
+        cdef double longest = 0, stretch
         for i in range(group.first, group.stop):
-            j = self.groups.members[i]
+            j = self.groups.members[i].column
             longest = max(longest, self.objective.norms[j] / penalty.scale(j))
         group.weight = penalty.factor(j) * penalty.group_weights[j] / longest
         group.l1, group.l2 = penalty.factor(j) * penalty.l1 / longest, penalty.factor(j) * penalty.l2 / longest / longest
         for i in range(group.first, group.stop):
-            j = self.groups.members[i]
-            self.groups.stretches[j] = penalty.scale(j) * longest
-            inverse = 1 / self.groups.stretches[j]
-            self.rises[j], self.falls[j] = inverse * (self.up[j] > 0), inverse * (self.down[j] > 0)
-            self.lengths[j] = inverse * self.objective.norms[j]
+            j = self.groups.members[i].column
+            self.groups.stretches[j] = stretch = penalty.scale(j) * longest
+            self.groups.members[i] = Member(j, stretch, self.objective.norms[j] / stretch)
 
-    cdef inline double group_excess(self, const Group* group, const double* gradient, double scale, double level,
+    cdef inline double group_excess(self, const Group* group, const double* gradient, double level,
                                     double margin) noexcept nogil:
         """`margin` is taken off each gradient over its column's norm."""
         cdef double total = 0, threshold = level * group.l1, over
         cdef Py_ssize_t i, j
         for i in range(group.first, group.stop):
-            j = self.groups.members[i]
-            over = scale * max(gradient[j] * self.rises[j], -gradient[j] * self.falls[j])
-            over = max(over - (threshold + margin * self.lengths[j]), 0)
+            j = self.groups.members[i].column
+            over = max(gradient[j] * self.up[j], -gradient[j] * self.down[j]) - margin
+            over = max(over * self.groups.members[i].length - threshold, 0)
             total += over * over
         return sqrt(total) - level * group.weight
 
@@ -90,11 +82,11 @@ cdef class GroupScreen(Screen):
         cdef Py_ssize_t g
         for g in range(self.groups.count):
             group = self.groups.each + g
-            if group.weight > 0 and self.group_excess(group, &gradient[0], 1, level, rounding) > 0:
-                low, high = level, self.group_excess(group, &gradient[0], 1, 0, 0) / group.weight
+            if group.weight > 0 and self.group_excess(group, &gradient[0], level, rounding) > 0:
+                low, high = level, self.group_excess(group, &gradient[0], 0, 0) / group.weight
                 while group.l1 > 0 and low < 0.5 * (low + high) < high:
                     middle = 0.5 * (low + high)
-                    if self.group_excess(group, &gradient[0], 1, middle, 0) > 0:
+                    if self.group_excess(group, &gradient[0], middle, 0) > 0:
                         low = middle
                     else:
                         high = middle
@@ -109,41 +101,64 @@ cdef class GroupScreen(Screen):
     cdef void find_caught(self) noexcept nogil:
         cdef Py_ssize_t count = self.n_watched, g, i, k
         cdef const Group* group
-        self.n_valid = self.n_points
+        self.n_valid, self.n_caught = self.n_points, 0
+        if self.n_watched == self.n_eligible:
+            return
+        cdef double level = self.largest_gradients(self.gradients, self.n_points, NULL, self.levels, self.worst)
         for g in range(self.groups.count):
             group = self.groups.each + g
-            if group.first == group.stop or self.is_watched[self.groups.members[group.first]]:
+            if group.first == group.stop or self.is_watched[self.groups.members[group.first].column]:
+                continue
+            if self.excess_at_largest(group, self.worst, level) <= 0:
                 continue
             for k in range(self.n_points):
-                if self.group_excess(group, self.point_gradient(k), 1, self.levels[k], self.noises[k]) > 0:
+                if self.group_excess(group, self.point_gradient(k), self.levels[k], self.noises[k]) > 0:
                     self.n_valid = min(self.n_valid, k)
                     for i in range(group.first, group.stop):
-                        self.watched[count] = self.groups.members[i]
+                        self.watched[count] = self.groups.members[i].column
                         count += 1
                     break
         self.n_caught = count - self.n_watched
+
+    cdef double largest_gradients(self, const double* gradients, Py_ssize_t count, const double* scales,
+                                  const double* levels, double* out) noexcept nogil:
+        """Each column's, over its norm, once all are scaled to the lowest level, which it returns. A group's excess at
+        these bounds its excess at each."""
+        cdef double[MAX_POINTS + 1] to_lowest, zeros
+        cdef double lowest = INFINITY
+        cdef Py_ssize_t k
+        for k in range(count):
+            lowest = min(lowest, levels[k])
+        for k in range(count):
+            to_lowest[k], zeros[k] = (scales[k] if scales != NULL else 1) * (lowest / levels[k] if lowest > 0 else 1), 0
+        Screen.worst_excess(self, gradients, count, to_lowest, zeros, zeros, out)
+        return lowest
+
+    cdef inline double excess_at_largest(self, const Group* group, const double* largest, double level) noexcept nogil:
+        cdef double total = 0, threshold = level * group.l1
+        cdef Py_ssize_t i
+        for i in range(group.first, group.stop):
+            total += max(largest[self.groups.members[i].column] * self.groups.members[i].length - threshold, 0) ** 2
+        return sqrt(total) - level * group.weight
 
     # The choice of groups to watch.
 
     cdef void worst_excess(self, const double* gradients, Py_ssize_t count, const double* scales, const double* levels,
                            const double* margins, double* out) noexcept nogil:
+        """A bound, without the margins. It is only ranked by."""
+        cdef double level = self.largest_gradients(gradients, count, scales, levels, out), worst
         cdef const Group* group
-        cdef Py_ssize_t g, i, k
-        cdef double worst
-        if self.n_eligible < self.objective.n_columns:
-            memset(out, 0, self.objective.n_columns * sizeof(double))
+        cdef Py_ssize_t g, i
         for g in range(self.groups.count):
-            group, worst = self.groups.each + g, -INFINITY
-            for k in range(count):
-                worst = max(worst, self.group_excess(group, gradients + k * self.gradient_stride, scales[k], levels[k],
-                                                     margins[k]))
+            group = self.groups.each + g
+            worst = self.excess_at_largest(group, out, level)
             for i in range(group.first, group.stop):
-                out[self.groups.members[i]] = worst
+                out[self.groups.members[i].column] = worst
 
     cdef inline bint is_sure(self, const Group* group) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(group.first, group.stop):
-            if self.coef[self.groups.members[i]] != 0:
+            if self.coef[self.groups.members[i].column] != 0:
                 return True
         return group.weight == 0
 
@@ -153,7 +168,7 @@ cdef class GroupScreen(Screen):
         for g in range(self.groups.count):
             if self.is_sure(self.groups.each + g):
                 for i in range(self.groups.each[g].first, self.groups.each[g].stop):
-                    self.priority[self.groups.members[i]] = -INFINITY
+                    self.priority[self.groups.members[i].column] = -INFINITY
 
     cdef Py_ssize_t choose(self, double cut, double wanted) noexcept nogil:
         """A group that is not expected to enter is no spare if it is larger than all that are wanted."""
@@ -166,12 +181,12 @@ cdef class GroupScreen(Screen):
             size = group.stop - group.first
             chosen = size == 0 or cut == -INFINITY or self.is_sure(group)
             if not chosen:
-                priority = self.priority[self.groups.members[group.first]]
+                priority = self.priority[self.groups.members[group.first].column]
                 chosen = priority >= cut and (tied > 0 or priority > cut) and (priority > 0 or size <= wanted)
                 tied -= size * chosen
             for i in range(group.first, group.stop):
-                self.is_watched[self.groups.members[i]] = chosen
+                self.is_watched[self.groups.members[i].column] = chosen
                 if chosen:
-                    self.watched[count] = self.groups.members[i]
+                    self.watched[count] = self.groups.members[i].column
                     count += 1
         return count

@@ -32,7 +32,7 @@ cdef class Record:
         cdef const double* values = screen.point(point)
         cdef Py_ssize_t i, count = self.n_entries
         if count + screen.n_watched > self.entries_capacity:
-            self.entries_capacity = 2 * count + screen.max_points * screen.n_watched
+            self.entries_capacity = 2 * count + 4 * screen.max_points * screen.n_watched
             self.entries = <Entry*>self.arena.resize(
                 self.entries, count * sizeof(Entry), self.entries_capacity * sizeof(Entry)
             )

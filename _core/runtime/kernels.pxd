@@ -42,6 +42,9 @@ cdef extern from "simd/linear/kernels.h" nogil:
                      size n_vectors, double sign, double* out, size out_stride) nogil
         double dot(const double*, const double*, size length) nogil
         void axpy(double a, const double* x, double* y, size length) nogil
+        void dots_across(const double* a, const double* b, size n_lines, size stride, double* sums) nogil
+        void add_scaled(const double* a, double sign, const double* scales, const double* b, size n_lines, size stride,
+                        double* out) nogil
         void rotate(double c, double s, const double* row, double* spike, double* out, size length) nogil
         void pack(const Lines*, size n_lines, size length, const double* line_shift, const double* line_scale,
                   const double* scale, double* out, size out_stride) nogil

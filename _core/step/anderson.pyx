@@ -8,7 +8,7 @@ cimport cython
 from libc.math cimport fabs
 from libc.string cimport memcpy, memset
 
-from ..runtime.kernels cimport simd
+from ..runtime.kernels cimport Lines, double_lines, simd
 from ..runtime.memory cimport Arena, padded
 
 cdef double DEPENDENT = 1e-8  # a squared pivot under this share of its diagonal ends the steps that are used
@@ -39,15 +39,17 @@ cdef class Anderson:
         cdef double (*products)[DEPTH]
         cdef double[DEPTH][DEPTH] system
         cdef double[DEPTH] shares
+        cdef Py_ssize_t[DEPTH] ends
         cdef double own, diagonal, total = 0
         products = self.products[point]
         memcpy(self.entry(point, now), step, self.size * sizeof(double))
         memcpy(self.entry(point, now) + self.stride, end, self.size * sizeof(double))
         self.counts[point] += 1
-        for a in range(now - older, now + 1):
-            products[a % DEPTH][now % DEPTH] = products[now % DEPTH][a % DEPTH] = simd.dot(
-                self.entry(point, a), pull, self.size
-            )
+        cdef Lines steps = double_lines(self.entry(point, 0), 2 * self.stride, NULL)
+        memset(products[now % DEPTH], 0, DEPTH * sizeof(double))
+        simd.dots(&steps, older + 1, self.size, pull, 0, 1, 1, products[now % DEPTH], 0)
+        for a in range(older + 1):
+            products[a][now % DEPTH] = products[now % DEPTH][a]
         # Least squares on the differences from this step, newest first, by elimination.
         own = products[now % DEPTH][now % DEPTH]
         for a in range(older):
@@ -74,8 +76,8 @@ cdef class Anderson:
             return False
         # As differences, so that a coordinate on which the ends agree keeps its exact value.
         for a in range(used):
-            for b in range(self.size):
-                end[b] += shares[a] * (
-                    self.entry(point, now - 1 - a)[self.stride + b] - self.entry(point, now)[self.stride + b]
-                )
+            ends[a] = (now - 1 - a) % DEPTH
+        cdef Lines older_ends = double_lines(self.entry(point, 0) + self.stride, 2 * self.stride, ends)
+        older_ends.shift = self.entry(point, now) + self.stride
+        simd.combine(&older_ends, used, self.size, shares, 0, 1, 1, 1, end, 0)
         return True

@@ -5,12 +5,44 @@ from libc.math cimport copysign, fabs, sqrt
 from libc.string cimport memcpy, memmove, memset
 
 from ..runtime.kernels cimport Lines, double_lines, simd
-from ..runtime.memory cimport Arena, row_stride
+from ..runtime.memory cimport Arena, ceil_divide, row_stride
 from ..runtime.team cimport Team
 
 cdef enum:
     TRIANGLE = 8  # rows solved by scalar code
     PANEL = 32  # rows whose effect on the rest is one product
+    # Of a whole matrix.
+    WHOLE_PANEL = 64  # rows that are factored together
+    WIDEST_TASK = 384  # of their columns
+    FINISHED_ROWS = 128  # that are taken off them at a time
+
+
+cdef int update_task(void* argument, Py_ssize_t task, Py_ssize_t thread) except -1 nogil:
+    """Copies some columns of the panel from the matrix, and takes the earlier rows off them."""
+    cdef const Panel* panel = <Panel*>argument
+    cdef Py_ssize_t stride = (<Cholesky>panel.factor).stride, column = panel.first + task * panel.per_task, first, block
+    cdef Py_ssize_t end_column = min(column + panel.per_task, panel.size), end_row = min(panel.stop, end_column)
+    simd.transpose(panel.matrix + column * panel.stride + panel.first, panel.stride, end_column - column,
+                   end_row - panel.first, (<Cholesky>panel.factor).upper + panel.first * stride + column, stride)
+    for block in range(ceil_divide(panel.first, FINISHED_ROWS)):
+        first = block * FINISHED_ROWS
+        (<Cholesky>panel.factor).subtract_rows(first, min(first + FINISHED_ROWS, panel.first), panel.first, end_row,
+                                               column, end_column)
+    return 0
+
+
+cdef int finish_task(void* argument, Py_ssize_t task, Py_ssize_t thread) except -1 nogil:
+    """Solves for some of the columns after the panel's own."""
+    cdef const Panel* panel = <Panel*>argument
+    cdef Py_ssize_t column = panel.stop + task * panel.per_task, end_column = min(column + panel.per_task, panel.size)
+    cdef Py_ssize_t block, first, i
+    for block in range(WHOLE_PANEL // TRIANGLE):
+        first = panel.first + block * TRIANGLE
+        (<Cholesky>panel.factor).subtract_rows(panel.first, first, first, first + TRIANGLE, column, end_column)
+        for i in range(first, first + TRIANGLE):
+            (<Cholesky>panel.factor).subtract_rows(first, i, i, i + 1, column, end_column)
+            (<Cholesky>panel.factor).scale_row(i, column, end_column)
+    return 0
 
 
 @cython.final
@@ -78,27 +110,65 @@ cdef class Cholesky:
         If `weakest` is positive, a row whose squared pivot is a smaller share of its diagonal becomes one of the
         identity, and is no longer `kept`.
         """
-        cdef Py_ssize_t* skipped = self.arena.indices(size)
-        cdef Py_ssize_t n_skipped = 0, count, i, j
+        cdef Panel panel = Panel(<void*>self, matrix, stride, size, 0, 0, 0)
+        cdef Py_ssize_t n_tasks, i
+        cdef double work
         self.size = 0
         self.reserve(size)
-        while self.size < size:
-            count = min(BLOCK, size - self.size)
-            for j in range(count):
-                memcpy(self.staged + j * self.stride, matrix + (self.size + j) * stride,
-                       (self.size + count) * sizeof(double))
-                for i in range(n_skipped):
-                    self.staged[j * self.stride + skipped[i]] = 0
-            team.poll(0.03 * count * self.size * self.size)
-            if self.append(count, weakest) == count:
-                continue
-            if weakest == 0:
-                break
-            skipped[n_skipped], kept[self.size] = self.size, False
-            n_skipped += 1
-            self.accept(<double*>memset(self.staged, 0, self.size * sizeof(double)), 1)
-        self.arena.release(skipped)
-        return self.size == size
+        while panel.first < size:
+            panel.stop = min(panel.first + WHOLE_PANEL, size)
+            work = 0.02 * (size - panel.first) * (panel.stop - panel.first) * (panel.first + 20)
+            n_tasks = max(team.threads(work), ceil_divide(size - panel.first, WIDEST_TASK))
+            n_tasks = team.threads(work) * ceil_divide(n_tasks, team.threads(work))
+            panel.per_task = BLOCK * ceil_divide(size - panel.first, BLOCK * n_tasks)
+            team.run(update_task, &panel, ceil_divide(size - panel.first, panel.per_task), work)
+            if not self.factor_corner(panel, weakest, kept):
+                return False
+            team.run(finish_task, &panel, ceil_divide(size - panel.stop, panel.per_task),
+                     0.02 * (size - panel.stop) * WHOLE_PANEL * WHOLE_PANEL)
+            panel.first = self.size = panel.stop
+        for i in range(size):
+            if self.inverse_diagonal[i] == 0:
+                self.make_identity(i)
+        return True
+
+    cdef bint factor_corner(self, Panel panel, double weakest, unsigned char* kept) noexcept nogil:
+        """The panel's own columns. A weak row becomes zero, and so does its inverse diagonal."""
+        cdef Py_ssize_t block, first, i
+        cdef double* row
+        for block in range(ceil_divide(panel.stop - panel.first, TRIANGLE)):
+            first = panel.first + block * TRIANGLE
+            self.subtract_rows(panel.first, first, first, min(first + TRIANGLE, panel.stop), first, panel.stop)
+            for i in range(first, min(first + TRIANGLE, panel.stop)):
+                row = self.upper + i * self.stride
+                self.subtract_rows(first, i, i, i + 1, i, panel.stop)
+                if row[i] > max(0, weakest * panel.matrix[i * panel.stride + i]):
+                    self.inverse_diagonal[i] = 1 / sqrt(row[i])
+                elif weakest == 0:
+                    return False
+                else:
+                    self.inverse_diagonal[i], kept[i] = 0, False
+                self.scale_row(i, i, panel.stop)
+        return True
+
+    cdef void subtract_rows(self, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t row, Py_ssize_t end_row,
+                            Py_ssize_t column, Py_ssize_t end_column) noexcept nogil:
+        """Takes what the finished rows from `first` to `stop` explain off a block of later ones."""
+        cdef Lines lines = double_lines(self.upper + first * self.stride + column, self.stride, NULL)
+        if first < stop:
+            simd.combine(&lines, stop - first, end_column - column, self.upper + first * self.stride + row, 1,
+                         self.stride, end_row - row, -1, self.upper + row * self.stride + column, self.stride)
+
+    cdef void scale_row(self, Py_ssize_t i, Py_ssize_t column, Py_ssize_t end_column) noexcept nogil:
+        cdef double* row = self.upper + i * self.stride + column
+        cdef Lines line = double_lines(row, 0, NULL)
+        simd.pack(&line, 1, end_column - column, NULL, self.inverse_diagonal + i, NULL, row, 0)
+
+    cdef void make_identity(self, Py_ssize_t i) noexcept nogil:
+        cdef Py_ssize_t k
+        for k in range(i):
+            self.upper[k * self.stride + i] = 0
+        self.upper[i * self.stride + i] = self.inverse_diagonal[i] = 1
 
     cdef void accept(self, const double* column, double pivot) noexcept nogil:
         """Appends a rejected column after all, with a pivot known from elsewhere."""

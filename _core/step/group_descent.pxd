@@ -20,7 +20,10 @@ cdef struct Quest:
     double* y
     double* b
     double distance, penalty  # at the best point
-    double estimate, least  # of the distance at b, and the least of those on this factor
+    double before, last_distance  # the best when the present steps began, and at the last point that was evaluated
+    double* sums  # scratch
+    double stride, least  # the length of its last step in y, and the least of those on this factor
+    double yardstick  # from that to the distance after it; 0 if it is not known
     Py_ssize_t rounds, idle_rounds, failures
     bint done
 
@@ -35,8 +38,9 @@ cdef class GroupDescent:
     cdef GroupFactor factor
     cdef Anderson anderson
     cdef Quest[MAX_POINTS] quests
-    cdef Py_ssize_t count, capacity, n_factors
+    cdef Py_ssize_t count, capacity
     cdef double share  # of the terms' stiffness, in y
+    cdef double yardstick  # that of the last quests, times their goals and alphas
     cdef bint has_factor
     cdef double* memory
     # The quests that are being stepped, with a vector for each.
@@ -57,7 +61,8 @@ cdef class GroupDescent:
     cdef void list_unfinished(self, Py_ssize_t max_rounds) noexcept nogil
     cdef int for_each_listed(self, void (*action)(GroupDescent, Py_ssize_t) noexcept nogil) except -1 nogil
     cdef int evaluate(self) except -1 nogil
-    cdef void restart(self, Quest* quest) noexcept nogil
     cdef int refactor(self, Quest* quest) except -1 nogil
+    cdef void add_stiffened(self, const double* a, double share, const double* b, double* out) noexcept nogil
     cdef double weak_curvature(self) except -1 nogil
-    cdef int iterate(self, Py_ssize_t max_rounds) except -1 nogil
+    cdef bint iterate(self, Py_ssize_t max_rounds) except -1 nogil
+    cdef bint review(self) noexcept nogil

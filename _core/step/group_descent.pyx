@@ -19,7 +19,7 @@ from libc.string cimport memcpy, memset
 from ..model.penalty cimport Penalty
 from ..path.screen cimport Screen
 from ..runtime.costs cimport dense_gram_work, factor_work, group_entry_work, product_work
-from ..runtime.kernels cimport simd
+from ..runtime.kernels cimport BUNDLE, Lines, double_lines, simd
 from .anderson cimport Anderson
 from .group_factor cimport GroupFactor
 from .group_hessian cimport GroupHessian
@@ -29,6 +29,7 @@ import os
 cdef bint VERBOSE = "VERBOSE" in os.environ
 from libc.stdio cimport printf
 
+cdef double CAUTION = 3  # on a step's length, in judging that it has finished a point
 cdef double DAMPING = 1e-3  # of rho
 cdef double FIRST_SHARE = 0.5, LEAST_SHARE = 1e-3
 cdef double FURTHEST_CHANGE = 4  # of the share, from one factor to the next
@@ -62,38 +63,43 @@ cdef class GroupDescent:
 
     cdef int load(self, Py_ssize_t count) except -1 nogil:
         """Follows the screen to its watch list and Hessian, for that many points."""
-        cdef Py_ssize_t size, room, k
+        cdef Py_ssize_t size, each, room = max(count, PROBES), k
+        cdef Quest* quest
         self.terms.load()
         self.hessian.load()
-        size, room, self.count, self.has_factor = self.terms.size, max(count, PROBES), count, False
-        if (4 * count + 2 * room) * size > self.capacity:
-            self.capacity = (6 * count + 3 * room) * size
+        size, self.count, self.has_factor = self.terms.size, count, False
+        each = 4 * size + 2 * self.terms.line
+        if count * each + 2 * room * size > self.capacity:
+            self.capacity = 2 * (count * each + 2 * room * size)
             self.memory = self.arena.replace(self.memory, self.capacity)
-        memset(self.memory, 0, (4 * count + 2 * room) * size * sizeof(double))
-        self.slack, self.steps = self.memory + 4 * count * size, self.memory + (4 * count + room) * size
+        self.slack, self.steps = self.memory + count * each, self.memory + count * each + room * size
         for k in range(count):
-            self.quests[k].best, self.quests[k].gradient = self.memory + 4 * k * size, self.memory + (4 * k + 1) * size
-            self.quests[k].y, self.quests[k].b = self.memory + (4 * k + 2) * size, self.memory + (4 * k + 3) * size
-            self.quests[k].done = True
+            quest = self.quests + k
+            quest.best, quest.done = self.memory + k * each, True
+            quest.gradient, quest.y, quest.b = quest.best + size, quest.best + 2 * size, quest.best + 3 * size
+            quest.sums = quest.best + 4 * size
         return 0
 
     cdef void pose(self, Py_ssize_t k, double alpha, double goal, const double* point,
                    const double* gradient) noexcept nogil:
-        """The model has that gradient at that point. Its slack is wanted within `goal` times the penalty's slopes."""
+        """The model has that gradient at that point, or if those are NULL, what it has for the first quest. Its slack is
+        wanted within `goal` times the penalty's slopes."""
         cdef Quest* quest = self.quests + k
-        cdef Py_ssize_t i
-        self.terms.read(point, quest.best)
-        for i in range(self.screen.n_watched):
-            quest.gradient[self.terms.places[i]] = gradient[i] / self.terms.stretches[self.terms.places[i]]
         quest.alpha, quest.goal, quest.enough, quest.rounds, quest.failures = alpha, goal, 1, 0, 0
-        quest.distance = self.terms.distance(alpha, quest.best, quest.gradient, goal)
-        quest.penalty, quest.done = self.terms.value(alpha, quest.best), quest.distance <= 1
+        quest.yardstick = self.yardstick / (goal * alpha) if goal * alpha > 0 else 0
+        if point == NULL:
+            memcpy(quest.best, self.quests[0].best, 2 * self.terms.size * sizeof(double))
+        else:
+            self.terms.read(point, self.terms.stretches, quest.best)
+            self.terms.read(gradient, self.terms.inverse_stretches, quest.gradient)
+        quest.distance = self.terms.distance(alpha, quest.best, quest.gradient, goal, quest.y, quest.sums)
+        quest.penalty, quest.done = self.terms.value(alpha, quest.best, quest.sums), quest.distance <= 1
 
     cdef int try_points(self, const double* points, Py_ssize_t stride) except -1 nogil:
         """Starts from these where they are better."""
         cdef Py_ssize_t k
         for k in range(self.count):
-            self.terms.read(points + k * stride, self.quests[k].b)
+            self.terms.read(points + k * stride, self.terms.stretches, self.quests[k].b)
         self.list_unfinished(1)
         return self.evaluate()
 
@@ -101,16 +107,16 @@ cdef class GroupDescent:
         """A point may also stop once its distance is down to that share."""
         cdef Quest* centre = NULL
         cdef double before = 0
+        cdef bint is_serving = False  # the factor
         cdef Py_ssize_t k
         self.list_unfinished(max_rounds)
         for k in range(self.n_listed):
-            centre = self.quests + self.listed[k]
-            centre.enough = max(1, reduction * centre.distance)
-            self.restart(centre)
+            self.quests[self.listed[k]].enough = max(1, reduction * self.quests[self.listed[k]].distance)
+        self.for_each_listed(restart)
         while self.n_listed:
             centre = self.quests + self.listed[self.n_listed // 2]
             if centre.failures >= MAX_FAILURES:
-                self.listed[0], self.n_listed, self.has_factor = centre - self.quests, 1, False
+                self.listed[0], self.n_listed, is_serving = centre - self.quests, 1, False
                 finish_carefully(self, centre, max_rounds)
                 centre.done = True
                 if VERBOSE:
@@ -119,19 +125,17 @@ cdef class GroupDescent:
                 before = INFINITY if self.has_factor else centre.distance
                 if not self.has_factor:
                     self.refactor(centre)
-                self.iterate(max_rounds)
+                is_serving = self.iterate(max_rounds)
                 centre.failures += centre.distance > 0.1 * before
             self.list_unfinished(max_rounds)
-            self.has_factor &= self.n_listed == 0
+            self.has_factor = is_serving
         return 0
 
     cdef void answer(self, Py_ssize_t k, double* point, double* gradient) noexcept nogil:
         """`gradient` may be NULL."""
-        cdef Py_ssize_t i
-        self.terms.write(self.quests[k].best, point)
+        self.terms.write_point(self.quests[k].best, point)
         if gradient != NULL:
-            for i in range(self.screen.n_watched):
-                gradient[i] = self.quests[k].gradient[self.terms.places[i]] * self.terms.stretches[self.terms.places[i]]
+            self.terms.write(self.quests[k].gradient, self.terms.stretches, gradient)
 
     cdef double round_work(self, double width, double size, Py_ssize_t count) noexcept nogil:
         """For that many points, with `width` entries in a line of which `size` are free."""
@@ -169,32 +173,28 @@ cdef class GroupDescent:
         self.hessian.subtract(self.steps, self.n_listed * self.terms.n_lines, self.slack)
         return self.for_each_listed(keep_if_better)
 
-    cdef void restart(self, Quest* quest) noexcept nogil:
-        """From its best point."""
-        cdef Py_ssize_t i
-        for i in range(self.terms.size):
-            quest.y[i] = self.share * self.terms.stiffness[i] * quest.best[i] + quest.gradient[i]
-        self.terms.shrink(quest.alpha, self.share, quest.y, quest.b)
-
     cdef int refactor(self, Quest* centre) except -1 nogil:
         cdef Quest* quest
-        cdef Py_ssize_t i, k
+        cdef Py_ssize_t k
         self.factor.form(centre.alpha, centre.b, DAMPING * self.share)
-        self.has_factor, self.n_factors = True, self.n_factors + 1
         cdef double share = min(max(self.weak_curvature(), self.share / FURTHEST_CHANGE), self.share * FURTHEST_CHANGE)
         share = min(max(sqrt(share * self.share), LEAST_SHARE), 1)
         for k in range(self.n_listed):
             quest = self.quests + self.listed[k]
-            for i in range(self.terms.size):
-                quest.y[i] += (share - self.share) * self.terms.stiffness[i] * quest.b[i]
+            self.add_stiffened(quest.y, share - self.share, quest.b, quest.y)
         self.share = share
         if VERBOSE:
             printf("factor at %ld: width %ld free %ld share %g rows %d\n", centre - self.quests, self.terms.width, self.factor.n_free, share, self.factor.by_rows)
         return 0
 
+    cdef void add_stiffened(self, const double* a, double share, const double* b, double* out) noexcept nogil:
+        """out = a + share stiffness b"""
+        simd.add_scaled(a, share, self.terms.stiffness, b, self.terms.n_lines, self.terms.line, out)
+
     cdef double weak_curvature(self) except -1 nogil:
         """The geometric mean over the groups with the most bend, as a share of their stiffness."""
-        cdef Py_ssize_t size = self.terms.size, count = min(PROBES, self.factor.n_bent), weakest = 0, g, i, k
+        cdef Py_ssize_t size = self.terms.size, line = self.terms.line, weakest = 0, g, i, k, t
+        cdef Py_ssize_t count = min(PROBES if self.terms.n_lines < BUNDLE else 1, self.factor.n_bent)
         cdef const double* units = self.factor.curvature.units
         cdef const Term* probed[PROBES]
         cdef double last = INFINITY, most, bend, total = 0, give
@@ -207,18 +207,21 @@ cdef class GroupDescent:
                 if most < bend < last:
                     most, weakest = bend, g
             probed[k], last = self.terms.terms + weakest, most
-            for i from probed[k].first <= i < probed[k].stop by self.terms.step:
-                self.slack[k * size + i] = units[i]
+            for t in range(self.terms.n_lines):
+                for i in range(probed[k].first, probed[k].stop):
+                    self.slack[k * size + t * line + i] = units[t * line + i]
         self.factor.respond(self.slack, self.steps, count)
         for k in range(count):
             give = 0
-            for i from probed[k].first <= i < probed[k].stop by self.terms.step:
-                give += units[i] * self.terms.stiffness[i] * self.steps[k * size + i]
+            for t in range(self.terms.n_lines):
+                for i in range(probed[k].first, probed[k].stop):
+                    give += units[t * line + i] * self.terms.stiffness[i] * self.steps[k * size + t * line + i]
             total -= log(max(give, 1) if give < INFINITY else 1)
         return exp(total / count) if count else self.share
 
-    cdef int iterate(self, Py_ssize_t max_rounds) except -1 nogil:
-        """Steps the listed quests on the present factor, until they seem done or a new one would pay."""
+    cdef bint iterate(self, Py_ssize_t max_rounds) except -1 nogil:
+        """Steps the listed quests on the present factor, until they seem done or a new one would pay. Says if the factor
+        still serves: all that are not done had only stopped too soon."""
         cdef Py_ssize_t[MAX_POINTS] stepped
         cdef Py_ssize_t n_stepped = self.n_listed, count, k, _round
         cdef double each = self.round_work(self.terms.width, self.factor.n_free, self.n_listed)
@@ -227,7 +230,7 @@ cdef class GroupDescent:
         self.anderson.reset(self.count, self.terms.size)
         for k in range(n_stepped):
             stepped[k], quest = self.listed[k], self.quests + self.listed[k]
-            quest.estimate, quest.least, quest.idle_rounds = INFINITY, INFINITY, 0
+            quest.least, quest.idle_rounds, quest.before = INFINITY, 0, quest.distance
         for _round in range(FEWEST_ROUNDS + <Py_ssize_t>min(worth, 100)):
             self.for_each_listed(start_step)
             self.factor.respond(self.slack, self.steps, self.n_listed)
@@ -236,8 +239,8 @@ cdef class GroupDescent:
             for k in range(self.n_listed):
                 self.listed[count], quest = self.listed[k], self.quests + self.listed[k]
                 if VERBOSE:
-                    printf(" %ld:%.0e", self.listed[k], quest.estimate / quest.enough)
-                count += quest.estimate > quest.enough and quest.idle_rounds < PATIENCE and quest.rounds < max_rounds
+                    printf(" %ld:%.0e", self.listed[k], quest.stride * quest.yardstick / quest.enough)
+                count += not seems_done(quest) and quest.idle_rounds < PATIENCE and quest.rounds < max_rounds
             if VERBOSE:
                 printf(" |\n")
             self.n_listed = count
@@ -246,36 +249,69 @@ cdef class GroupDescent:
         memcpy(self.listed, stepped, n_stepped * sizeof(Py_ssize_t))
         self.n_listed = n_stepped
         self.evaluate()
-        for k in range(n_stepped):
-            quest = self.quests + stepped[k]
+        return self.review()
+
+    cdef bint review(self) noexcept nogil:
+        """Of the listed quests, after their evaluation: learns their yardsticks, and restarts those that have strayed."""
+        cdef bint is_serving = True
+        cdef double logs = 0, count = 0
+        cdef Quest* quest
+        cdef Py_ssize_t k
+        for k in range(self.n_listed):
+            quest = self.quests + self.listed[k]
             if VERBOSE:
-                printf(" %ld=%.0e", stepped[k], quest.distance / quest.enough)
-            if not quest.estimate < 30 * quest.distance:
-                self.restart(quest)
+                printf(" %ld=%.0e", self.listed[k], quest.distance / quest.enough)
+            is_serving &= quest.done or (seems_done(quest) and quest.distance < 0.5 * quest.before)
+            if quest.distance == quest.last_distance and 0 < quest.distance < INFINITY and quest.stride > 0:
+                quest.yardstick = quest.distance / quest.stride
+                logs, count = logs + log(quest.yardstick * quest.goal * quest.alpha), count + 1
+            elif not quest.last_distance < 30 * quest.distance:
+                restart(self, k)
+        if count and fabs(logs) < INFINITY:
+            self.yardstick = exp(logs / count)
         if VERBOSE:
             printf(" checked\n")
-        return 0
+        return is_serving
+
+
+cdef inline bint seems_done(const Quest* quest) noexcept nogil:
+    return CAUTION * quest.stride * quest.yardstick <= quest.enough
 
 
 # What is done for one of the listed quests.
 
+cdef void restart(GroupDescent self, Py_ssize_t index) noexcept nogil:
+    """From its best point."""
+    cdef const Quest* quest = self.quests + self.listed[index]
+    self.add_stiffened(quest.gradient, self.share, quest.best, quest.y)
+    self.terms.shrink(quest.alpha, self.share, quest.y, quest.b, quest.sums)
+
+
+cdef inline void subtract(const double* a, const double* b, double* out, Py_ssize_t size) noexcept nogil:
+    cdef Lines line = double_lines(a, 0, NULL)
+    line.shift = b
+    simd.pack(&line, 1, size, NULL, NULL, NULL, out, 0)
+
+
 cdef void start_evaluating(GroupDescent self, Py_ssize_t index) noexcept nogil:
     cdef const Quest* quest = self.quests + self.listed[index]
-    cdef Py_ssize_t size = self.terms.size, i
+    cdef Py_ssize_t size = self.terms.size
     memcpy(self.slack + index * size, quest.gradient, size * sizeof(double))
-    for i in range(size):
-        self.steps[index * size + i] = quest.b[i] - quest.best[i]
+    subtract(quest.b, quest.best, self.steps + index * size, size)
 
 
 cdef void keep_if_better(GroupDescent self, Py_ssize_t index) noexcept nogil:
     cdef Quest* quest = self.quests + self.listed[index]
     cdef Py_ssize_t size = self.terms.size
-    cdef const double* step = self.steps + index * size
+    cdef double* step = self.steps + index * size
     cdef const double* gradient = self.slack + index * size
-    cdef double distance = self.terms.distance(quest.alpha, quest.b, gradient, quest.goal)
-    cdef double penalty = self.terms.value(quest.alpha, quest.b)
+    cdef double penalty = self.terms.value(quest.alpha, quest.b, quest.sums)
     cdef double rise = penalty - quest.penalty - 0.5 * (simd.dot(step, gradient, size) + simd.dot(step, quest.gradient, size))
-    cdef double rounding = 16 * DBL_EPSILON * quest.penalty + self.terms.noise(quest.best) * self.terms.reach(step)
+    cdef double rounding = 16 * DBL_EPSILON * quest.penalty
+    if rise > -rounding:
+        rounding += self.screen.noise(self.terms.reach(quest.best, quest.sums)) * self.terms.reach(step, quest.sums)
+    cdef double distance = self.terms.distance(quest.alpha, quest.b, gradient, quest.goal, step, quest.sums)
+    quest.last_distance = distance
     if rise < -rounding or (rise <= rounding and distance < quest.distance) or (distance <= 1 and rise <= quest.goal * quest.penalty):
         memcpy(quest.best, quest.b, size * sizeof(double))
         memcpy(quest.gradient, gradient, size * sizeof(double))
@@ -284,35 +320,29 @@ cdef void keep_if_better(GroupDescent self, Py_ssize_t index) noexcept nogil:
 
 cdef void start_step(GroupDescent self, Py_ssize_t index) noexcept nogil:
     cdef const Quest* quest = self.quests + self.listed[index]
-    cdef Py_ssize_t size = self.terms.size, i
-    cdef const double* stiffness = self.terms.stiffness
+    cdef Py_ssize_t size = self.terms.size
     cdef double* slack = self.slack + index * size
-    cdef double* steps = self.steps + index * size
-    cdef double share = self.share
-    for i in range(size):
-        slack[i] = quest.gradient[i] - (quest.y[i] - share * stiffness[i] * quest.b[i])
-    for i in range(size):
-        steps[i] = quest.b[i] - quest.best[i]
+    subtract(quest.gradient, quest.y, slack, size)
+    self.add_stiffened(slack, self.share, quest.b, slack)
+    subtract(quest.b, quest.best, self.steps + index * size, size)
 
 
 cdef void finish_step(GroupDescent self, Py_ssize_t index) noexcept nogil:
     """From dv and db."""
     cdef Quest* quest = self.quests + self.listed[index]
-    cdef Py_ssize_t size = self.terms.size, i
-    cdef const double* stiffness = self.terms.stiffness
-    cdef const double* softness = self.terms.softness
+    cdef Py_ssize_t size = self.terms.size
     cdef double* step = self.slack + index * size
     cdef double* pull = self.steps + index * size
-    cdef double share = self.share, before = quest.estimate
-    quest.estimate = self.terms.step_size(quest.alpha, quest.b, step, pull, quest.goal)
-    for i in range(size):
-        step[i] += share * stiffness[i] * pull[i]
-        pull[i] = softness[i] * step[i]
+    self.add_stiffened(step, self.share, pull, step)
+    self.terms.scale(step, self.terms.softness, pull)
+    quest.stride = sqrt(simd.dot(step, pull, size))
+    if not 0 < quest.yardstick < INFINITY:
+        quest.yardstick = 0.1 * quest.distance / quest.stride
     simd.axpy(1, step, quest.y, size)
     self.anderson.mix(self.listed[index], step, pull, quest.y)
-    self.terms.shrink(quest.alpha, share, quest.y, quest.b)
-    quest.idle_rounds = 0 if quest.estimate < 0.67 * quest.least else quest.idle_rounds + 1
-    quest.least, quest.rounds = min(quest.least, quest.estimate), quest.rounds + 1
+    self.terms.shrink(quest.alpha, self.share, quest.y, quest.b, quest.sums)
+    quest.idle_rounds = 0 if quest.stride < 0.67 * quest.least else quest.idle_rounds + 1
+    quest.least, quest.rounds = min(quest.least, quest.stride), quest.rounds + 1
 
 
 # The proximal point method, with Newton's method on the dual of each of its problems (Li, Sun and Toh, 2018).
@@ -349,7 +379,7 @@ cdef int finish_carefully(GroupDescent self, Quest* quest, Py_ssize_t max_rounds
         for i in range(size):
             b[i], self.slack[i], self.steps[i] = quest.b[i], self.slack[i] - dual.v[i], 0
             gap += self.slack[i] * (dual.x[i] - b[i])
-            moved += dual.damping * self.terms.stiffness[i] * (b[i] - dual.centre[i]) ** 2
+            moved += dual.damping * self.terms.stiffness[i % self.terms.line] * (b[i] - dual.centre[i]) ** 2
         if VERBOSE:
             printf("  damping %.0e gap %.1e moved %.1e distance %.1e\n", dual.damping, gap, moved, quest.distance)
         if gap <= 0.25 * moved and steps > 0:
@@ -388,11 +418,10 @@ cdef double dual_slope(GroupDescent self, Quest* quest, const Dual* dual, const 
     """So far along the step, which is zero if dv is NULL. Sets the quest's b."""
     cdef Py_ssize_t size = self.terms.size, i
     cdef double slope = 0
-    for i in range(size):
-        quest.y[i] = dual.damping * self.terms.stiffness[i] * dual.centre[i] + dual.v[i]
+    self.add_stiffened(dual.v, dual.damping, dual.centre, quest.y)
     if dv != NULL:
         simd.axpy(length, dv, quest.y, size)
-    self.terms.shrink(quest.alpha, dual.damping, quest.y, quest.b)
+    self.terms.shrink(quest.alpha, dual.damping, quest.y, quest.b, quest.sums)
     if dv != NULL:
         for i in range(size):
             slope += dv[i] * (quest.b[i] - dual.x[i] - length * dual.dx[i])

@@ -16,10 +16,10 @@ from libc.string cimport memcpy, memset
 
 from ..data.gram cimport Variables, plain_products
 from ..data.matrix cimport dense_dots
-from ..runtime.costs cimport product_work
+from ..runtime.costs cimport group_entry_work, product_work
 from ..runtime.kernels cimport BUNDLE, Lines, double_lines, simd
 from ..runtime.memory cimport ceil_divide, row_stride
-from ..runtime.team cimport Team
+from ..runtime.team cimport Task, Team
 from .cholesky cimport Cholesky
 from .group_hessian cimport GroupHessian
 from .group_terms cimport Term
@@ -63,14 +63,17 @@ cdef class GroupFactor:
         self.reserve()
         self.terms.bend(alpha, b, damping, self.curvature)
         self.n_free = self.n_fixed = self.n_bent = 0
+        self.by_rows = self.hessian.has_roots and damping >= LEAST_DAMPING_BY_ROWS
+        self.weights = <double*>memset(self.yields, 0, self.terms.line * sizeof(double)) + self.terms.line
         for i in range(self.terms.width):
             self.free[self.n_free] = self.fixed[self.n_fixed] = i
             self.yields[i] = 1 / self.curvature.diagonal[i] if self.curvature.diagonal[i] > 0 else 0
             self.n_free, self.n_fixed = self.n_free + (self.yields[i] > 0), self.n_fixed + (self.yields[i] == 0)
         for g in range(self.terms.count):
-            self.bent[self.n_bent] = g
-            self.n_bent += self.curvature.bends[g] > 0
-        self.by_rows = self.hessian.has_roots and damping >= LEAST_DAMPING_BY_ROWS
+            if self.curvature.bends[g] > 0:
+                self.weights[self.n_bent] = self.curvature.bends[g] / (self.curvature.radial[g] if self.by_rows else -1)
+                self.bent[self.n_bent] = g
+                self.n_bent += 1
         if self.by_rows:
             self.form_by_rows()
         else:
@@ -79,12 +82,27 @@ cdef class GroupFactor:
 
     cdef int respond(self, double* slack, double* steps, Py_ssize_t count) except -1 nogil:
         """For that many vectors: turns `slack` into dv, and `steps` from d into db."""
-        cdef Py_ssize_t n_lines = count * self.terms.n_lines
-        if self.by_rows:
-            self.respond_by_rows(slack, steps, n_lines)
+        self.slack, self.steps, self.count = slack, steps, count
+        if not self.by_rows:
+            self.hessian.subtract(steps, count * self.terms.n_lines, slack)
+            self.solve_by_entries()
         else:
-            self.respond_by_entries(slack, steps, n_lines)
-        return self.respond_radially(slack, steps, count) if self.terms.n_lines > 1 else 0
+            self.for_each_vector(add_yields)
+            self.subtract_response()
+        if self.terms.n_lines > 1:
+            if count * (self.terms.line + self.radial_factor.stride) > self.move_capacity:
+                self.move_capacity = 2 * count * (self.terms.line + self.radial_factor.stride)
+                self.moves = self.arena.replace(self.moves, self.move_capacity)
+            self.lengths = self.moves + count * self.terms.line
+            self.for_each_vector(measure_radially)
+            solve(self.radial_factor, self.lengths, count, True, self.team)
+            self.for_each_vector(move_radially)
+            if self.by_rows:
+                self.subtract_response()
+            else:
+                self.hessian.subtract(steps, count * self.terms.n_lines, slack)
+                self.solve_by_entries()
+        return self.for_each_vector(finish_steps)
 
     # Memory.
 
@@ -93,7 +111,8 @@ cdef class GroupFactor:
             return 0
         cdef Py_ssize_t size = 3 * self.terms.size // 2, width = size // self.terms.n_lines + 1
         self.capacity, self.yields = size, self.arena.replace(self.yields, 2 * width)
-        self.curvature.diagonal = self.arena.replace(self.curvature.diagonal, size)
+        self.curvature.diagonal = self.arena.replace(self.curvature.diagonal, width)
+        self.directions = self.arena.replace(self.directions, width)
         self.curvature.units = self.arena.replace(self.curvature.units, size)
         self.curvature.bends = self.arena.replace(self.curvature.bends, width)
         self.curvature.radial = self.arena.replace(self.curvature.radial, width)
@@ -163,12 +182,12 @@ cdef class GroupFactor:
         cdef double* matrix = self.square_matrix(n)
         cdef const Term* term
         if self.terms.n_lines == 1:
+            self.terms.scale(self.curvature.units, self.yields, self.directions)
             for g in range(self.n_bent):
-                term, line = self.terms.terms + self.bent[g], self.terms.width + g
+                term, line = self.terms.terms + self.bent[g], self.terms.line + g
                 memset(roots + line * stride, 0, n * sizeof(double))
                 for i in range(term.first, term.stop):
-                    simd.axpy(self.yields[i] * self.curvature.units[i], roots + i * stride, roots + line * stride, n)
-                self.yields[line] = self.curvature.bends[self.bent[g]] / self.curvature.radial[self.bent[g]]
+                    simd.axpy(self.directions[i], roots + i * stride, roots + line * stride, n)
                 self.free[count] = line
                 count += 1
         with gil:
@@ -222,105 +241,115 @@ cdef class GroupFactor:
             matrix[a * stride + a] += flat * self.curvature.diagonal[self.bent[a]] / self.curvature.bends[self.bent[a]]
         return self.decompose(self.radial_factor, size)
 
-    # The steps. But for the last method, `count` is of lines.
+    # The steps. Each stage leaves dv in the slack, as if C had no terms of rank one across the lines.
 
-    cdef int respond_by_entries(self, double* slack, double* steps, Py_ssize_t count) except -1 nogil:
-        cdef Py_ssize_t line = self.terms.line, stride = self.factor.stride, a, g, i, k
+    cdef int for_each_vector(self, Task task) except -1 nogil:
+        return self.team.run(task, <void*>self, self.count, 0.1 * group_entry_work(self.count * self.terms.size))
+
+    cdef int subtract_response(self) except -1 nogil:
+        """slack -= R (I + R' C^-1 R)^-1 R' steps"""
+        cdef Py_ssize_t count = self.count * self.terms.n_lines
+        cdef double* fits = self.packed_lines(count, self.factor.stride)
+        self.hessian.to_rows(self.steps, count, fits, self.factor.stride)
+        solve(self.factor, fits, count, True, self.team)
+        return self.hessian.subtract_from_rows(fits, self.factor.stride, count, self.slack)
+
+    cdef int solve_by_entries(self) except -1 nogil:
+        """Also sets the steps, from the slack at the point."""
+        cdef Py_ssize_t count = self.count * self.terms.n_lines, line = self.terms.line, stride = self.factor.stride, a, k
         cdef double* packed = self.packed_lines(count, max(stride, self.n_fixed))
-        cdef const double* units = self.curvature.units
-        cdef const Term* term
-        cdef double along
-        self.hessian.subtract(steps, count, slack)
+        cdef double* slack = self.slack
+        cdef double* steps = <double*>memset(self.steps, 0, count * line * sizeof(double))
         for k in range(count):
             for a in range(self.n_free):
                 packed[k * stride + a] = slack[k * line + self.free[a]]
         solve(self.factor, packed, count, True, self.team)
-        memset(steps, 0, count * line * sizeof(double))
         for k in range(count):
             for a in range(self.n_free):
-                i = k * line + self.free[a]
-                steps[i], slack[i] = packed[k * stride + a], packed[k * stride + a] * self.curvature.diagonal[self.free[a]]
+                steps[k * line + self.free[a]] = packed[k * stride + a]
+                slack[k * line + self.free[a]] = packed[k * stride + a] * self.curvature.diagonal[self.free[a]]
         memset(packed, 0, count * self.n_fixed * sizeof(double))
         dense_dots(double_lines(self.hessian.gram, line, self.fixed), self.n_fixed, self.terms.width, steps, line, count,
                    1, packed, self.n_fixed, self.team)
         for k in range(count):
             for a in range(self.n_fixed):
                 slack[k * line + self.fixed[a]] -= packed[k * self.n_fixed + a]
-        if self.terms.n_lines > 1:
-            return 0
-        for k in range(count):
-            for g in range(self.n_bent):
-                term, along = self.terms.terms + self.bent[g], 0
-                for i in range(term.first, term.stop):
-                    along += units[i] * steps[k * line + i]
-                along *= self.curvature.bends[self.bent[g]]
-                for i in range(term.first, term.stop):
-                    slack[k * line + i] -= along * units[i]
         return 0
 
-    cdef void apply_yields(self, const double* line, double* out) noexcept nogil:
-        """out += C^-1 line"""
-        cdef const double* units = self.curvature.units
-        cdef const double* yields = self.yields
+    cdef void add_along(self, const double* weights, const double* directions, const double* line,
+                        double* out) noexcept nogil:
+        """out += weight w w' line on each bent group, for its direction w."""
         cdef const Term* term
         cdef Py_ssize_t g, i
         cdef double along
-        for i in range(self.terms.width):
-            out[i] += yields[i] * line[i]
-        if self.terms.n_lines > 1:
-            return
         for g in range(self.n_bent):
             term, along = self.terms.terms + self.bent[g], 0
             for i in range(term.first, term.stop):
-                along += yields[i] * units[i] * line[i]
-            along *= yields[self.terms.width + g]
+                along += directions[i] * line[i]
+            along *= weights[g]
             for i in range(term.first, term.stop):
-                out[i] += along * yields[i] * units[i]
+                out[i] += along * directions[i]
 
-    cdef int respond_by_rows(self, double* slack, double* steps, Py_ssize_t count) except -1 nogil:
-        cdef Py_ssize_t line = self.terms.line, k
-        cdef double* fits = self.packed_lines(count, self.factor.stride)
-        for k in range(count):
-            self.apply_yields(slack + k * line, steps + k * line)
-        self.hessian.to_rows(steps, count, fits, self.factor.stride)
-        solve(self.factor, fits, count, True, self.team)
-        self.hessian.subtract_from_rows(fits, self.factor.stride, count, slack)
-        memset(steps, 0, count * line * sizeof(double))
-        for k in range(count):
-            self.apply_yields(slack + k * line, steps + k * line)
-        return 0
 
-    cdef int respond_radially(self, double* slack, double* steps, Py_ssize_t count) except -1 nogil:
-        """Adds a move of each group along its u, and the response to that."""
-        cdef Py_ssize_t size = self.terms.size, line = self.terms.line, stride = self.radial_factor.stride, a, i, k, t
-        cdef const double* units = self.curvature.units
-        if 2 * count * size > self.more_capacity:
-            self.more_capacity = 3 * count * size
-            self.more = self.arena.replace(self.more, self.more_capacity)
-        cdef double* more_slack = <double*>memset(self.more, 0, count * size * sizeof(double))
-        cdef double* moves = self.more + count * size
-        cdef double* lengths = self.packed_lines(count + 1, max(stride, line))
-        cdef double* along = lengths + count * stride
-        for k in range(count):
-            memset(along, 0, line * sizeof(double))
-            for t in range(self.terms.n_lines):
-                for i in range(line):
-                    along[i] += units[t * line + i] * slack[k * size + t * line + i]
-            for a in range(self.n_bent):
-                lengths[k * stride + a] = along[self.bent[a]]
-        solve(self.radial_factor, lengths, count, True, self.team)
-        memset(along, 0, line * sizeof(double))
-        for k in range(count):
-            for a in range(self.n_bent):
-                along[self.bent[a]] = lengths[k * stride + a]
-            for t in range(self.terms.n_lines):
-                for i in range(line):
-                    moves[k * size + t * line + i] = along[i] * units[t * line + i]
-        simd.axpy(1, moves, steps, count * size)
-        if self.by_rows:
-            self.respond_by_rows(more_slack, moves, count * self.terms.n_lines)
-        else:
-            self.respond_by_entries(more_slack, moves, count * self.terms.n_lines)
-        simd.axpy(1, more_slack, slack, count * size)
-        simd.axpy(1, moves, steps, count * size)
+# What is done for one vector.
+
+cdef int add_yields(void* factor, Py_ssize_t k, Py_ssize_t thread) except -1 nogil:
+    """steps += C^-1 slack"""
+    cdef Py_ssize_t at = k * (<GroupFactor>factor).terms.size
+    return yield_to(<GroupFactor>factor, (<GroupFactor>factor).slack + at, (<GroupFactor>factor).steps + at)
+
+
+cdef int yield_to(GroupFactor self, const double* slack, double* steps) noexcept nogil:
+    simd.add_scaled(steps, 1, self.yields, slack, self.terms.n_lines, self.terms.line, steps)
+    if self.terms.n_lines == 1:
+        self.add_along(self.weights, self.directions, slack, steps)
+    return 0
+
+
+cdef int measure_radially(void* factor, Py_ssize_t k, Py_ssize_t thread) except -1 nogil:
+    return measure_along_units(<GroupFactor>factor, k)
+
+
+cdef int measure_along_units(GroupFactor self, Py_ssize_t k) noexcept nogil:
+    cdef double* sums = self.moves + k * self.terms.line
+    cdef Py_ssize_t g
+    simd.dots_across(self.curvature.units, self.slack + k * self.terms.size, self.terms.n_lines, self.terms.line, sums)
+    for g in range(self.n_bent):
+        self.lengths[k * self.radial_factor.stride + g] = sums[self.bent[g]]
+    return 0
+
+
+cdef int move_radially(void* factor, Py_ssize_t k, Py_ssize_t thread) except -1 nogil:
+    return move_along_units(<GroupFactor>factor, k)
+
+
+cdef int move_along_units(GroupFactor self, Py_ssize_t k) noexcept nogil:
+    """By entries, the equations are then solved again in full, so the first solution is taken back."""
+    cdef double* moves = self.moves + k * self.terms.line
+    cdef double* steps = self.steps + k * self.terms.size
+    cdef Py_ssize_t g
+    for g in range(self.n_bent):
+        moves[self.bent[g]] = self.lengths[k * self.radial_factor.stride + g]
+    if self.by_rows:
+        self.terms.scale(self.curvature.units, moves, steps)
+    else:
+        simd.add_scaled(steps, -1, moves, self.curvature.units, self.terms.n_lines, self.terms.line, steps)
+        simd.axpy(-2, steps, steps, self.terms.size)
+    return 0
+
+
+cdef int finish_steps(void* factor, Py_ssize_t k, Py_ssize_t thread) except -1 nogil:
+    return finish(<GroupFactor>factor, k)
+
+
+cdef int finish(GroupFactor self, Py_ssize_t k) noexcept nogil:
+    cdef double* slack = self.slack + k * self.terms.size
+    cdef double* steps = self.steps + k * self.terms.size
+    if self.terms.n_lines > 1:
+        self.terms.scale(self.curvature.units, self.moves + k * self.terms.line, steps)
+    elif self.by_rows:
+        memset(steps, 0, self.terms.size * sizeof(double))
+    else:
+        self.add_along(self.weights, self.curvature.units, steps, slack)
         return 0
+    return yield_to(self, slack, steps)

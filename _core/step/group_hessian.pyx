@@ -11,10 +11,33 @@ from ..data.gram cimport Variables, plain_products
 from ..data.matrix cimport dense_combine, dense_dots
 from ..path.screen cimport Screen
 from ..runtime.kernels cimport Lines, double_lines, simd
-from ..runtime.memory cimport row_stride
+from ..runtime.memory cimport ceil_divide, row_stride
 from .group_terms cimport GroupTerms
 
 cdef double FEW_ROWS = 0.8  # for each entry
+cdef Py_ssize_t GATHERED_ROWS = 64  # by one task
+
+
+cdef struct Gather:
+    const double* source
+    Py_ssize_t source_stride
+    const Py_ssize_t* slots
+    const double* scales
+    Py_ssize_t size
+    double* out
+    Py_ssize_t stride
+
+
+cdef int gather_rows(void* argument, Py_ssize_t task, Py_ssize_t thread) except -1 nogil:
+    cdef Gather job = (<Gather*>argument)[0]
+    cdef Py_ssize_t a, b
+    cdef const double* row
+    cdef double scale
+    for a in range(task * GATHERED_ROWS, min((task + 1) * GATHERED_ROWS, job.size)):
+        row, scale = job.source + job.slots[a] * job.source_stride, job.scales[a]
+        for b in range(job.size):
+            job.out[a * job.stride + b] = row[job.slots[b]] * job.scales[b] * scale
+    return 0
 
 
 @cython.final
@@ -42,33 +65,27 @@ cdef class GroupHessian:
             self.load_roots()
         else:
             self.load_gram()
-        cdef double* squares = self.arena.doubles(self.width)
         for i in range(self.width):
-            squares[i] = self.gram[i * (self.terms.line + 1)] if self.has_gram else simd.dot(
+            self.terms.squares[i] = self.gram[i * (self.terms.line + 1)] if self.has_gram else simd.dot(
                 self.roots + i * self.root_stride, self.roots + i * self.root_stride, self.n_rows
             )
-        self.terms.measure(squares)
-        self.arena.release(squares)
+        self.terms.measure()
         return 0
 
     cdef int load_roots(self) except -1 nogil:
-        cdef Py_ssize_t size = (self.width + self.terms.count) * self.root_stride, i
-        cdef double scale
-        cdef Lines line
+        cdef Py_ssize_t size = (self.terms.line + self.terms.count) * self.root_stride
         if size > self.root_capacity:
             self.root_capacity = 3 * size // 2
             self.roots = self.arena.replace(self.roots, self.root_capacity)
         self.objective.hessian_roots(self.slots, self.width, self.roots, self.root_stride)
-        for i in range(self.width):
-            line, scale = double_lines(self.roots + i * self.root_stride, 0, NULL), 1 / self.terms.stretches[i]
-            simd.pack(&line, 1, self.n_rows, NULL, &scale, NULL, self.roots + i * self.root_stride, 0)
+        cdef Lines lines = double_lines(self.roots, self.root_stride, NULL)
+        simd.pack(&lines, self.width, self.n_rows, NULL, self.terms.inverse_stretches, NULL, self.roots, self.root_stride)
         return 0
 
     cdef int load_gram(self) except -1 nogil:
         cdef Py_ssize_t line = self.terms.line, stride, count, a, b
         cdef const double* source
         cdef double* formed = NULL
-        cdef double* scales = self.arena.doubles(self.width)
         if self.width * line > self.gram_capacity:
             self.gram_capacity = 3 * self.width * line // 2
             self.gram = self.arena.replace(self.gram, self.gram_capacity)
@@ -76,7 +93,6 @@ cdef class GroupHessian:
             with gil:
                 plain_products(Variables(double_lines(self.roots, self.root_stride, NULL), False, self.n_rows, NULL,
                                          self.width, NULL, NULL), NULL, self.gram, line, self.objective.team)
-            self.arena.release(scales)
             return 0
         if self.terms.n_lines > 1 and self.objective.whole_gram == NULL:
             count = (<ClassColumns>self.objective.columns).n_inner_slots
@@ -92,13 +108,9 @@ cdef class GroupHessian:
             if self.screen.working.gram_count < self.screen.working.count:
                 self.screen.working.complete_gram()
             source, stride = self.screen.working.gram, self.screen.working.stride
-        for a in range(self.width):
-            scales[a] = 1 / self.terms.stretches[a]
-        for a in range(self.width):
-            for b in range(self.width):
-                self.gram[a * line + b] = source[self.slots[a] * stride + self.slots[b]] * scales[a] * scales[b]
+        cdef Gather gather = Gather(source, stride, self.slots, self.terms.inverse_stretches, self.width, self.gram, line)
+        self.objective.team.run(gather_rows, &gather, ceil_divide(self.width, GATHERED_ROWS), 0.5 * self.width * line)
         self.arena.release(formed)
-        self.arena.release(scales)
         return 0
 
     cdef int need_gram(self) except -1 nogil:

@@ -1,6 +1,6 @@
 """The stepper for losses with a kink, or nearly one: an interior-point method that ends on the optimal face.
 
-Each row is one of the `Kinks`, and so is each L1 term and each bound. No multiplier of a bound can pass its column's
+Each row is one of the `Kinks`, and so is each L1 term and each bound; groups are `Cones`. No multiplier of a bound can pass its column's
 norm times the largest residual, so a kink of that slope is as good as a wall. Once it is clear which terms end at their
 kinks, the iterate is projected onto those equations (Mehrotra and Ye, 1993), which is exact.
 
@@ -23,9 +23,13 @@ from ..path.trend cimport Trend
 from ..runtime.kernels cimport simd
 from ..runtime.memory cimport Arena, row_stride
 from .cholesky cimport Cholesky
+from .cones cimport Cones
 from .descent cimport ALWAYS_FACTORED, NEVER_FACTORED
 from .kinks cimport Kinks, Lengths
 
+import os
+cdef bint VERBOSE = "VERBOSE" in os.environ
+from libc.stdio cimport printf
 cdef Py_ssize_t MAX_ITERATIONS = 200
 cdef Py_ssize_t MAX_TANGENTS = 30
 cdef Py_ssize_t MAX_PROJECTIONS = 12
@@ -34,6 +38,7 @@ cdef double SHORT = 0.1  # after a shorter predictor, the corrector can be wild,
 # The first barrier over a typical term, when starting from the alpha before and from far away.
 cdef double WARM = 0.02
 cdef double COLD = 0.5
+cdef Py_ssize_t JAMMED = 3  # short steps in a row, after which cones start again further from their edges
 # Rows at their kinks get ever stiffer, and would swamp all other curvature. They stay within these times the usual.
 cdef double STIFFEST = 1e8
 cdef double STIFFEST_IN_THE_END = 1e12
@@ -60,10 +65,11 @@ cdef class InteriorStepper(Stepper):
     cdef Columns columns
     cdef Arena arena
     cdef Kinks kinks
+    cdef Cones cones
     cdef Cholesky factor
     cdef Py_ssize_t size, capacity, tries, iterations
     cdef bint is_linear, is_settled
-    cdef double total_weight, noise
+    cdef double alpha, total_weight, noise
     cdef double weakest, faintest  # L1 terms over their walls: the least that is listed, and that was
     # By position in the watch list, and then the intercept.
     cdef double* point
@@ -83,7 +89,7 @@ cdef class InteriorStepper(Stepper):
     def __cinit__(self, Screen screen, Penalty penalty, Trend trend, Stepper rival):
         cdef Py_ssize_t size = screen.objective.n_columns + 1
         self.rows, self.columns = screen.objective, screen.objective.columns
-        self.arena, self.rival = screen.arena, rival
+        self.arena, self.rival, self.cones = screen.arena, rival, Cones(screen)
         self.loss, self.kinks, self.factor = self.rows.loss, Kinks(self.arena), Cholesky(self.arena)
         self.point, self.trial, self.step = self.arena.doubles(size), self.arena.doubles(size), self.arena.doubles(size)
         self.linears, self.quadratics = self.arena.doubles(size), self.arena.doubles(size)
@@ -160,7 +166,7 @@ cdef class InteriorStepper(Stepper):
         cdef Py_ssize_t i, j
         cdef bint changed = False
         cdef double linear
-        self.is_linear = self.loss.softness == 0
+        self.alpha, self.is_linear = alpha, self.loss.softness == 0 and not self.screen.groups.count
         for i in range(self.size):
             j = self.screen.watched[i]
             linear = alpha * self.penalty.slope_per_alpha(j, alpha, 0 if self.penalty.convex else self.point[i])
@@ -190,6 +196,7 @@ cdef class InteriorStepper(Stepper):
                 self.add_kink(i, lower, 0, wall)
             if 0 < upper < INFINITY:
                 self.add_kink(i, upper, -wall, 0)
+        self.cones.load(self.alpha, 2 * max(high, -low), self.noise, self.point)
         return 0
 
     cdef void add_kink(self, Py_ssize_t position, double target, double low, double high) noexcept nogil:
@@ -234,6 +241,7 @@ cdef class InteriorStepper(Stepper):
             self.gram[i * stride + i] += self.quadratics[i] + self.dampings[i]
         for i in range(self.kinks.count - n):
             self.gram[self.positions[i] * (stride + 1)] += self.kinks.d[n + i] * width[n + i] * width[n + i]
+        self.cones.add_curvature(self.gram, stride)
         memset(self.kept, True, self.size)
         return self.factor.factor(self.gram, stride, self.size, 0.1 * REGULARIZED, self.kept, self.objective.team)
 
@@ -249,6 +257,7 @@ cdef class InteriorStepper(Stepper):
         self.step[self.size] = simd.dot(width, push, n) if self.columns.centred else 0
         for i in range(self.kinks.count - n):
             self.step[self.positions[i]] += width[n + i] * push[n + i]
+        self.cones.add_pulls(self.step)
         cdef double largest = fabs(self.step[self.size])
         for i in range(self.size):
             self.step[i] -= self.quadratics[i] * point[i]
@@ -266,6 +275,7 @@ cdef class InteriorStepper(Stepper):
         self.factor.solve_backward(self.step, 1)
         self.step[m] = self.step[m] / self.total_weight if self.total_weight > 0 else 0
         self.step[m] -= simd.dot(self.shifts, self.step, m)
+        self.cones.follow(self.step)
         return self.measure(self.step, True, self.kinks.dz)
 
     cdef double unresolved(self) noexcept nogil:
@@ -280,14 +290,15 @@ cdef class InteriorStepper(Stepper):
 
     cdef double solve(self, Py_ssize_t most, bint is_warm) except -1 nogil:
         """Leaves the rows' duals in `vector`, and returns their mismatch."""
-        cdef Py_ssize_t undecided, _iteration
-        cdef double first = self.start(is_warm), size = first, stiffest = STIFFEST, before, gap, share
+        cdef Py_ssize_t short_steps = 0, undecided, _iteration
+        cdef double caution = WARM if is_warm and not self.screen.groups.count else COLD
+        cdef double first = self.start(caution), size = first, stiffest = STIFFEST, before, gap, share, barrier
         cdef double unresolved = INFINITY, least_gap = INFINITY
-        cdef bint is_stuck = False
+        cdef bint is_stuck = False, has_room
         cdef Lengths lengths
         for _iteration in range(min(MAX_ITERATIONS, most - self.iterations)):
             self.iterations += 1
-            gap = self.kinks.aim_at_optimum(self.objective.n_rows, self.easing(size) / stiffest)
+            gap = self.kinks.aim_at_optimum(self.objective.n_rows, self.easing(size) / stiffest) + self.cones.aim(0)
             self.factor_equations()
             self.find_pulls(self.point)
             self.find_step()
@@ -296,24 +307,33 @@ cdef class InteriorStepper(Stepper):
                 stiffest, unresolved = max(stiffest / 100, SOFTEST), 0
                 continue
             lengths = self.shortened(self.kinks.predict(), 1)
-            undecided, share = self.kinks.choose_sides(), self.kinks.gap_after(lengths) / gap
+            undecided = self.kinks.choose_sides() + self.cones.choose_sides()
+            share = (self.kinks.gap_after(lengths) + self.cones.gap_after(lengths)) / gap
             # Mehrotra's rule can go round in circles. A plain step towards the centre ends that.
             is_stuck, least_gap = gap > 0.9 * least_gap and not is_stuck, min(gap, least_gap)
-            self.kinks.aim_at_centre((0.3 if is_stuck else min(share, 1) ** 3) * gap / (2 * self.kinks.count),
-                                     0 if is_stuck else min(1, min(lengths.primal, lengths.dual) / SHORT))
+            barrier = (0.3 if is_stuck else min(share, 1) ** 3) * gap / (2 * (self.kinks.count + self.cones.count))
+            self.kinks.aim_at_centre(barrier, 0 if is_stuck else min(1, min(lengths.primal, lengths.dual) / SHORT))
+            self.cones.aim(barrier)
             self.find_pulls(self.point)
             self.find_step()
             lengths = self.shortened(self.kinks.correct(), min(max(1 - share, 0.9), TO_THE_EDGE))
             if not simd.dot(self.kinks.dt, self.kinks.dt, self.kinks.count) < INFINITY:
                 break
+            if VERBOSE:
+                printf("a %.2e it %ld gap %.1e size %.1e share %.2f len %.3f und %ld stiff %.0e cone %.2f\n", self.alpha, _iteration, gap, size, share, lengths.primal, undecided, stiffest, self.cones.longest(Lengths(9, 9)).primal)
             self.kinks.advance(lengths)
+            has_room = self.cones.advance(lengths)
             simd.axpy(lengths.primal, self.step, self.point, self.size + 1)
             size = self.bulk()
             if (undecided == 0 or gap < SMALL_GAP * size) and self.project():
                 return self.finish(self.trial, self.kinks.dt)
             if gap < SMALL_GAP * size and unresolved <= self.noise:  # the easing may hide a small residual
                 stiffest = min(10 * stiffest, STIFFEST_IN_THE_END)
-            if not LEAST_GAP * size <= gap < first / LEAST_GAP:
+            short_steps = short_steps + 1 if self.cones.count and lengths.primal < SHORT else 0
+            if short_steps == JAMMED and gap > SMALL_GAP * size:
+                caution, short_steps, least_gap = 10 * caution, 0, INFINITY
+                first = size = self.start(caution)
+            elif not (has_room and LEAST_GAP * size <= gap < first / LEAST_GAP):
                 break
         if not size < 2 * first:  # it has diverged
             self.read_point()
@@ -324,12 +344,13 @@ cdef class InteriorStepper(Stepper):
         memcpy(self.point, self.screen.point(0), self.size * sizeof(double))
         self.point[self.size] = self.screen.fits[0].intercept
 
-    cdef double start(self, bint is_warm) except -1 nogil:
-        """Returns `bulk`."""
+    cdef double start(self, double caution) except -1 nogil:
+        """With a barrier of `caution` times a typical term. Returns `bulk`."""
         self.list_kinks()
         self.measure(self.point, False, self.kinks.z)
-        cdef double size = self.bulk()
-        self.kinks.centre((WARM if is_warm else COLD) * size / self.kinks.count)
+        cdef double size = self.bulk(), barrier = caution * size / self.kinks.count
+        self.kinks.centre(barrier)
+        self.cones.centre(barrier)
         memset(self.kinks.sides, 0, self.kinks.count * sizeof(double))
         return size
 
@@ -341,7 +362,7 @@ cdef class InteriorStepper(Stepper):
             size += min(fabs(self.kinks.z[i]), cap * self.kinks.width[i])
         for i in range(self.size):
             size += (self.linears[i] + self.quadratics[i] * fabs(self.point[i])) * fabs(self.point[i])
-        return size
+        return size + self.cones.total()
 
     cdef double easing(self, double size) noexcept nogil:
         """One over the usual curvature, which is the square of a dual over the objective."""
@@ -354,6 +375,7 @@ cdef class InteriorStepper(Stepper):
 
     cdef Lengths shortened(self, Lengths lengths, double share) noexcept nogil:
         """Only in a linear program can the two differ."""
+        lengths = self.cones.longest(lengths)
         lengths = Lengths(min(1, share * lengths.primal), min(1, share * lengths.dual))
         if not self.is_linear:
             lengths.primal = lengths.dual = min(lengths.primal, lengths.dual)
@@ -368,16 +390,21 @@ cdef class InteriorStepper(Stepper):
         memcpy(self.trial, self.point, (self.size + 1) * sizeof(double))
         self.measure(self.trial, False, z)
         self.kinks.fix_sides(LOOSE)
+        self.cones.fix_sides(LOOSE)
         self.factor_equations()
         self.kinks.fix_sides(0)
         for _step in range(MAX_PROJECTIONS):
             self.kinks.aim_at_face(z, moves)
+            self.cones.aim_at_face(self.trial, moves)
             infeasible = self.find_pulls(self.trial)
             if not moves and infeasible <= 0.5 * self.noise:
                 break
             self.find_step()
             simd.axpy(1, self.step, self.trial, self.size + 1)
-            outside, mismatch = self.kinks.advance_on_face(z), self.kinks.mismatch(z, self.kinks.dt)
+            outside = max(self.kinks.advance_on_face(z), self.cones.advance_on_face())
+            mismatch = self.kinks.mismatch(z, self.kinks.dt) + self.cones.mismatch(self.trial)
+            if VERBOSE:
+                printf("    project: outside %.1e mismatch %.1e rounding %.1e infeasible %.1e noise %.1e\n", outside, mismatch, self.rounding(self.trial), infeasible, self.noise)
             if not (outside < 1e-3 and (mismatch < 0.5 * before or mismatch <= self.rounding(self.trial))):
                 return False
             moves, before = mismatch > 0.01 * self.rounding(self.trial) and mismatch < 0.5 * before, mismatch
@@ -398,6 +425,7 @@ cdef class InteriorStepper(Stepper):
     cdef void snap(self, double* point, double furthest) noexcept nogil:
         """Puts coefficients exactly at the kinks where they end, if that changes the fit by no more than `furthest`."""
         cdef Py_ssize_t n = self.objective.n_rows, i, j, at
+        self.cones.snap(point, furthest)
         for i in range(self.kinks.count - n):
             at = self.positions[i]
             j = self.screen.watched[at]

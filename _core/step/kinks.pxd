@@ -2,6 +2,8 @@ cimport cython
 
 from ..runtime.memory cimport Arena
 
+cdef double DECIDED  # how near to 0 or 1 the evidence for a side must be
+
 
 cdef struct Lengths:
     double primal, dual

@@ -13,7 +13,7 @@ from libc.math cimport fabs, hypot
 
 from ..runtime.memory cimport Arena
 
-cdef double DECIDED = 0.3  # how near to 0 or 1 the evidence for a side must be
+DECIDED = 0.3
 
 
 @cython.final

@@ -259,6 +259,8 @@ def _curvatures(
     if values.ndim == 2:
         return penalty.curvatures(alphas, columns, values), 1.0
     count, n_classes, width = values.shape
+    if most == n_classes:  # tasks, which have no bounds
+        return penalty.curvatures(alphas, columns, values.any(axis=1).astype(float)), float(most)
     stacked = np.ascontiguousarray(values).reshape(count * n_classes, width)
     each = penalty.curvatures(alphas.repeat(n_classes), columns, stacked).reshape(values.shape)
     free = np.isfinite(each).sum(axis=1).clip(max=most)

@@ -20,6 +20,8 @@ def definition(family, y, weights, strata=None):
         return _cox(y, weights, strata, family == "efron")
     if family == "multinomial":
         return _softmax(y, weights)
+    if family == "gaussian":  # of one target, or the sum over several
+        return lambda eta: (weights @ ((r := y.reshape(len(y), -1) - eta) ** 2).sum(axis=1) / 2, weights[:, None] * r)
     rows = _rows(family, y.astype(float)[:, None])
 
     def evaluate(predictors):

@@ -129,17 +129,23 @@ class LossTruth:
         )
         # Rounding: of the gradients, and of an intercept that must cancel a column far from zero.
         size, terms = self._size_of_terms(), float(np.sum(self.norms * abs(coef)))
+        is_square = self.family == "gaussian" or isinstance(self.family, sf.Huber)
         rounding = 1e-14 * (size + float(abs(pulls).sum()) * terms)
-        rounding += 1e-14 * terms * (terms if isinstance(self.family, sf.Huber) else size * (not self._is_robust))
+        rounding += 1e-14 * terms * (terms if is_square else size * (not self._is_robust))
         rounding += 1e-15 * max(objective, float(abs(pulls).sum())) * float(np.sum(abs(self.means * coef)))
         assert loss >= -rounding and 0 <= gap <= 2.001 * tol * objective + rounding
+        self.require_no_gain(alpha, intercept, coef, gap + rounding, objective)
+
+    def require_no_gain(self, alpha, intercept, coef, gap, objective):
         if isinstance(self.family, sf.Quantile):
-            assert self._subgradient_violation(alpha, intercept, coef, alpha * self.l1, gap + rounding) < 1e-9
+            assert self._subgradient_violation(alpha, intercept, coef, alpha * self.l1, gap) < 1e-9
         else:
-            assert self.gain(alpha, intercept, coef) <= gap + 1e-9 * objective + rounding
+            assert self.gain(alpha, intercept, coef) <= gap + 1e-9 * objective
 
     def _size_of_terms(self):
         """In the loss of a row."""
+        if self.family == "gaussian":
+            return float(np.sum(self.w @ self.y**2))
         if self._is_robust:
             size = float(self.w @ abs(self.y) + abs(np.ravel(self.offsets)).max())
             return size * min(size, self.family.delta) if isinstance(self.family, sf.Huber) else size

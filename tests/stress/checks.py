@@ -6,7 +6,7 @@ import numpy as np
 
 import shrinkfast as sf
 from tests import oracles
-from tests.stress import losses
+from tests.stress import groups, losses
 from tests.stress.problems import generate
 
 KKT = 1e-9
@@ -129,7 +129,7 @@ def composite(rng, X, y, weights, settings, truth):
         assert not hasattr(model, "cv_curve_") or np.isfinite(model.cv_curve_.mean).all()
 
 
-CHECKS = [elastic_net, no_penalty, budget, lars, stepwise, other_penalties, ridge, *losses.CHECKS, composite]
+CHECKS = [elastic_net, no_penalty, budget, lars, stepwise, other_penalties, ridge, *losses.CHECKS, *groups.CHECKS, composite]
 
 
 def run(check, seed):

@@ -7,13 +7,14 @@ import numpy as np
 import shrinkfast as sf
 from shrinkfast._data import routes
 from shrinkfast._paths import row_band
+from tests.groups.truth import GroupTruth
 from tests.losses.definitions import model
 from tests.losses.truth import LossTruth
 from tests.oracles import dense
 
 
-def _check(rng, family, X, y, weights, settings, truth, pull=1.0, reach=1.0, strata=None):
-    """`pull` is the size of a residual, and `reach` that of a predictor."""
+def check_path(rng, family, X, y, weights, settings, truth, pull=1.0, reach=1.0, strata=None, grouping=None):
+    """`pull` is the size of a residual, and `reach` that of a predictor. `grouping` adds settings of groups."""
     p, options = X.shape[1], {"l1_ratio": rng.choice([1, 1, 0.5, 0])} | settings
     if rng.random() < 0.3:
         options["penalty_factor"] = rng.choice([0.01, 0.5, 1, 1, 3, np.inf], p)
@@ -22,6 +23,8 @@ def _check(rng, family, X, y, weights, settings, truth, pull=1.0, reach=1.0, str
         options["bounds"] = -rng.choice([0, 0.1, 1e3], p) * sizes, rng.choice([0, 0.1, 1e3, 1e3], p) * sizes
     shape = (len(y), y.max() + 1) if family == "multinomial" else len(y)
     offset = rng.choice([1, 10]) * reach * rng.normal(size=shape) if rng.random() < 0.2 else None
+    if grouping is not None:
+        options |= grouping(rng, family, options, p)
     typical = float(np.median(truth.norms / truth.scales))
     top = pull * (typical**2 / reach if options["l1_ratio"] == 0 else typical) or 1.0
     alphas = (
@@ -29,7 +32,7 @@ def _check(rng, family, X, y, weights, settings, truth, pull=1.0, reach=1.0, str
     )
     rows = {"sample_weight": weights, "offset": offset} | ({} if strata is None else {"strata": strata})
     path = model(family, **options).path(X, y, alphas=alphas, **rows)
-    truth = LossTruth(family, X, y, **rows, **options)
+    truth = (LossTruth if grouping is None else GroupTruth)(family, X, y, **rows, **options)
     for k in {len(path) // 2, len(path) - 1}:
         truth.check(path.alphas[k], path.intercepts[k], path.coefs[k], path.dual_gaps[k])
 
@@ -42,20 +45,20 @@ def _standard(y):
     return (y - y.mean()) / (y.std() or 1)
 
 
-def logistic(rng, X, y, weights, settings, truth):
+def logistic(rng, X, y, weights, settings, truth, **more):
     labels = y > np.median(y)
     if np.ptp(_used(1 * labels, weights)):
-        _check(rng, "binomial", X, labels, weights, settings, truth)
+        check_path(rng, "binomial", X, labels, weights, settings, truth, **more)
 
 
-def multinomial(rng, X, y, weights, settings, truth):
+def multinomial(rng, X, y, weights, settings, truth, **more):
     cuts = np.quantile(y, np.sort(rng.random(rng.choice([1, 2, 3, 9]))))
     labels = np.unique(np.digitize(y, cuts), return_inverse=True)[1]
     if np.ptp(_used(labels, weights)):
-        _check(rng, "multinomial", X, labels, weights, settings, truth)
+        check_path(rng, "multinomial", X, labels, weights, settings, truth, **more)
 
 
-def tweedie(rng, X, y, weights, settings, truth):
+def tweedie(rng, X, y, weights, settings, truth, **more):
     """Poisson, Gamma, and the powers between."""
     power = rng.choice([1, 1, 1.01, 1.5, 1.99, 2, 2])
     unit = 10.0 ** rng.integers(-12, 13) if settings["fit_intercept"] and rng.random() < 0.3 else 1.0
@@ -63,7 +66,7 @@ def tweedie(rng, X, y, weights, settings, truth):
     amounts = unit * (means if power == 2 or rng.random() < 0.3 else rng.poisson(means))
     if _used(amounts, weights).any():
         family = {1: "poisson", 2: "gamma"}.get(power) or sf.Tweedie(power)
-        _check(rng, family, X, amounts, weights, settings, truth, amounts.mean() ** (2 - power))
+        check_path(rng, family, X, amounts, weights, settings, truth, amounts.mean() ** (2 - power), **more)
 
 
 def _with_outliers(rng, y):
@@ -71,15 +74,15 @@ def _with_outliers(rng, y):
     return y + size * rng.choice([0, 0, 10, 1e6]) * (rng.random(len(y)) < 0.1), size
 
 
-def huber(rng, X, y, weights, settings, truth):
+def huber(rng, X, y, weights, settings, truth, **more):
     y, size = _with_outliers(rng, y)
     delta = size * rng.choice([1e-5, 0.01, 0.3, 1, 100])
-    _check(rng, sf.Huber(delta), X, y, weights, settings, truth, min(delta, size), size)
+    check_path(rng, sf.Huber(delta), X, y, weights, settings, truth, min(delta, size), size, **more)
 
 
-def quantile(rng, X, y, weights, settings, truth):
+def quantile(rng, X, y, weights, settings, truth, **more):
     y, size = _with_outliers(rng, y)
-    _check(rng, sf.Quantile(rng.choice([0.5, 0.5, 0.25, 0.9, 0.001])), X, y, weights, settings, truth, 1, size)
+    check_path(rng, sf.Quantile(rng.choice([0.5, 0.5, 0.25, 0.9, 0.001])), X, y, weights, settings, truth, 1, size, **more)
 
 
 def quantile_in_bands(rng, X, y, weights, settings, truth):
@@ -89,7 +92,7 @@ def quantile_in_bands(rng, X, y, weights, settings, truth):
         quantile(rng, dense(X), y, weights, settings, truth)
 
 
-def cox(rng, X, y, weights, settings, truth):
+def cox(rng, X, y, weights, settings, truth, **more):
     n = len(y)
     times = np.exp(-_standard(y)) * (rng.exponential(size=n) if rng.random() < 0.7 else 1)
     times = np.floor(3 * times) if rng.random() < 0.4 else times
@@ -98,7 +101,7 @@ def cox(rng, X, y, weights, settings, truth):
         table = np.c_[times - rng.choice([0.5, 1, 2, 100], n), table]
     if _used(table[:, -1], weights).any():
         strata = rng.integers(rng.choice([2, n]), size=n) if rng.random() < 0.3 else None
-        _check(rng, rng.choice(["efron", "breslow"]), X, table, weights, settings, truth, strata=strata)
+        check_path(rng, rng.choice(["efron", "breslow"]), X, table, weights, settings, truth, strata=strata, **more)
 
 
 CHECKS = [logistic, multinomial, tweedie, huber, quantile, quantile_in_bands, cox]

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.oracles import Truth
-from tests.stress import checks, losses
+from tests.stress import checks, groups, losses
 from tests.stress.problems import generate
 
 FOUND = {
@@ -30,7 +30,7 @@ PAST_A_LIMIT = {"quantile": [50], "quantile_in_bands": [50]}
 def test_answers_are_certified(check):
     warned = [
         seed
-        for seed in [*FOUND.get(check.__name__, []), *range(60 if check in losses.CHECKS else 250)]
+        for seed in [*FOUND.get(check.__name__, []), *range(60 if check in losses.CHECKS + groups.CHECKS else 250)]
         if checks.run(check, seed)
     ]
     expected = set(PAST_A_LIMIT.get(check.__name__, []))

@@ -48,6 +48,8 @@ typedef struct {
                     double *, ptrdiff_t);
     double (*dot)(const double *, const double *, ptrdiff_t);
     void (*axpy)(double, const double *, double *, ptrdiff_t);
+    void (*dots_across)(const double *, const double *, ptrdiff_t, ptrdiff_t, double *);
+    void (*add_scaled)(const double *, double, const double *, const double *, ptrdiff_t, ptrdiff_t, double *);
     void (*rotate)(double, double, const double *, double *, double *, ptrdiff_t);
     void (*pack)(const Lines *, ptrdiff_t, ptrdiff_t, const double *, const double *, const double *, double *,
                  ptrdiff_t);

@@ -22,8 +22,8 @@ SF_INLINE vec SF(numbers)(const void *line, ptrdiff_t k, const int single) {
 
 static const Kernels SF(kernels) = {
     /* products.h and passes.h */
-    SF(dots), SF(combine), SF(dot), SF(axpy), SF(rotate), SF(pack), SF(sums_along), SF(sums_across), SF(worst_excess),
-    SF(count_above),
+    SF(dots), SF(combine), SF(dot), SF(axpy), SF(dots_across), SF(add_scaled), SF(rotate), SF(pack), SF(sums_along),
+    SF(sums_across), SF(worst_excess), SF(count_above),
     /* sparse.h, and the transposition that it uses */
     SF(sparse_dots), SF(sparse_combine), SF(transpose), SF(bundle), SF(unbundle),
     /* losses.h */

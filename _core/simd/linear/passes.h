@@ -18,6 +18,24 @@ SF_FUNCTION void SF(axpy)(double a, const double *x, double *y, ptrdiff_t length
     for (; k < length; k++) y[k] += a * x[k];
 }
 
+/* sums[k] = sum_i a[i, k] b[i, k], over lines that are padded to whole cache lines */
+SF_FUNCTION void SF(dots_across)(const double *a, const double *b, ptrdiff_t n_lines, ptrdiff_t stride, double *sums) {
+    for (ptrdiff_t k = 0; k < stride; k += LANES) SF(store)(sums + k, SF(load)(a + k) * SF(load)(b + k));
+    for (ptrdiff_t i = 1; i < n_lines; i++) {
+        a += stride, b += stride;
+        for (ptrdiff_t k = 0; k < stride; k += LANES)
+            SF(store)(sums + k, SF(load)(sums + k) + SF(load)(a + k) * SF(load)(b + k));
+    }
+}
+
+/* out[i, k] = a[i, k] + sign scales[k] b[i, k], over such lines */
+SF_FUNCTION void SF(add_scaled)(const double *a, double sign, const double *scales, const double *b, ptrdiff_t n_lines,
+                                ptrdiff_t stride, double *out) {
+    for (ptrdiff_t i = 0; i < n_lines; i++, a += stride, b += stride, out += stride)
+        for (ptrdiff_t k = 0; k < stride; k += LANES)
+            SF(store)(out + k, SF(load)(a + k) + sign * SF(load)(scales + k) * SF(load)(b + k));
+}
+
 /* (out, spike) = (c row + s spike, c spike - s row) */
 SF_FUNCTION void SF(rotate)(double c, double s, const double *row, double *spike, double *out, ptrdiff_t length) {
     ptrdiff_t k = 0;
