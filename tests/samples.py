@@ -16,7 +16,8 @@ SEEDS = st.integers(0, 2**31)
 ESTIMATORS = [name for name in sf.__all__ if hasattr(getattr(sf, name), "fit")]
 CLASSIFIERS = [name for name in ESTIMATORS if hasattr(getattr(sf, name), "decision_function")]
 OTHER_LOSSES = ["CoxRegression", "GammaRegressor", "PoissonRegressor", "QuantileRegressor", "TweedieRegressor"]
-REGRESSORS = [name for name in ESTIMATORS if name not in CLASSIFIERS + OTHER_LOSSES]  # under squared error
+MULTI_TASK = [name for name in ESTIMATORS if name.startswith("MultiTask")]
+REGRESSORS = [name for name in ESTIMATORS if name not in CLASSIFIERS + OTHER_LOSSES + MULTI_TASK]  # of a 1-D y
 LINEAR = [name for name in REGRESSORS if not name.startswith("KNeighbors")]
 ends_early = pytest.mark.filterwarnings("ignore:The held-out error is lowest at the la")  # a short grid, on purpose
 STORAGES = {
@@ -62,6 +63,8 @@ def target(name, y):
     """What that estimator can be fitted to."""
     if name == "CoxRegression":
         return np.c_[y.max() - y, np.arange(len(y)) % 4 > 0]
+    if name in MULTI_TASK:
+        return np.c_[y, np.maximum(y, np.median(y))]
     if name in ("GammaRegressor", "PoissonRegressor"):
         return np.exp(y / np.abs(y).max())
     return (y > np.median(y)).astype(int) if name in CLASSIFIERS else y

@@ -236,7 +236,8 @@ cdef int weighted_products(Variables variables, const double* weights, const dou
         return c.accumulate(arena)
 
 
-cdef int plain_products(Variables variables, const double* weights, double* out, Py_ssize_t stride, Team team) except -1:
+cdef int plain_products(Variables variables, const double* weights, double* out, Py_ssize_t stride,
+                        Team team) except -1:
     """Sets `out` to the weighted products alone, without picks or shifts. It fills both triangles."""
     cdef CrossProducts c = CrossProducts()
     cdef Arena arena = Arena()

@@ -224,12 +224,14 @@ cdef double group_conjugate(Screen screen, Penalty penalty, const Claim* claim, 
     if unmet == 0 and not claim.is_bounded:
         return 0
     for i in range(first, screen.group_stop(first)):
-        b, over = claim.coefs[i] if i < screen.n_watched else 0, beyond_threshold(screen, claim, i, members + i, own, share, 2)
+        b = claim.coefs[i] if i < screen.n_watched else 0
+        over = beyond_threshold(screen, claim, i, members + i, own, share, 2)
         left = unmet * fabs(over)
         if is_held(screen, penalty, i, b, over):
             left = fabs(over) - pressure.per_held * fabs(b) * members[i].stretch
         if left > 0:
-            total += penalty.conjugate(members[i].column, claim.alpha, copysign((left + own) * members[i].stretch, over))
+            over = copysign((left + own) * members[i].stretch, over)
+            total += penalty.conjugate(members[i].column, claim.alpha, over)
     return total
 
 

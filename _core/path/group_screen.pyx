@@ -57,7 +57,8 @@ cdef class GroupScreen(Screen):
             j = self.groups.members[i].column
             longest = max(longest, self.objective.norms[j] / penalty.scale(j))
         group.weight = penalty.factor(j) * penalty.group_weights[j] / longest
-        group.l1, group.l2 = penalty.factor(j) * penalty.l1 / longest, penalty.factor(j) * penalty.l2 / longest / longest
+        group.l1 = penalty.factor(j) * penalty.l1 / longest
+        group.l2 = penalty.factor(j) * penalty.l2 / longest / longest
         for i in range(group.first, group.stop):
             j = self.groups.members[i].column
             self.groups.stretches[j] = stretch = penalty.scale(j) * longest

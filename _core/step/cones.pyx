@@ -1,8 +1,8 @@
 """What `Kinks` is for terms with one kink, for the norms of groups.
 
-A group's term is |z|, where z is `widths` times its coefficients. That is the least `top` with (top, z) in the second-order
-cone, whose dual is (1, w) with |w| <= 1. The method keeps top + z'w near twice the barrier, and steps by Nesterov and
-Todd's (1997) scaling.
+A group's term is |z|, where z is `widths` times its coefficients. That is the least `top` with (top, z) in the
+second-order cone, whose dual is (1, w) with |w| <= 1. The method keeps top + z'w near twice the barrier, and steps by
+Nesterov and Todd's (1997) scaling.
 """
 
 cimport cython
@@ -32,7 +32,8 @@ cdef class Cones:
     def __cinit__(self, Screen screen):
         cdef Py_ssize_t size = screen.objective.n_columns if screen.groups.count else 0
         self.screen, self.cones = screen, <Cone*>screen.arena.take(screen.groups.count * sizeof(Cone))
-        self.widths, self.push, self.a = screen.arena.doubles(size), screen.arena.doubles(size), screen.arena.doubles(size)
+        self.widths, self.push = screen.arena.doubles(size), screen.arena.doubles(size)
+        self.a = screen.arena.doubles(size)
         self.z, self.dz = screen.arena.doubles(size), screen.arena.doubles(size)
         self.w, self.dw = screen.arena.doubles(size), screen.arena.doubles(size)
 

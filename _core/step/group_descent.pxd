@@ -56,7 +56,7 @@ cdef class GroupDescent:
     cdef int solve(self, double reduction, Py_ssize_t max_rounds) except -1 nogil
     cdef void answer(self, Py_ssize_t k, double* point, double* gradient) noexcept nogil
     cdef double round_work(self, double width, double size, Py_ssize_t count) noexcept nogil
-    cdef double factor_work(self, double size, double n_groups) noexcept nogil
+    cdef double factoring_work(self, double size, double n_groups) noexcept nogil
 
     cdef void list_unfinished(self, Py_ssize_t max_rounds) noexcept nogil
     cdef int for_each_listed(self, void (*action)(GroupDescent, Py_ssize_t) noexcept nogil) except -1 nogil

@@ -1,9 +1,9 @@
 """Minimizes a quadratic model plus a penalty with groups, for a batch of points that share the model's Hessian.
 
 A point's unknown is y = rho b + v, where v is a slope of the penalty at b. `GroupTerms.shrink` recovers b from it, with
-exact zeros, so that entering, leaving and bounds need no bookkeeping. The optimum has v equal to the gradient (Robinson's
-normal map). Newton's equations for that are factored at one point of the batch, all points step by them, and `Anderson`
-makes up for the difference.
+exact zeros, so that entering, leaving and bounds need no bookkeeping. The optimum has v equal to the gradient
+(Robinson's normal map). Newton's equations for that are factored at one point of the batch, all points step by them,
+and `Anderson` makes up for the difference.
 
 A group that the factor has wrongly as zero, or wrongly as free, responds by rho where it should by the loss's curvature
 along it, once the other groups have adapted. So rho is set to that curvature, as measured on the weakest groups.
@@ -24,10 +24,6 @@ from .anderson cimport Anderson
 from .group_factor cimport GroupFactor
 from .group_hessian cimport GroupHessian
 from .group_terms cimport GroupTerms, Term
-
-import os
-cdef bint VERBOSE = "VERBOSE" in os.environ
-from libc.stdio cimport printf
 
 cdef double CAUTION = 3  # on a step's length, in judging that it has finished a point
 cdef double DAMPING = 1e-3  # of rho
@@ -82,8 +78,8 @@ cdef class GroupDescent:
 
     cdef void pose(self, Py_ssize_t k, double alpha, double goal, const double* point,
                    const double* gradient) noexcept nogil:
-        """The model has that gradient at that point, or if those are NULL, what it has for the first quest. Its slack is
-        wanted within `goal` times the penalty's slopes."""
+        """The model has that gradient at that point, or if those are NULL, what it has for the first quest. Its slack
+        is wanted within `goal` times the penalty's slopes."""
         cdef Quest* quest = self.quests + k
         quest.alpha, quest.goal, quest.enough, quest.rounds, quest.failures = alpha, goal, 1, 0, 0
         quest.yardstick = self.yardstick / (goal * alpha) if goal * alpha > 0 else 0
@@ -119,8 +115,6 @@ cdef class GroupDescent:
                 self.listed[0], self.n_listed, is_serving = centre - self.quests, 1, False
                 finish_carefully(self, centre, max_rounds)
                 centre.done = True
-                if VERBOSE:
-                    printf("careful %g\n", centre.distance)
             else:
                 before = INFINITY if self.has_factor else centre.distance
                 if not self.has_factor:
@@ -146,7 +140,7 @@ cdef class GroupDescent:
         cdef double work = product_work(numbers, count * self.terms.n_lines) + group_entry_work(count * n_lines * width)
         return work if n_lines == 1 else 2 * work + product_work(size * size, count)
 
-    cdef double factor_work(self, double size, double n_groups) noexcept nogil:
+    cdef double factoring_work(self, double size, double n_groups) noexcept nogil:
         cdef double n = self.hessian.n_rows
         if not self.hessian.prefers_roots(size):
             return (factor_work(size) + size * size) * (1 if self.terms.n_lines == 1 else 6)
@@ -165,7 +159,8 @@ cdef class GroupDescent:
 
     cdef int for_each_listed(self, void (*action)(GroupDescent, Py_ssize_t) noexcept nogil) except -1 nogil:
         cdef Errand errand = Errand(<void*>self, action)
-        return self.team.run(run_errand, &errand, self.n_listed, 0.5 * group_entry_work(self.n_listed * self.terms.size))
+        cdef double work = 0.5 * group_entry_work(self.n_listed * self.terms.size)
+        return self.team.run(run_errand, &errand, self.n_listed, work)
 
     cdef int evaluate(self) except -1 nogil:
         """The listed quests' b, which they keep if it is better. Leaves the gradients in `slack`."""
@@ -183,8 +178,6 @@ cdef class GroupDescent:
             quest = self.quests + self.listed[k]
             self.add_stiffened(quest.y, share - self.share, quest.b, quest.y)
         self.share = share
-        if VERBOSE:
-            printf("factor at %ld: width %ld free %ld share %g rows %d\n", centre - self.quests, self.terms.width, self.factor.n_free, share, self.factor.by_rows)
         return 0
 
     cdef void add_stiffened(self, const double* a, double share, const double* b, double* out) noexcept nogil:
@@ -220,12 +213,12 @@ cdef class GroupDescent:
         return exp(total / count) if count else self.share
 
     cdef bint iterate(self, Py_ssize_t max_rounds) except -1 nogil:
-        """Steps the listed quests on the present factor, until they seem done or a new one would pay. Says if the factor
-        still serves: all that are not done had only stopped too soon."""
+        """Steps the listed quests on the present factor, until they seem done or a new one would pay. Says if the
+        factor still serves: all that are not done had only stopped too soon."""
         cdef Py_ssize_t[MAX_POINTS] stepped
         cdef Py_ssize_t n_stepped = self.n_listed, count, k, _round
         cdef double each = self.round_work(self.terms.width, self.factor.n_free, self.n_listed)
-        cdef double worth = self.factor_work(self.factor.n_free, self.factor.n_bent) / each
+        cdef double worth = self.factoring_work(self.factor.n_free, self.factor.n_bent) / each
         cdef Quest* quest
         self.anderson.reset(self.count, self.terms.size)
         for k in range(n_stepped):
@@ -238,11 +231,7 @@ cdef class GroupDescent:
             count = 0
             for k in range(self.n_listed):
                 self.listed[count], quest = self.listed[k], self.quests + self.listed[k]
-                if VERBOSE:
-                    printf(" %ld:%.0e", self.listed[k], quest.stride * quest.yardstick / quest.enough)
                 count += not seems_done(quest) and quest.idle_rounds < PATIENCE and quest.rounds < max_rounds
-            if VERBOSE:
-                printf(" |\n")
             self.n_listed = count
             if count == 0:
                 break
@@ -252,15 +241,13 @@ cdef class GroupDescent:
         return self.review()
 
     cdef bint review(self) noexcept nogil:
-        """Of the listed quests, after their evaluation: learns their yardsticks, and restarts those that have strayed."""
+        """After their evaluation, learns the listed quests' yardsticks, and restarts those that have strayed."""
         cdef bint is_serving = True
         cdef double logs = 0, count = 0
         cdef Quest* quest
         cdef Py_ssize_t k
         for k in range(self.n_listed):
             quest = self.quests + self.listed[k]
-            if VERBOSE:
-                printf(" %ld=%.0e", self.listed[k], quest.distance / quest.enough)
             is_serving &= quest.done or (seems_done(quest) and quest.distance < 0.5 * quest.before)
             if quest.distance == quest.last_distance and 0 < quest.distance < INFINITY and quest.stride > 0:
                 quest.yardstick = quest.distance / quest.stride
@@ -269,8 +256,6 @@ cdef class GroupDescent:
                 restart(self, k)
         if count and fabs(logs) < INFINITY:
             self.yardstick = exp(logs / count)
-        if VERBOSE:
-            printf(" checked\n")
         return is_serving
 
 
@@ -306,13 +291,15 @@ cdef void keep_if_better(GroupDescent self, Py_ssize_t index) noexcept nogil:
     cdef double* step = self.steps + index * size
     cdef const double* gradient = self.slack + index * size
     cdef double penalty = self.terms.value(quest.alpha, quest.b, quest.sums)
-    cdef double rise = penalty - quest.penalty - 0.5 * (simd.dot(step, gradient, size) + simd.dot(step, quest.gradient, size))
+    cdef double gain = 0.5 * (simd.dot(step, gradient, size) + simd.dot(step, quest.gradient, size))
+    cdef double rise = penalty - quest.penalty - gain
     cdef double rounding = 16 * DBL_EPSILON * quest.penalty
     if rise > -rounding:
         rounding += self.screen.noise(self.terms.reach(quest.best, quest.sums)) * self.terms.reach(step, quest.sums)
     cdef double distance = self.terms.distance(quest.alpha, quest.b, gradient, quest.goal, step, quest.sums)
     quest.last_distance = distance
-    if rise < -rounding or (rise <= rounding and distance < quest.distance) or (distance <= 1 and rise <= quest.goal * quest.penalty):
+    cdef bint is_finished = distance <= 1 and rise <= quest.goal * quest.penalty
+    if rise < -rounding or (rise <= rounding and distance < quest.distance) or is_finished:
         memcpy(quest.best, quest.b, size * sizeof(double))
         memcpy(quest.gradient, gradient, size * sizeof(double))
         quest.distance, quest.penalty, quest.done = distance, penalty, distance <= quest.enough
@@ -380,8 +367,6 @@ cdef int finish_carefully(GroupDescent self, Quest* quest, Py_ssize_t max_rounds
             b[i], self.slack[i], self.steps[i] = quest.b[i], self.slack[i] - dual.v[i], 0
             gap += self.slack[i] * (dual.x[i] - b[i])
             moved += dual.damping * self.terms.stiffness[i % self.terms.line] * (b[i] - dual.centre[i]) ** 2
-        if VERBOSE:
-            printf("  damping %.0e gap %.1e moved %.1e distance %.1e\n", dual.damping, gap, moved, quest.distance)
         if gap <= 0.25 * moved and steps > 0:
             memcpy(dual.centre, b, size * sizeof(double))
             dual.damping, steps = max(dual.damping / (10 if steps <= 3 else 3), LEAST_DAMPING), 0
@@ -414,7 +399,8 @@ cdef void centre_at_best(GroupDescent self, const Quest* quest, Dual* dual) noex
     memcpy(dual.v, quest.gradient, self.terms.size * sizeof(double))
 
 
-cdef double dual_slope(GroupDescent self, Quest* quest, const Dual* dual, const double* dv, double length) noexcept nogil:
+cdef double dual_slope(GroupDescent self, Quest* quest, const Dual* dual, const double* dv,
+                       double length) noexcept nogil:
     """So far along the step, which is zero if dv is NULL. Sets the quest's b."""
     cdef Py_ssize_t size = self.terms.size, i
     cdef double slope = 0

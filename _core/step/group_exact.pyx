@@ -3,7 +3,6 @@
 cimport cython
 from libc.math cimport INFINITY, pow
 
-from ..data.columns cimport MAX_POINTS
 from ..model.penalty cimport Penalty
 from ..path.certificate cimport penalty_total
 from ..path.screen cimport Screen
@@ -55,7 +54,7 @@ cdef class GroupStepper(Stepper):
     cdef double work(self, double alpha, Py_ssize_t count) noexcept nogil:
         cdef Support support = measure_support(self.screen, self.penalty, alpha, count)
         cdef double size = self.expected_size()
-        cdef double work = USUAL_FACTORS * self.descent.factor_work(size, size / 4)
+        cdef double work = USUAL_FACTORS * self.descent.factoring_work(size, size / 4)
         if not self.descent.hessian.prefers_roots(size):
             work += support.gram_work * (1 if count == 1 or self.descent.terms.n_lines > 1 else 0.3)
         return work + USUAL_ROUNDS * self.descent.round_work(size, size, count)
@@ -90,15 +89,17 @@ cdef class GroupStepper(Stepper):
 
     cdef void choose_count(self, Request request) noexcept nogil:
         """More points share the factor, the check and the reading of the Hessian."""
-        cdef double width = self.descent.terms.width, size = self.descent.factor.n_free, least = INFINITY, rounds = 0, work
-        cdef double shared = self.descent.factor_work(size, self.descent.factor.n_bent) + product_work(width * width, 8)
+        cdef double width = self.descent.terms.width, size = self.descent.factor.n_free, least = INFINITY, rounds = 0
+        cdef double work, shared = self.descent.factoring_work(size, self.descent.factor.n_bent)
+        shared += product_work(width * width, 8)
         cdef Py_ssize_t count, k
         if self.objective.whole_gram == NULL:
             shared += check_work(self.objective.columns.pass_work(), self.objective.n_columns)
         for k in range(request.count):
             rounds += <double>request.sweeps[k] / request.count
         for count in range(4, self.screen.max_points + 4, 2):
-            work = (2 + rounds * pow(<double>count / request.count, GROWTH)) * self.descent.round_work(width, size, count)
+            work = self.descent.round_work(width, size, count)
+            work *= 2 + rounds * pow(<double>count / request.count, GROWTH)
             if (shared + work) / count < least:
                 least, self.best_count = (shared + work) / count, count
 

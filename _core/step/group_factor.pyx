@@ -198,7 +198,7 @@ cdef class GroupFactor:
         return self.decompose(self.factor, n)
 
     cdef int form_radial(self) except -1 nogil:
-        """Moving group a by one along its u changes dv along that of b by -W_ab u_a'u_b, where W = (H^-1 + 1 / C)^-1."""
+        """Moving group a by one along its u changes dv along that of b by -W_ab u_a'u_b, for W = (H^-1 + 1 / C)^-1."""
         cdef Py_ssize_t size = self.n_bent, stride = row_stride(size), n_lines = self.terms.n_lines, a, b, k
         cdef Py_ssize_t spacing = self.factor.stride
         cdef double* matrix = self.square_matrix(size)
@@ -256,7 +256,8 @@ cdef class GroupFactor:
 
     cdef int solve_by_entries(self) except -1 nogil:
         """Also sets the steps, from the slack at the point."""
-        cdef Py_ssize_t count = self.count * self.terms.n_lines, line = self.terms.line, stride = self.factor.stride, a, k
+        cdef Py_ssize_t count = self.count * self.terms.n_lines, line = self.terms.line, stride = self.factor.stride
+        cdef Py_ssize_t a, k
         cdef double* packed = self.packed_lines(count, max(stride, self.n_fixed))
         cdef double* slack = self.slack
         cdef double* steps = <double*>memset(self.steps, 0, count * line * sizeof(double))
@@ -269,8 +270,8 @@ cdef class GroupFactor:
                 steps[k * line + self.free[a]] = packed[k * stride + a]
                 slack[k * line + self.free[a]] = packed[k * stride + a] * self.curvature.diagonal[self.free[a]]
         memset(packed, 0, count * self.n_fixed * sizeof(double))
-        dense_dots(double_lines(self.hessian.gram, line, self.fixed), self.n_fixed, self.terms.width, steps, line, count,
-                   1, packed, self.n_fixed, self.team)
+        dense_dots(double_lines(self.hessian.gram, line, self.fixed), self.n_fixed, self.terms.width, steps, line,
+                   count, 1, packed, self.n_fixed, self.team)
         for k in range(count):
             for a in range(self.n_fixed):
                 slack[k * line + self.fixed[a]] -= packed[k * self.n_fixed + a]
@@ -333,8 +334,9 @@ cdef int move_along_units(GroupFactor self, Py_ssize_t k) noexcept nogil:
     if self.by_rows:
         self.terms.scale(self.curvature.units, moves, steps)
     else:
-        simd.add_scaled(steps, -1, moves, self.curvature.units, self.terms.n_lines, self.terms.line, steps)
-        simd.axpy(-2, steps, steps, self.terms.size)
+        for g in range(self.terms.size):
+            steps[g] = -steps[g]
+        simd.add_scaled(steps, 1, moves, self.curvature.units, self.terms.n_lines, self.terms.line, steps)
     return 0
 
 

@@ -44,7 +44,9 @@ cdef int gather_rows(void* argument, Py_ssize_t task, Py_ssize_t thread) except 
 cdef class GroupHessian:
     def __cinit__(self, Screen screen, GroupTerms terms):
         self.screen, self.objective, self.terms, self.arena = screen, screen.objective, terms, screen.arena
-        self.n_rows = self.objective.n_rows if terms.n_lines == 1 else (<ClassColumns>self.objective.columns).inner.n_rows
+        self.n_rows = self.objective.n_rows
+        if terms.n_lines > 1:
+            self.n_rows = (<ClassColumns>self.objective.columns).inner.n_rows
         self.slots = self.arena.indices(self.objective.n_columns // terms.n_lines)
         self.root_stride = row_stride(self.n_rows)
 
@@ -79,7 +81,8 @@ cdef class GroupHessian:
             self.roots = self.arena.replace(self.roots, self.root_capacity)
         self.objective.hessian_roots(self.slots, self.width, self.roots, self.root_stride)
         cdef Lines lines = double_lines(self.roots, self.root_stride, NULL)
-        simd.pack(&lines, self.width, self.n_rows, NULL, self.terms.inverse_stretches, NULL, self.roots, self.root_stride)
+        simd.pack(&lines, self.width, self.n_rows, NULL, self.terms.inverse_stretches, NULL, self.roots,
+                  self.root_stride)
         return 0
 
     cdef int load_gram(self) except -1 nogil:
@@ -108,7 +111,9 @@ cdef class GroupHessian:
             if self.screen.working.gram_count < self.screen.working.count:
                 self.screen.working.complete_gram()
             source, stride = self.screen.working.gram, self.screen.working.stride
-        cdef Gather gather = Gather(source, stride, self.slots, self.terms.inverse_stretches, self.width, self.gram, line)
+        cdef Gather gather = Gather(
+            source, stride, self.slots, self.terms.inverse_stretches, self.width, self.gram, line
+        )
         self.objective.team.run(gather_rows, &gather, ceil_divide(self.width, GATHERED_ROWS), 0.5 * self.width * line)
         self.arena.release(formed)
         return 0

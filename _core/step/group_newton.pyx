@@ -24,7 +24,7 @@ cdef class GroupNewtonStepper(NewtonStepper):
         return USUAL_ROUNDS * self.descent.round_work(n_watched, size, n_points)
 
     cdef double factoring_work(self, double n_watched, double size) noexcept nogil:
-        return 2 * self.descent.factor_work(size, self.descent.factor.n_bent)
+        return 2 * self.descent.factoring_work(size, self.descent.factor.n_bent)
 
     cdef double factored_size(self) noexcept nogil:
         return self.descent.factor.n_free

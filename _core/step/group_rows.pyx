@@ -5,17 +5,14 @@ a nonzero group the norm adds diag(bend) - a a' to the Hessian, and the precondi
 """
 
 cimport cython
-from libc.math cimport copysign, fabs, sqrt
-from libc.string cimport memset
+from libc.math cimport copysign, sqrt
 
-from ..model.penalty cimport is_free
+from ..model.penalty cimport Piece, is_free
 from ..path.batch cimport Group
-from ..runtime.costs cimport group_entry_work
 from .row_descent cimport RowDescent
 
 cdef double BARELY_NONZERO = 1e-6  # of the step that the group would take by itself
 cdef double MOST_BEND = 1e6  # over the loss's curvature along the group
-cdef double FIRST_ITERATIONS = 60
 
 
 @cython.final
@@ -28,9 +25,6 @@ cdef class GroupRowDescent(RowDescent):
 
     def __cinit__(self):
         self.moves_singly, self.stops = False, self.screen.arena.indices(self.screen.groups.count)
-
-    cdef double work(self, double alpha, Py_ssize_t count) noexcept nogil:
-        return RowDescent.work(self, alpha, count)
 
     cdef int reserve(self) except -1 nogil:
         RowDescent.reserve(self)
@@ -47,6 +41,7 @@ cdef class GroupRowDescent(RowDescent):
         cdef double alpha = self.alphas[k], norm, bend, stretch
         cdef Py_ssize_t first = 0, entered = 0, i, j
         cdef bint was_zero
+        cdef Piece piece
         while first < self.screen.n_watched:
             norm = self.screen.group_norm(point, first)
             if norm == 0 and alpha * self.screen.group_at(first).weight > 0:
@@ -58,7 +53,8 @@ cdef class GroupRowDescent(RowDescent):
                     j, was_zero = self.screen.watched[i], point[i] == 0
                     stretch = self.screen.groups.stretches[j]
                     gradients[i] -= bend * (stretch * point[i]) * stretch
-                    if was_zero or not is_free(self.penalty.piece(j, alpha, point[i]), point[i], self.objective.squares[j]):
+                    piece = self.penalty.piece(j, alpha, point[i])
+                    if was_zero or not is_free(piece, point[i], self.objective.squares[j]):
                         entered += self.release(k, i, noise) and was_zero
             first = self.screen.group_stop(first)
         return entered

@@ -62,7 +62,9 @@ cdef class GroupTerms:
             self.softness = self.arena.replace(self.softness, self.capacity)
         while first < self.screen.n_watched:
             group, stop = self.screen.group_at(first), self.screen.group_stop(first)
-            self.terms[self.count] = Term(first // self.n_lines, stop // self.n_lines, group.weight, group.l1, group.l2, 0)
+            self.terms[self.count] = Term(
+                first // self.n_lines, stop // self.n_lines, group.weight, group.l1, group.l2, 0
+            )
             first, self.count = stop, self.count + 1
         for i in range(self.width):
             j = self.screen.watched[i * self.n_lines]

@@ -1,8 +1,8 @@
 """The stepper for losses with a kink, or nearly one: an interior-point method that ends on the optimal face.
 
-Each row is one of the `Kinks`, and so is each L1 term and each bound; groups are `Cones`. No multiplier of a bound can pass its column's
-norm times the largest residual, so a kink of that slope is as good as a wall. Once it is clear which terms end at their
-kinks, the iterate is projected onto those equations (Mehrotra and Ye, 1993), which is exact.
+Each row is one of the `Kinks`, and so is each L1 term and each bound; groups are `Cones`. No multiplier of a bound can
+pass its column's norm times the largest residual, so a kink of that slope is as good as a wall. Once it is clear which
+terms end at their kinks, the iterate is projected onto those equations (Mehrotra and Ye, 1993), which is exact.
 
 Huber's loss comes here only when too few rows are within delta for Newton's method. A non-convex penalty enters as its
 tangent, until that stays the same.
@@ -27,9 +27,6 @@ from .cones cimport Cones
 from .descent cimport ALWAYS_FACTORED, NEVER_FACTORED
 from .kinks cimport Kinks, Lengths
 
-import os
-cdef bint VERBOSE = "VERBOSE" in os.environ
-from libc.stdio cimport printf
 cdef Py_ssize_t MAX_ITERATIONS = 200
 cdef Py_ssize_t MAX_TANGENTS = 30
 cdef Py_ssize_t MAX_PROJECTIONS = 12
@@ -319,8 +316,6 @@ cdef class InteriorStepper(Stepper):
             lengths = self.shortened(self.kinks.correct(), min(max(1 - share, 0.9), TO_THE_EDGE))
             if not simd.dot(self.kinks.dt, self.kinks.dt, self.kinks.count) < INFINITY:
                 break
-            if VERBOSE:
-                printf("a %.2e it %ld gap %.1e size %.1e share %.2f len %.3f und %ld stiff %.0e cone %.2f\n", self.alpha, _iteration, gap, size, share, lengths.primal, undecided, stiffest, self.cones.longest(Lengths(9, 9)).primal)
             self.kinks.advance(lengths)
             has_room = self.cones.advance(lengths)
             simd.axpy(lengths.primal, self.step, self.point, self.size + 1)
@@ -403,8 +398,6 @@ cdef class InteriorStepper(Stepper):
             simd.axpy(1, self.step, self.trial, self.size + 1)
             outside = max(self.kinks.advance_on_face(z), self.cones.advance_on_face())
             mismatch = self.kinks.mismatch(z, self.kinks.dt) + self.cones.mismatch(self.trial)
-            if VERBOSE:
-                printf("    project: outside %.1e mismatch %.1e rounding %.1e infeasible %.1e noise %.1e\n", outside, mismatch, self.rounding(self.trial), infeasible, self.noise)
             if not (outside < 1e-3 and (mismatch < 0.5 * before or mismatch <= self.rounding(self.trial))):
                 return False
             moves, before = mismatch > 0.01 * self.rounding(self.trial) and mismatch < 0.5 * before, mismatch

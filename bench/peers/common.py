@@ -82,7 +82,8 @@ def arrange(problem: Problem, order: str, dtype: str) -> Any:
 def with_intercept(solve: Callable[..., np.ndarray], standardize: bool) -> PathSolver:
     """Give an intercept, weights and standardization to a solver that has none of them.
 
-    `solve(X, y)` has the alphas on its last axis, and any tasks on its first. Sparse X is not centred: `solve` is told its means.
+    `solve(X, y)` has the alphas on its last axis, and any tasks on its first. Sparse X is not centred: `solve` is told
+    its means.
     """
 
     def solver(X: Any, y: np.ndarray, weights: np.ndarray | None) -> Fit:

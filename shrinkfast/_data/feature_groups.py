@@ -48,7 +48,8 @@ def _from_labels(given: Any, problem: Problem) -> tuple[list[Any], Indices]:
             f"to its columns. It has shape {labels.shape}."
         )
     try:
-        if (labels != labels).any() or (labels.dtype == object and any(label is None for label in labels)):
+        is_mixed = labels.dtype == object and any(label is None or isinstance(label, list) for label in labels)
+        if is_mixed or (labels != labels).any():
             raise TypeError("missing")
         names, numbers = np.unique(labels, return_inverse=True)
     except (TypeError, ValueError) as error:

@@ -23,7 +23,7 @@ class GroupLasso(Grouped, Budgeted):
     Fitted: `coef_`, `intercept_`, `dual_gap_`, `n_iter_`, and with a budget `alpha_`.
     """
 
-    feature_groups: Any = parameter(FEATURE_GROUPS_DOC, default=None, kw_only=False)  # type: ignore[misc]
+    feature_groups: Any = parameter(FEATURE_GROUPS_DOC, default=None, kw_only=False)
 
     def _feature_groups(self, problem: Problem) -> Any:
         if self.feature_groups is None and problem.encoding is not None:

@@ -62,6 +62,9 @@ class MultiTaskModel(ManyTargetsOnly, UnboundedElasticNet):
         problem.prepare(problem.n_targets)
         return self._fit_target(problem, 0)
 
+    def _fitted(self, walk: DescentWalk, trace: Trace) -> Fitted:
+        return super()._fitted(walk, trace) | {"eps_": self.tol * trace.left[0]}
+
     def _finished(self, walk: DescentWalk, trace: Trace) -> Trace:
         """One target has its axis too."""
         if trace.values.ndim == 3:
@@ -76,7 +79,7 @@ class MultiTaskLasso(MultiTaskModel):
     Minimizes  sum_i w_i |y_i - b0 - B x_i|^2 / (2 sum w) + alpha sum_j f_j |B_j|_2,
     where B_j is column j's coefficient for each target. A target in larger units has more say.
 
-    Fitted: `coef_` with a row for each target, `intercept_`, `dual_gap_` and `n_iter_`.
+    Fitted: `coef_` with a row for each target, `intercept_`, `dual_gap_`, its ceiling `eps_`, and `n_iter_`.
     """
 
 
@@ -87,7 +90,7 @@ class MultiTaskElasticNet(MultiTaskModel):
     Minimizes  sum_i w_i |y_i - b0 - B x_i|^2 / (2 sum w)
                + alpha sum_j f_j (l1_ratio |B_j|_2 + (1 - l1_ratio) |B_j|_2^2 / 2).
 
-    Fitted: `coef_` with a row for each target, `intercept_`, `dual_gap_` and `n_iter_`.
+    Fitted: `coef_` with a row for each target, `intercept_`, `dual_gap_`, its ceiling `eps_`, and `n_iter_`.
     """
 
     l1_ratio: float = parameter(L1_RATIO_DOC, number(0, 1), default=0.5)  # type: ignore[misc]

@@ -1,7 +1,7 @@
 """Effective degrees of freedom under a penalty with groups (Vaiter and others, 2012).
 
-A group's norm adds D - a a' to the curvature C of `Degrees`, where D is diagonal. Woodbury's identity gives the trace from
-M = G + C + D, which all tasks share.
+A group's norm adds D - a a' to the curvature C of `Degrees`, where D is diagonal. Woodbury's identity gives the trace
+from M = G + C + D, which all tasks share.
 """
 
 from typing import TYPE_CHECKING, Any

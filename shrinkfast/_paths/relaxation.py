@@ -46,12 +46,13 @@ def _with_solver(walk: DescentWalk, trace: Trace, share: float) -> Trace:
     """Under another loss, or within bounds."""
     problem, intercepts = walk.problem, trace.intercepts.copy()
     used, size = problem.restricted(trace.columns), len(trace.columns)
-    bounds = [None if side is None else side[trace.columns] for side in (walk.columns.lowers, walk.columns.uppers)]
+    sides = walk.columns.lowers, walk.columns.uppers
+    lowers, uppers = (None if side is None else side[trace.columns] for side in sides)
     support, refit = np.zeros(trace.values.shape[1:], bool), None
     for k, values in enumerate(trace.values):
         if refit is None or ((values != 0) != support).any():
             support = values != 0
-            settings = ColumnSettings(np.where(support, 0, np.inf), None, *bounds).for_solver(used)
+            settings = ColumnSettings(np.where(support, 0, np.inf), None, lowers, uppers).for_solver(used)
             on_support = ElasticNetPenalty(1, 0, *settings)
             refit = Solver(on_support, walk.model.tol, walk.model.max_iter, values.copy()).solve(used, np.ones(1))
         values += share * (expand(refit.columns, refit.values[0], size) - values)

@@ -52,7 +52,8 @@ def scores(model, rows):
 @pytest.mark.parametrize("name", [name for name in ESTIMATORS if not name.startswith("KNeighbors")])
 def test_every_linear_model_gives_the_fit_of_the_dummies(name, layout, tmp_path):
     y = target(name, Y)
-    ours, expected = make(name).fit(X, y), make(name).fit(DUMMIES, y)
+    groups = {"feature_groups": [label.partition("=")[0] for label in NAMES]} if name == "GroupLasso" else {}
+    ours, expected = make(name).fit(X, y), make(name, **groups).fit(DUMMIES, y)
     close(scores(ours, X), scores(expected, DUMMIES), 1e-4)
     assert ours.coef_names_.tolist() == NAMES and ours.coef_.shape == expected.coef_.shape
     assert ours.n_features_in_ == 4 and ours.feature_names_in_.tolist() == list(X) and "town=" in ours.summary()

@@ -45,7 +45,7 @@ def test_no_model_imports_scikit_learn():
     run("""
         for name in sf.__all__:
             if hasattr(getattr(sf, name), "fit"):
-                y = rng.integers(2, size=(80, 2)) if name == "CoxRegression" else rng.integers(1, 3, size=80)
+                y = rng.integers(2, size=(80, 2)) if name.startswith(("Cox", "Multi")) else rng.integers(1, 3, size=80)
                 getattr(sf, name)().fit(rng.normal(size=(80, 4)), y).summary()
         assert "sklearn" not in sys.modules
     """)

@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
 import shrinkfast as sf
-from tests.samples import ESTIMATORS, LINEAR, REGRESSORS, close, ends_early, make, regression, weights
+from tests.samples import ESTIMATORS, LINEAR, MULTI_TASK, REGRESSORS, close, ends_early, make, regression, weights
 
 THEIRS = {
     name: getattr(module, name) for module in (linear_model, neighbors) for name in sf.__all__ if hasattr(module, name)
@@ -58,7 +58,9 @@ def test_signatures(name):
 
 CASES = [(name, {}, ()) for name in SHARED if name in REGRESSORS]
 CASES += [(name, {}, shape) for name, *_ in CASES if make(name)._many_targets for shape in [(1,), (3,)]]
+CASES += [(name, {}, shape) for name in MULTI_TASK for shape in [(1,), (3,)]]
 CASES += [
+    ("MultiTaskElasticNetCV", {"l1_ratio": [0.3, 0.9]}, (3,)),
     ("ElasticNetCV", {"l1_ratio": [0.3, 0.9]}, ()),
     ("ElasticNetCV", {"l1_ratio": [0.3, 0.9], "alphas": [0.1, 0.01, 1]}, ()),
     ("RidgeCV", {"store_cv_results": True, "alpha_per_target": True}, (3,)),
@@ -77,11 +79,13 @@ def test_fitted_attributes(name, options, shape):
     ours, theirs = make(name, **options), THEIRS[name](**options)
     tight = {"tol": 1e-13, "max_iter": 100_000} if "selection" in theirs.get_params() else {}
     theirs.set_params(**tight, **({"alpha": ours.alpha} if hasattr(ours, "alpha") else {}))
+    if name in MULTI_TASK:  # groups are solved to `tol`, and not beyond it
+        ours.set_params(tol=1e-12, **({"eps": 1e-3} if name.endswith("CV") else {}))
     close(ours.fit(X, y).predict(X), theirs.fit(X, y).predict(X), 1e-8)
     assert ours.score(X, y, weights(60)) == pytest.approx(theirs.score(X, y, weights(60)))
     for key in (key for key in vars(theirs) if key.endswith("_") and not key.startswith("_")):
         value, expected = getattr(ours, key), getattr(theirs, key)
-        if key in ("n_iter_", "dual_gap_", "solver_"):  # these describe the solver
+        if key in ("n_iter_", "dual_gap_", "eps_", "solver_"):  # these describe the solver
             assert expected is None or np.shape(value) == np.shape(expected), key
         elif isinstance(expected, (str, dict)):
             assert value == expected, key

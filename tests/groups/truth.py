@@ -63,7 +63,10 @@ class GroupTruth(LossTruth):
         def value_and_gradient(flat):
             parts = flat.reshape(count, -1)
             b = parts[:, 1 : p + 1] - parts[:, p + 1 :]
-            (loss, pulls), (norms, slopes) = self.evaluate(self.offsets + parts[:, 0] + Z @ b.T), self.norms_term(b / units)
+            (loss, pulls), (norms, slopes) = (
+                self.evaluate(self.offsets + parts[:, 0] + Z @ b.T),
+                self.norms_term(b / units),
+            )
             smooth = l2 * b + alpha * slopes / units - pulls.T @ Z
             value = loss + np.sum(np.tile(l1, 2) * parts[:, 1:]) + np.sum(l2 * b**2) / 2 + alpha * norms
             return value / size, np.c_[-pulls.sum(axis=0), l1 + smooth, l1 - smooth].ravel() / size

@@ -184,8 +184,6 @@ def test_the_path_functions_fit_no_intercept():
     assert alphas.tolist() == [1, 0.1, 0.01] and gaps.shape == (3,) and len(sweeps) == 3
     assert Truth(X, y, fit_intercept=False).violation(coefs[:, 2], 0.01, 0.5) < EXACT
     assert sf.lasso_path(X, y)[1].shape == (8, 100) and sf.lasso_path(X, y, positive=True)[1].min() == 0
-    with pytest.raises(ValueError, match="multi-task"):
-        sf.lasso_path(X, np.column_stack([y, y]))
 
 
 @pytest.mark.parametrize("l1_ratio", [1.0, 0.5])

@@ -54,7 +54,7 @@ def test_df_is_the_trace_of_the_hat_matrix(n, p, store):
 def test_df_of_a_huge_support_is_estimated_within_its_stated_error(monkeypatch):
     X, y = regression(150, 400, density=0.2)
     exact = sf.ElasticNet(l1_ratio=0.01).path(sp.csr_array(X), y, alphas=4).df
-    monkeypatch.setattr(degrees, "_EXACT_UP_TO", 10)
+    monkeypatch.setattr(degrees, "EXACT_UP_TO", 10)
     estimate = sf.ElasticNet(l1_ratio=0.01).path(sp.csr_array(X), y, alphas=4).df
     assert (np.abs(estimate - exact) <= 3 * np.sqrt(exact / 2)).all() and (estimate != exact).any()
 

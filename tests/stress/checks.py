@@ -129,7 +129,18 @@ def composite(rng, X, y, weights, settings, truth):
         assert not hasattr(model, "cv_curve_") or np.isfinite(model.cv_curve_.mean).all()
 
 
-CHECKS = [elastic_net, no_penalty, budget, lars, stepwise, other_penalties, ridge, *losses.CHECKS, *groups.CHECKS, composite]
+CHECKS = [
+    elastic_net,
+    no_penalty,
+    budget,
+    lars,
+    stepwise,
+    other_penalties,
+    ridge,
+    *losses.CHECKS,
+    *groups.CHECKS,
+    composite,
+]
 
 
 def run(check, seed):

@@ -14,7 +14,9 @@ def _grouping(rng, family, options, p):
     settings |= {"within": rng.choice([0, 0, 0, 0.3, 0.99]), "l1_ratio": rng.choice([1, 1, 1, 0.5])}
     if "penalty_factor" in options:
         choices = [0 if family == "gaussian" else 0.01, 0.5, 1, 1, 3, np.inf]
-        settings["penalty_factor"] = np.where(rng.random(p) < 0.1, np.inf, rng.choice(choices, p + 2)[settings["feature_groups"]])
+        settings["penalty_factor"] = np.where(
+            rng.random(p) < 0.1, np.inf, rng.choice(choices, p + 2)[settings["feature_groups"]]
+        )
     if family == "multinomial" and rng.random() < 0.7:
         settings |= {"grouped": True} | ({"feature_groups": np.arange(p)} if rng.random() < 0.6 else {})
     return settings
@@ -29,7 +31,9 @@ def multi_task(rng, X, y, weights, settings, truth):
     """Targets may be copies, constant, or in units far apart."""
     size, (n, p) = float(truth.y_norm) or 1.0, X.shape
     kinds = [y, -2 * y, np.full(n, size), y + size * rng.normal(size=n), size * rng.normal(size=n), 1e-6 * y[::-1]]
-    Y = np.column_stack([kinds[k] for k in rng.choice(6, rng.choice([1, 2, 2, 3, 9]), p=[0.2, 0.1, 0.1, 0.3, 0.2, 0.1])])
+    Y = np.column_stack(
+        [kinds[k] for k in rng.choice(6, rng.choice([1, 2, 2, 3, 9]), p=[0.2, 0.1, 0.1, 0.3, 0.2, 0.1])]
+    )
     options = {"l1_ratio": rng.choice([1, 1, 1, 0.5, 0])} | settings
     if rng.random() < 0.3:
         options["penalty_factor"] = rng.choice([0, 0.5, 1, 1, 1, 3, np.inf], p)

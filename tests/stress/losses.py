@@ -82,7 +82,9 @@ def huber(rng, X, y, weights, settings, truth, **more):
 
 def quantile(rng, X, y, weights, settings, truth, **more):
     y, size = _with_outliers(rng, y)
-    check_path(rng, sf.Quantile(rng.choice([0.5, 0.5, 0.25, 0.9, 0.001])), X, y, weights, settings, truth, 1, size, **more)
+    check_path(
+        rng, sf.Quantile(rng.choice([0.5, 0.5, 0.25, 0.9, 0.001])), X, y, weights, settings, truth, 1, size, **more
+    )
 
 
 def quantile_in_bands(rng, X, y, weights, settings, truth):

@@ -21,6 +21,9 @@ FOUND = {
     "quantile": [20, 32, 377, 514],  # a start at the optimum; Mehrotra's rule diverges, or goes round in circles
     "cox": [18],
     "composite": [118, 367],
+    "group_lasso": [1285, 2038],
+    "groups_under_smooth_losses": [1618],
+    "groups_under_robust_losses": [82, 169, 181],
 }
 # Past the limit in docs/losses.md: dependent columns whose L1 terms are under 1e-9 of their norms. They must warn.
 PAST_A_LIMIT = {"quantile": [50], "quantile_in_bands": [50]}
