@@ -28,6 +28,8 @@ cdef class ClassColumns(Columns):
     cdef Py_ssize_t class_of(self, Py_ssize_t column) noexcept nogil
     cdef void assume_loaded(self) noexcept nogil
     cdef void list_slots(self, const Py_ssize_t* slots, Py_ssize_t count) noexcept nogil
+    cdef Py_ssize_t list_once(self, Py_ssize_t item) noexcept nogil
+    cdef void finish_list(self) noexcept nogil
     cdef int reserve(self, Py_ssize_t n_points, Py_ssize_t width) except -1 nogil
     cdef int translate(self, Points points) except -1 nogil
     cdef void rewrite(self, Py_ssize_t part, Run run) noexcept nogil

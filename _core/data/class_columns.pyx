@@ -10,7 +10,7 @@ from libc.string cimport memcmp, memcpy, memset
 from ..runtime.costs cimport pair_work
 from ..runtime.kernels cimport simd
 from ..runtime.memory cimport Arena, padded
-from .columns cimport MAX_PARTS, Columns, Points, Rewriter, Run
+from .columns cimport MAX_PARTS, Columns, Margin, Points, Rewriter, Run
 
 
 cdef void rewrite_run(void* owner, Py_ssize_t part, Run run) noexcept nogil:
@@ -26,7 +26,7 @@ cdef class ClassColumns(Columns):
         cdef Py_ssize_t p = inner.n_columns, n_classes = shares.shape[0], size = n_classes * (p + 1), j, k
         self.inner, self.n_classes, self.n_coefs, self.line = inner, n_classes, n_classes * p, padded(inner.n_rows)
         self.n_rows, self.n_columns, self.max_rank = n_classes * self.line, size, n_classes * inner.n_rows
-        self.team, self.arena = inner.team, Arena()
+        self.team, self.arena, self.most_factored = inner.team, Arena(), inner.most_factored
         self.means, self.norms2 = self.arena.zeros(padded(size)), self.arena.zeros(padded(size))
         self.norms = self.arena.zeros(padded(size))
         for k in range(n_classes):
@@ -123,10 +123,18 @@ cdef class ClassColumns(Columns):
             self.classes[i], self.positions[i] = self.class_of(column), -1
             if column < self.n_coefs:
                 slot = self.inner_slot_of[column - self.classes[i] * self.inner.n_columns]
-                if self.position_of[slot] < 0:
-                    self.listed[self.n_listed], self.position_of[slot] = slot, self.n_listed
-                    self.n_listed += 1
-                self.positions[i] = self.position_of[slot]
+                self.positions[i] = self.list_once(slot)
+        self.finish_list()
+
+    cdef Py_ssize_t list_once(self, Py_ssize_t item) noexcept nogil:
+        """Returns its position in `listed`."""
+        if self.position_of[item] < 0:
+            self.listed[self.n_listed], self.position_of[item] = item, self.n_listed
+            self.n_listed += 1
+        return self.position_of[item]
+
+    cdef void finish_list(self) noexcept nogil:
+        cdef Py_ssize_t i
         for i in range(self.n_listed):
             self.position_of[self.listed[i]] = -1
 
@@ -232,6 +240,44 @@ cdef class ClassColumns(Columns):
         self.reserve(self.n_held, self.inner.n_columns)
         self.inner.gradients(self.inner_gradients, self.inner.n_columns)
         self.lay_out(out, stride)
+        return 0
+
+    cdef int prepare_estimates(self, bint is_worth_a_copy) except -1 nogil:
+        cdef Py_ssize_t p = self.inner.n_columns, k
+        self.inner.prepare_estimates(is_worth_a_copy)
+        if self.blurs == NULL and self.inner.blurs != NULL:
+            self.blurs = self.arena.zeros(padded(self.n_columns))
+            for k in range(self.n_classes):
+                memcpy(self.blurs + k * p, self.inner.blurs, p * sizeof(double))
+        return 0
+
+    cdef int estimate_gradients(self, const Py_ssize_t* points, Py_ssize_t n_points, double* out, Py_ssize_t stride,
+                                Margin* margins) except -1 nogil:
+        """Of all the held points. Each has the widest margin of its classes."""
+        cdef Margin* each = <Margin*>self.arena.take(self.inner.n_held * sizeof(Margin))
+        cdef Py_ssize_t line, k
+        self.reserve(self.n_held, self.inner.n_columns)
+        self.inner.estimate_gradients(NULL, self.inner.n_held, self.inner_gradients, self.inner.n_columns, each)
+        self.lay_out(out, stride)
+        for k in range(self.n_held):
+            margins[k] = Margin(0, 0)
+            for line in range(k * self.n_classes, (k + 1) * self.n_classes):
+                margins[k] = Margin(max(margins[k].flat, each[line].flat), max(margins[k].size, each[line].size))
+        self.arena.release(each)
+        return 0
+
+    cdef int column_gradients(self, const Py_ssize_t* columns, Py_ssize_t count, double* out,
+                              Py_ssize_t stride) except -1 nogil:
+        cdef Py_ssize_t i, j
+        self.n_asked, self.n_listed = -1, 0
+        for i in range(count):
+            self.classes[i], self.positions[i], j = self.class_of(columns[i]), -1, columns[i] % self.inner.n_columns
+            if columns[i] < self.n_coefs:
+                self.positions[i] = self.list_once(j)
+        self.finish_list()
+        self.reserve(self.n_held, self.n_listed)
+        self.inner.column_gradients(self.listed, self.n_listed, self.inner_gradients, self.n_listed)
+        self.gather(count, out, stride)
         return 0
 
     cdef int slot_gradients(self, const Py_ssize_t* slots, Py_ssize_t count, double* out,

@@ -4,6 +4,7 @@ from ..runtime.team cimport Team
 cdef enum:
     MAX_POINTS = 32  # in one batch
     MAX_PARTS = 32  # of the rows, in one pass
+    NEVER_FACTORED = 10000  # columns, whose Hessian and its factor pass 2 GB
     MAX_RUN = 480  # rows that a `Rewriter` is given at a time
 
 
@@ -52,9 +53,15 @@ cdef struct WeightedGram:
     double most_rows  # if this is positive, dense columns may estimate it from a sample of about so many
 
 
+# How far a point's estimated gradient can be off, over its column's norm: flat + size * `Columns.blurs`.
+cdef struct Margin:
+    double flat, size
+
+
 cdef class Columns:
     cdef readonly Py_ssize_t n_rows, n_columns
     cdef Py_ssize_t max_rank
+    cdef Py_ssize_t most_factored  # columns, for memory's sake
     cdef bint centred
     cdef double* means  # zero unless centred
     cdef double* norms2  # zero for a column that cannot help the fit
@@ -64,7 +71,8 @@ cdef class Columns:
     # Only with rows.
     cdef double* roots  # square roots of the weights, which sum to 1
     cdef Py_ssize_t n_held
-    cdef bint loads_cheaply  # a column costs only its own entries, and its slot can be reused
+    cdef bint loads_cheaply  # a column costs only its own entries
+    cdef double* blurs  # by column, once `estimate_gradients` uses a coarse copy
     cdef bint in_place  # loaded columns are read from X, so products are as fast as ever but single columns are slow
     cdef bint takes_samples  # see `WeightedGram.most_rows`
     cdef bint never_pulled  # its user only holds vectors and multiplies them back
@@ -101,8 +109,11 @@ cdef class Columns:
     cdef void subtract(self, Py_ssize_t slot, Py_ssize_t point, double amount) noexcept nogil
 
     cdef int gradients(self, double* out, Py_ssize_t stride) except -1 nogil
-    cdef int some_gradients(self, const Py_ssize_t* points, Py_ssize_t n_points, double* out,
-                            Py_ssize_t stride) except -1 nogil
+    cdef int prepare_estimates(self, bint is_worth_a_copy) except -1 nogil
+    cdef int estimate_gradients(self, const Py_ssize_t* points, Py_ssize_t n_points, double* out, Py_ssize_t stride,
+                                Margin* margins) except -1 nogil
+    cdef int column_gradients(self, const Py_ssize_t* columns, Py_ssize_t count, double* out,
+                              Py_ssize_t stride) except -1 nogil
     cdef int slot_gradients(self, const Py_ssize_t* slots, Py_ssize_t count, double* out,
                             Py_ssize_t stride) except -1 nogil
     cdef double slot_gradient(self, Py_ssize_t slot, Py_ssize_t point) noexcept nogil

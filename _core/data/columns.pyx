@@ -56,6 +56,7 @@ cdef class Columns:
         cdef double kept = 0 if intercept else 1  # of each mean
         self.n_rows, self.n_columns, self.max_rank = n_rows, n_columns, n_rows - intercept
         self.centred, self.team, self.arena = intercept, team, Arena()
+        self.most_factored = NEVER_FACTORED
         self.means = self.arena.zeros(padded(n_columns))
         self.norms2 = self.arena.zeros(padded(n_columns))
         self.norms = self.arena.zeros(padded(n_columns))
@@ -164,9 +165,19 @@ cdef class Columns:
         """out[point] = A' held[point]"""
         return not_implemented()
 
-    cdef int some_gradients(self, const Py_ssize_t* points, Py_ssize_t n_points, double* out,
-                            Py_ssize_t stride) except -1 nogil:
-        """out[k] = A' held[points[k]]. Only if `loads_cheaply`."""
+    cdef int prepare_estimates(self, bint is_worth_a_copy) except -1 nogil:
+        """Sets `blurs` if there is a coarse copy of X, or one is now made."""
+        return 0
+
+    cdef int estimate_gradients(self, const Py_ssize_t* points, Py_ssize_t n_points, double* out, Py_ssize_t stride,
+                                Margin* margins) except -1 nogil:
+        """out[k] is about A' held[points[k]], for the first points if that is NULL. This and the next need `blurs` or
+        `loads_cheaply`."""
+        return not_implemented()
+
+    cdef int column_gradients(self, const Py_ssize_t* columns, Py_ssize_t count, double* out,
+                              Py_ssize_t stride) except -1 nogil:
+        """As `gradients`, for a few columns that are not loaded."""
         return not_implemented()
 
     cdef int slot_gradients(self, const Py_ssize_t* slots, Py_ssize_t count, double* out,

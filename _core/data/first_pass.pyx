@@ -219,7 +219,7 @@ cdef int add_mean_of_rows(Lines lines, bint by_rows, Py_ssize_t n_columns, const
     cdef Py_ssize_t row_step = lines.stride if by_rows else 1, column_step = 1 if by_rows else lines.stride, j, k
     cdef double* anchor = arena.doubles(n_columns)
     for j in range(n_columns):
-        mean[j] = anchor[j] = number_at(lines.data, rows[0] * row_step + j * column_step, lines.single)
+        mean[j] = anchor[j] = number_at(lines.data, rows[0] * row_step + j * column_step, lines.type)
     if by_rows:
         lines.shift = anchor
         for k in range(1, count, 16):
@@ -228,7 +228,7 @@ cdef int add_mean_of_rows(Lines lines, bint by_rows, Py_ssize_t n_columns, const
         return 0
     for j in range(n_columns):
         for k in range(1, count):
-            mean[j] += shares[k] * (number_at(lines.data, rows[k] + j * column_step, lines.single) - anchor[j])
+            mean[j] += shares[k] * (number_at(lines.data, rows[k] + j * column_step, lines.type) - anchor[j])
     return 0
 
 

@@ -94,7 +94,7 @@ cdef class CrossProducts:
             for j in range(self.n_main):
                 line, to = (j if self.source.picks == NULL else self.source.picks[j]), self.variable(panel, j)
                 for k in range(count):
-                    value = number_at(self.source.data, line * self.source.stride + at[k], self.source.single)
+                    value = number_at(self.source.data, line * self.source.stride + at[k], self.source.type)
                     to[k] = (value - self.variable_shift[j]) * root[k]
         if self.n_targets:
             to = self.variable(panel, self.n_main)
@@ -115,7 +115,7 @@ cdef class CrossProducts:
         for block in range(ceil_divide(self.n_main, STRIP)):
             picks, shifts = self.picks + block * STRIP, self.variable_shift + block * STRIP
             for j in range(min(STRIP, self.n_main - block * STRIP)):
-                out[j] = root * (number_at(sample.data, picks[j], sample.single) - shifts[j])
+                out[j] = root * (number_at(sample.data, picks[j], sample.type) - shifts[j])
             out += STRIP * self.panel
 
     cdef Stream following(self, Py_ssize_t first, Py_ssize_t count) noexcept nogil:

@@ -8,7 +8,7 @@ from libc.string cimport memset
 
 from ..runtime.abstract cimport not_implemented
 from ..runtime.costs cimport product_work
-from ..runtime.kernels cimport Lines, double_lines, lines_from, simd
+from ..runtime.kernels cimport FLOAT32, FLOAT64, INT8, UINT8, Lines, double_lines, lines_from, simd
 from ..runtime.memory cimport ceil_divide
 from .sparse_products cimport SparseProduct, sparse_multiply
 from ..runtime.team cimport Team
@@ -164,7 +164,7 @@ cdef class Matrix:
 
 @cython.final
 cdef class DenseMatrix(Matrix):
-    """A C- or Fortran-contiguous array of float32 or float64."""
+    """A C- or Fortran-contiguous array of float64, float32, int8 or uint8."""
 
     def __cinit__(self, array):
         cdef Py_ssize_t item_size = 0
@@ -175,7 +175,9 @@ cdef class DenseMatrix(Matrix):
         self.n_lines = self.n_rows if self.by_rows else self.n_columns
         self.length = self.n_columns if self.by_rows else self.n_rows
         cdef const void* data = address(array, &item_size)
-        self.lines = Lines(data, self.length, item_size == 4, NULL, NULL, NULL)
+        self.lines = Lines(data, self.length, FLOAT32 if item_size == 4 else FLOAT64, NULL, NULL, NULL)
+        if item_size == 1:
+            self.lines.type = INT8 if array.dtype.kind == "i" else UINT8
 
     cdef int multiply(self, bint transposed, const double* shift, const double* vectors, Py_ssize_t stride,
                       Py_ssize_t n_vectors, double* out, Py_ssize_t out_stride, Team team) except -1 nogil:

@@ -23,6 +23,7 @@ def forward_selection(Objective objective, Penalty thresholds, double last_alpha
     cdef double* step = screen.arena.doubles(p)
     cdef double alpha = INFINITY, noise = screen.noise(0), largest, gain, pull, best_gain, shift
     cdef bint matters
+    screen.may_estimate = False  # it ranks all columns by their gradients
     for j in range(p):
         unexplained[j] = screen.width[j] > 0
     while True:

@@ -3,8 +3,15 @@ from libc.math cimport fabs, sqrt
 
 from ..data.columns cimport MAX_POINTS, Points
 from ..model.objective cimport Fit, Objective
+from ..runtime.kernels cimport Trials
 from ..runtime.memory cimport Arena
 from .working_set cimport WorkingSet
+
+
+cdef inline Trials trials_of(const double* scales, const double* levels, const double* margins, const double* sizes,
+                             Py_ssize_t count) noexcept nogil:
+    """Cython's own constructor would copy an array to where the struct's pointer points."""
+    return Trials(scales, levels, margins, sizes, count)
 
 
 # The penalty's groups, each in units that give its longest column a norm of 1. In those, with t = stretch * b, it pays
@@ -41,6 +48,7 @@ cdef class Batch:
     cdef Fit fit  # of the point that the batch started from
     cdef const double* gradient  # at that point
     cdef double* worst  # scratch
+    cdef Py_ssize_t* listed  # scratch
     cdef char* is_watched
 
     cdef Py_ssize_t* watched  # followed by the unwatched columns that the last check caught
@@ -58,24 +66,27 @@ cdef class Batch:
     cdef double[MAX_POINTS] levels, noises
     cdef Fit[MAX_POINTS] fits
     cdef bint is_evaluated  # a stepper has left every column's gradient, and the fits
-    cdef Py_ssize_t n_valid, resumed
-    cdef Py_ssize_t[MAX_POINTS] anchors
-    cdef Py_ssize_t thinning_pause
-    cdef bint interpolated  # only the anchors have every column's gradient
+    cdef Py_ssize_t n_valid, resumed, n_checks
+    cdef bint may_estimate
+    cdef bint is_estimated  # only the watched and the caught columns of valid points have exact gradients
+    cdef Py_ssize_t[MAX_POINTS] anchors  # if they are fewer than the points, only they have every column's gradient
+    cdef Py_ssize_t n_anchors, thinning_pause
     cdef bint cancels  # terms of the fit are far larger than the scale
 
     cdef int begin(self, Py_ssize_t count, bint with_gram) except -1 nogil
     cdef void record(self, double level) noexcept nogil
     cdef Py_ssize_t check(self) except -1 nogil
     cdef void find_caught(self) noexcept nogil
-    cdef void worst_excess(self, const double* gradients, Py_ssize_t count, const double* scales, const double* levels,
-                           const double* margins, double* out) noexcept nogil
-    cdef void list_suspects(self, Py_ssize_t count, const double* levels, const double* margins) noexcept nogil
-    cdef bint evaluate_from_anchors(self, Points points) except -1 nogil
+    cdef void list_suspects(self, Trials trials) noexcept nogil
+    cdef void confirm_suspects(self) noexcept nogil
+    cdef void worst_excess(self, const double* gradients, Trials trials, double* out) noexcept nogil
+    cdef bint can_estimate(self) except -1 nogil
+    cdef bint estimate_from_anchors(self) except -1 nogil
+    cdef bint estimate_each(self) except -1 nogil
     cdef double blend_share(self, Py_ssize_t k, Py_ssize_t* anchor) noexcept nogil
     cdef double point_noise(self, Py_ssize_t k) noexcept nogil
     cdef void fill_in(self, Py_ssize_t k) noexcept nogil
-    cdef int held_gradients(self, Py_ssize_t n_points, Py_ssize_t count, double* out) except -1 nogil
+    cdef int exact_gradients(self, Py_ssize_t n_points, double* out) except -1 nogil
     cdef void resume_from(self, Py_ssize_t point) noexcept nogil
 
     cdef inline double* point(self, Py_ssize_t k) noexcept nogil:

@@ -1,21 +1,30 @@
 """A batch of points that use only some watched columns, and its check against all the others.
 
 One product with X gives every column's gradient at all the points, which shows the first point where an
-unwatched column should have entered.
+unwatched column should have entered. On dense X that product is first estimated, within a proven margin, and only the
+"suspects" that the margin does not clear are multiplied exactly.
 """
 
 from libc.math cimport INFINITY, fabs
 from libc.string cimport memcpy, memset
 
-from ..data.columns cimport MAX_POINTS, Points
+from ..data.columns cimport MAX_POINTS, Margin, Points
 from ..model.objective cimport Objective
-from ..runtime.kernels cimport simd
+from ..runtime.kernels cimport Thresholds, Trials, simd
 from ..runtime.memory cimport Arena, padded, row_stride
 from ..model.penalty cimport Penalty
 from .working_set cimport WorkingSet
 
 cdef double CANCELLATION = 1e3  # terms this many times y cost a Gram matrix six digits
-cdef Py_ssize_t SUSPECT_SHARE = 16  # gathering more than 1/16 of the columns costs more than the full product
+# Shares of the columns. Beyond the first, estimates save nothing; beyond the others, the suspects cost more than
+# estimating every point, and than the exact product.
+cdef double MOST_WATCHED = 0.3, SUSPECTS_OF_ANCHORS = 0.04, MOST_SUSPECTS = 0.12
+cdef Py_ssize_t FEWEST_FOR_ANCHORS = 7  # points
+cdef double CLEAR = 0.3  # of its margin: an estimate is all but sure to be nearer than that
+
+cdef double[MAX_POINTS] ONES
+for index in range(MAX_POINTS):
+    ONES[index] = 1
 
 
 cdef class Batch:
@@ -27,7 +36,7 @@ cdef class Batch:
         self.up, self.down, self.width = self.arena.zeros(size), self.arena.zeros(size), self.arena.zeros(size)
         self.coef, self.worst = self.arena.zeros(size), self.arena.zeros(size)
         self.watched, self.watched_slots = self.arena.indices(p), self.arena.indices(p)
-        self.packed_slots = self.arena.indices(p)
+        self.packed_slots, self.listed = self.arena.indices(p), self.arena.indices(p)
         self.is_watched = self.arena.flags(p)
         # The residuals and gradients of a batch stay small beside X.
         self.max_points = min(max_points, max(8 if objective.is_quadratic else 16, min(objective.n_rows, p) // 2))
@@ -36,7 +45,7 @@ cdef class Batch:
         self.gradients = self.arena.doubles((self.max_points + 1) * self.gradient_stride)
         for j in range(self.max_points + 1):
             memset(self.point_gradient(j) + p, 0, (size - p) * sizeof(double))
-        self.gradient, self.fit = objective.null_gradient, objective.null
+        self.gradient, self.fit, self.may_estimate = objective.null_gradient, objective.null, True
         with nogil:
             for j in range(p):
                 if objective.norms2[j] > 0 and penalty.factor(j) < INFINITY and penalty.lower(j) < penalty.upper(j):
@@ -52,7 +61,6 @@ cdef class Batch:
     cdef int begin(self, Py_ssize_t count, bint with_gram) except -1 nogil:
         """Starts an empty batch on the first `count` columns of `watched`."""
         cdef Py_ssize_t i
-        cdef bint approximate = self.interpolated and self.resumed < self.n_points - 1
         self.n_watched, self.n_points, self.n_caught, self.point_stride = count, 0, 0, row_stride(count)
         self.is_evaluated = False
         if self.point_stride > self.points_capacity:
@@ -62,10 +70,10 @@ cdef class Batch:
         self.working.load(self.watched, count, self.is_watched, with_gram)
         for i in range(count):
             self.watched_slots[i] = self.working.slot_of[self.watched[i]]
-        if approximate and self.objective.is_quadratic:  # the gradients of newly watched columns
+        if self.is_estimated and self.objective.is_quadratic:  # the gradients of newly watched columns
             self.record(0)
             self.objective.hold(Points(self.watched_slots, count, self.points, 0, 1), self.fits)
-            self.held_gradients(1, count, <double*>self.gradient)
+            self.exact_gradients(1, <double*>self.gradient)
             self.n_points = 0
         return 0
 
@@ -101,17 +109,40 @@ cdef class Batch:
         if self.cancels:
             self.objective.need_rows()
         cdef Points points = Points(self.packed_slots, count, self.packed, stride, m)
-        self.interpolated = not self.is_evaluated and self.evaluate_from_anchors(points)
-        if not (self.interpolated or self.is_evaluated):
+        self.is_estimated, self.n_anchors = False, m
+        if not self.is_evaluated and self.can_estimate():
+            self.objective.hold(points, self.fits)
+            self.is_estimated = self.estimate_from_anchors() or self.estimate_each()
+            if not self.is_estimated:
+                self.objective.columns.gradients(self.gradients, self.gradient_stride)
+        elif not self.is_evaluated:
             self.objective.evaluate(points, self.fits, self.gradients, self.gradient_stride)
-        self.find_caught()
+        if not self.is_estimated:
+            self.find_caught()
+        self.n_checks += 1
         return self.n_valid
 
     cdef void find_caught(self) noexcept nogil:
         """Lists them after the watched columns, and sets `n_valid`."""
+        self.list_suspects(trials_of(ONES, self.levels, self.noises, NULL, self.n_points))
+        self.confirm_suspects()
+
+    cdef void list_suspects(self, Trials trials) noexcept nogil:
+        """Lists, after the watched columns, the others that have an excess in the first gradients."""
+        cdef Py_ssize_t i, j
+        self.n_caught = 0
+        if self.n_watched == self.n_eligible or trials.count == 0:
+            return
+        self.worst_excess(self.gradients, trials, self.worst)
+        for i in range(simd.list_above(self.worst, self.objective.n_columns, 0, self.listed)):
+            j = self.listed[i]
+            if not self.is_watched[j] and self.up[j] + self.down[j] > 0:
+                self.watched[self.n_watched + self.n_caught] = j
+                self.n_caught += 1
+
+    cdef void confirm_suspects(self) noexcept nogil:
+        """Keeps those whose gradients do show an excess at some point, and sets `n_valid`."""
         cdef Py_ssize_t m = self.n_points, count = self.n_watched, i, j, k
-        if not self.interpolated:
-            self.list_suspects(m, self.levels, self.noises)
         self.n_valid = m
         for i in range(self.n_watched, self.n_watched + self.n_caught):
             j = self.watched[i]
@@ -122,11 +153,11 @@ cdef class Batch:
                     break
         self.n_caught = count - self.n_watched
 
-    cdef void worst_excess(self, const double* gradients, Py_ssize_t count, const double* scales, const double* levels,
-                           const double* margins, double* out) noexcept nogil:
-        """Each column's largest excess, less the margin, over that many scaled gradients."""
-        simd.worst_excess(gradients, self.gradient_stride, count, scales, levels, margins, self.up, self.down,
-                          self.width, self.objective.n_columns, out)
+    cdef void worst_excess(self, const double* gradients, Trials trials, double* out) noexcept nogil:
+        """Each column's largest."""
+        cdef const double* blurs = NULL if trials.sizes == NULL else self.objective.columns.blurs
+        simd.worst_excess(gradients, self.gradient_stride, trials, Thresholds(self.up, self.down, self.width, blurs),
+                          self.objective.n_columns, out)
 
     cdef double point_noise(self, Py_ssize_t k) noexcept nogil:
         """`noise` at a recorded point, before the check."""
@@ -136,58 +167,78 @@ cdef class Batch:
             terms += fabs(self.point(k)[i]) * self.objective.norms[self.watched[i]]
         return self.noise_at(k, terms)
 
-    cdef void list_suspects(self, Py_ssize_t count, const double* levels, const double* margins) noexcept nogil:
-        """Lists, after the watched columns, the others whose excess in the first gradients passes the margin."""
-        cdef double[MAX_POINTS] ones
-        cdef Py_ssize_t j
-        self.n_caught = 0
-        if self.n_watched == self.n_eligible:
-            return
-        for j in range(count):
-            ones[j] = 1
-        self.worst_excess(self.gradients, count, ones, levels, margins, self.worst)
-        for j in range(self.objective.n_columns):
-            if self.worst[j] > 0 and not self.is_watched[j] and self.up[j] + self.down[j] > 0:
-                self.watched[self.n_watched + self.n_caught] = j
-                self.n_caught += 1
+    # Estimates.
 
-    cdef bint evaluate_from_anchors(self, Points points) except -1 nogil:
-        """Multiplies X by only every fourth point, if that will do.
+    cdef bint can_estimate(self) except -1 nogil:
+        """One fit gets a coarse copy only once it has failed a check."""
+        if not self.may_estimate or self.objective.columns.in_place or self.n_watched > MOST_WATCHED * self.n_eligible:
+            return False
+        self.objective.columns.prepare_estimates(self.max_points > 1 or self.n_checks > 0)
+        return self.objective.columns.loads_cheaply or self.objective.columns.blurs != NULL
+
+    cdef bint estimate_from_anchors(self) except -1 nogil:
+        """Multiplies X by only every fourth of the held points, if that will do.
 
         Between two anchors, a residual is a blend of theirs plus a small deviation e, so a column's excess is
-        at most the anchors' plus |e|. Only the watched columns, and those that this bound does not clear, get
-        exact gradients there.
+        at most the anchors' plus |e|.
         """
-        cdef Py_ssize_t m = points.n_points, n_anchors = max(3, m // 4), loaded = self.working.count, a, i, k
-        cdef double[MAX_POINTS] levels, margins
+        cdef Py_ssize_t m = self.n_points, n_anchors = max(3, m // 4), a, k
+        cdef double[MAX_POINTS] levels, allowed, sizes
+        cdef Margin[MAX_POINTS] margins
         cdef double share, distance
-        cdef bint is_wide = self.objective.columns.loads_cheaply and not self.objective.columns.in_place
-        if not is_wide or m < 7 or 8 * self.n_watched > self.n_eligible or self.thinning_pause:
+        if not self.objective.columns.loads_cheaply or m < FEWEST_FOR_ANCHORS or self.thinning_pause:
             self.thinning_pause = max(0, self.thinning_pause - 1)
             return False
         for a in range(n_anchors):
             self.anchors[a] = a * (m - 1) // (n_anchors - 1)
-            levels[a], margins[a] = self.levels[self.anchors[a]], 0
-        self.objective.hold(points, self.fits)
+            levels[a], allowed[a] = self.levels[self.anchors[a]], 0
         for k in range(m):
             share = self.blend_share(k, &a)
             if k != self.anchors[a] and k != self.anchors[a + 1]:
                 distance = self.objective.columns.distance_to_blend(k, self.anchors[a], self.anchors[a + 1], share)
-                margins[a], margins[a + 1] = min(margins[a], -distance), min(margins[a + 1], -distance)
-        self.objective.columns.some_gradients(self.anchors, n_anchors, self.gradients, self.gradient_stride)
-        self.list_suspects(n_anchors, levels, margins)
-        if self.n_caught > min(self.n_eligible // SUSPECT_SHARE, self.objective.n_columns - loaded):
+                allowed[a], allowed[a + 1] = min(allowed[a], -distance), min(allowed[a + 1], -distance)
+        self.objective.columns.estimate_gradients(self.anchors, n_anchors, self.gradients, self.gradient_stride, margins)
+        for a in range(n_anchors):
+            allowed[a], sizes[a] = allowed[a] - margins[a].flat, margins[a].size
+        self.list_suspects(trials_of(ONES, levels, allowed, sizes, n_anchors))
+        share = MOST_SUSPECTS / 2 if self.objective.columns.blurs == NULL else SUSPECTS_OF_ANCHORS
+        if self.n_caught > share * self.n_eligible:
             self.thinning_pause = 1
             return False
         for a in range(n_anchors - 1, 0, -1):
             memcpy(self.point_gradient(self.anchors[a]), self.point_gradient(a),
                    self.objective.n_columns * sizeof(double))
-        # The suspects borrow the slots after the working set's.
-        for i in range(self.n_caught):
-            self.working.column_of[loaded + i] = self.watched[self.n_watched + i]
-            self.watched_slots[self.n_watched + i] = loaded + i
-        self.objective.columns.load(self.working.column_of, loaded, loaded + self.n_caught)
-        self.held_gradients(m, self.n_watched + self.n_caught, self.gradients)
+        self.n_anchors = n_anchors
+        self.exact_gradients(m, self.gradients)
+        self.confirm_suspects()
+        return True
+
+    cdef bint estimate_each(self) except -1 nogil:
+        """From the coarse copy, if that will do. A point that its estimates clearly contradict needs no proof."""
+        cdef Py_ssize_t m = self.n_points, plausible, k
+        cdef double[MAX_POINTS] allowed, sizes
+        cdef Margin[MAX_POINTS] margins
+        if self.objective.columns.blurs == NULL:
+            return False
+        self.objective.columns.estimate_gradients(NULL, m, self.gradients, self.gradient_stride, margins)
+        for k in range(m):
+            allowed[k], sizes[k] = self.noises[k] + margins[k].flat, -CLEAR * margins[k].size
+        self.list_suspects(trials_of(ONES, self.levels, allowed, sizes, m))
+        self.confirm_suspects()
+        plausible = self.n_valid
+        if plausible == 0:
+            return True
+        for k in range(m):
+            allowed[k], sizes[k] = self.noises[k] - margins[k].flat, margins[k].size
+        self.list_suspects(trials_of(ONES, self.levels, allowed, sizes, plausible))
+        if self.n_caught > MOST_SUSPECTS * self.n_eligible:
+            return False
+        self.exact_gradients(m, self.gradients)
+        if plausible < m:
+            self.find_caught()
+        else:
+            self.confirm_suspects()
+        self.n_valid = min(self.n_valid, plausible)
         return True
 
     cdef double blend_share(self, Py_ssize_t k, Py_ssize_t* anchor) noexcept nogil:
@@ -202,19 +253,26 @@ cdef class Batch:
     cdef void fill_in(self, Py_ssize_t k) noexcept nogil:
         """Gives a point between anchors approximate gradients for the other columns, good enough to rank by."""
         cdef Py_ssize_t p = self.objective.n_columns, a, i
-        cdef double* blended = <double*>memset(self.worst, 0, p * sizeof(double))
+        if self.n_anchors == self.n_points:
+            return
         cdef double share = self.blend_share(k, &a)
+        if k == self.anchors[a] or k == self.anchors[a + 1]:
+            return
+        cdef double* blended = <double*>memset(self.worst, 0, p * sizeof(double))
         simd.axpy(1 - share, self.point_gradient(self.anchors[a]), blended, p)
         simd.axpy(share, self.point_gradient(self.anchors[a + 1]), blended, p)
         for i in range(self.n_watched + self.n_caught):
             blended[self.watched[i]] = self.point_gradient(k)[self.watched[i]]
         memcpy(self.point_gradient(k), blended, p * sizeof(double))
 
-    cdef int held_gradients(self, Py_ssize_t n_points, Py_ssize_t count, double* out) except -1 nogil:
-        """Writes the held points' gradients, by column, for the first `count` columns of the watch list."""
+    cdef int exact_gradients(self, Py_ssize_t n_points, double* out) except -1 nogil:
+        """Writes the held points' gradients, by column, for the watched columns and the suspects."""
+        cdef Py_ssize_t count = self.n_watched + self.n_caught, i, k
         cdef double* by_position = self.arena.doubles(n_points * count)
-        cdef Py_ssize_t i, k
-        self.objective.columns.slot_gradients(self.watched_slots, count, by_position, count)
+        self.objective.columns.slot_gradients(self.watched_slots, self.n_watched, by_position, count)
+        if self.n_caught:
+            self.objective.columns.column_gradients(self.watched + self.n_watched, self.n_caught,
+                                                    by_position + self.n_watched, count)
         for k in range(n_points):
             for i in range(count):
                 out[k * self.gradient_stride + self.watched[i]] = by_position[k * count + i]

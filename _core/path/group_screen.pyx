@@ -7,10 +7,11 @@ times the group's weight. All of its columns get that excess as their own, so th
 cimport cython
 from libc.math cimport INFINITY, sqrt
 
-from ..data.columns cimport MAX_POINTS, Points
+from ..data.columns cimport MAX_POINTS
 from ..model.objective cimport Objective
 from ..model.penalty cimport ElasticNetPenalty
-from .batch cimport Group, Member
+from ..runtime.kernels cimport Trials
+from .batch cimport Group, Member, trials_of
 from .screen cimport Appetite, Screen
 
 cdef Appetite APPETITE = Appetite(1.2, 24, 0.5, 8, 0.05)  # in groups
@@ -64,14 +65,16 @@ cdef class GroupScreen(Screen):
             self.groups.stretches[j] = stretch = penalty.scale(j) * longest
             self.groups.members[i] = Member(j, stretch, self.objective.norms[j] / stretch)
 
-    cdef inline double group_excess(self, const Group* group, const double* gradient, double level,
-                                    double margin) noexcept nogil:
-        """`margin` is taken off each gradient over its column's norm."""
+    cdef inline double group_excess(self, const Group* group, const double* gradient, double level, double margin,
+                                    double size) noexcept nogil:
+        """`margin` is taken off each gradient over its column's norm, and `size` times its blur is added."""
+        cdef const double* blurs = self.objective.columns.blurs
         cdef double total = 0, threshold = level * group.l1, over
         cdef Py_ssize_t i, j
         for i in range(group.first, group.stop):
             j = self.groups.members[i].column
             over = max(gradient[j] * self.up[j], -gradient[j] * self.down[j]) - margin
+            over += 0 if blurs == NULL else size * blurs[j]
             over = max(over * self.groups.members[i].length - threshold, 0)
             total += over * over
         return sqrt(total) - level * group.weight
@@ -83,11 +86,11 @@ cdef class GroupScreen(Screen):
         cdef Py_ssize_t g
         for g in range(self.groups.count):
             group = self.groups.each + g
-            if group.weight > 0 and self.group_excess(group, &gradient[0], level, rounding) > 0:
-                low, high = level, self.group_excess(group, &gradient[0], 0, 0) / group.weight
+            if group.weight > 0 and self.group_excess(group, &gradient[0], level, rounding, 0) > 0:
+                low, high = level, self.group_excess(group, &gradient[0], 0, 0, 0) / group.weight
                 while group.l1 > 0 and low < 0.5 * (low + high) < high:
                     middle = 0.5 * (low + high)
-                    if self.group_excess(group, &gradient[0], middle, 0) > 0:
+                    if self.group_excess(group, &gradient[0], middle, 0, 0) > 0:
                         low = middle
                     else:
                         high = middle
@@ -96,43 +99,56 @@ cdef class GroupScreen(Screen):
 
     # The check.
 
-    cdef bint evaluate_from_anchors(self, Points points) except -1 nogil:
-        return False
-
-    cdef void find_caught(self) noexcept nogil:
-        cdef Py_ssize_t count = self.n_watched, g, i, k
+    cdef void list_suspects(self, Trials trials) noexcept nogil:
+        cdef Py_ssize_t g, k
         cdef const Group* group
-        self.n_valid, self.n_caught = self.n_points, 0
-        if self.n_watched == self.n_eligible:
+        self.n_caught = 0
+        if self.n_watched == self.n_eligible or trials.count == 0:
             return
-        cdef double level = self.largest_gradients(self.gradients, self.n_points, NULL, self.levels, self.worst)
+        cdef double level = self.largest_gradients(self.gradients, trials, self.worst)
         for g in range(self.groups.count):
             group = self.groups.each + g
             if group.first == group.stop or self.is_watched[self.groups.members[group.first].column]:
                 continue
             if self.excess_at_largest(group, self.worst, level) <= 0:
                 continue
-            for k in range(self.n_points):
-                if self.group_excess(group, self.point_gradient(k), self.levels[k], self.noises[k]) > 0:
-                    self.n_valid = min(self.n_valid, k)
-                    for i in range(group.first, group.stop):
-                        self.watched[count] = self.groups.members[i].column
-                        count += 1
+            for k in range(trials.count):
+                if self.group_excess(group, self.point_gradient(k), trials.levels[k], trials.margins[k],
+                                     0 if trials.sizes == NULL else trials.sizes[k]) > 0:
+                    self.catch(group)
                     break
-        self.n_caught = count - self.n_watched
 
-    cdef double largest_gradients(self, const double* gradients, Py_ssize_t count, const double* scales,
-                                  const double* levels, double* out) noexcept nogil:
+    cdef void confirm_suspects(self) noexcept nogil:
+        cdef Py_ssize_t first = self.n_watched, stop = self.n_watched + self.n_caught, k
+        cdef const Group* group
+        self.n_valid, self.n_caught = self.n_points, 0
+        while first < stop:
+            group, first = self.group_at(first), self.group_stop(first)
+            for k in range(self.n_points):
+                if self.group_excess(group, self.point_gradient(k), self.levels[k], self.noises[k], 0) > 0:
+                    self.n_valid = min(self.n_valid, k)
+                    self.catch(group)
+                    break
+
+    cdef void catch(self, const Group* group) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(group.first, group.stop):
+            self.watched[self.n_watched + self.n_caught] = self.groups.members[i].column
+            self.n_caught += 1
+
+    cdef double largest_gradients(self, const double* gradients, Trials trials, double* out) noexcept nogil:
         """Each column's, over its norm, once all are scaled to the lowest level, which it returns. A group's excess at
-        these bounds its excess at each."""
-        cdef double[MAX_POINTS + 1] to_lowest, zeros
-        cdef double lowest = INFINITY
+        those bounds its excess at each point."""
+        cdef double[MAX_POINTS + 1] scales, zeros, margins, sizes
+        cdef double lowest = INFINITY, share
         cdef Py_ssize_t k
-        for k in range(count):
-            lowest = min(lowest, levels[k])
-        for k in range(count):
-            to_lowest[k], zeros[k] = (scales[k] if scales != NULL else 1) * (lowest / levels[k] if lowest > 0 else 1), 0
-        Screen.worst_excess(self, gradients, count, to_lowest, zeros, zeros, out)
+        for k in range(trials.count):
+            lowest = min(lowest, trials.levels[k])
+        for k in range(trials.count):
+            share = lowest / trials.levels[k] if lowest > 0 else 1
+            scales[k], zeros[k], margins[k] = share * trials.scales[k], 0, share * trials.margins[k]
+            sizes[k] = 0 if trials.sizes == NULL else share * trials.sizes[k]
+        Screen.worst_excess(self, gradients, trials_of(scales, zeros, margins, sizes, trials.count), out)
         return lowest
 
     cdef inline double excess_at_largest(self, const Group* group, const double* largest, double level) noexcept nogil:
@@ -144,10 +160,9 @@ cdef class GroupScreen(Screen):
 
     # The choice of groups to watch.
 
-    cdef void worst_excess(self, const double* gradients, Py_ssize_t count, const double* scales, const double* levels,
-                           const double* margins, double* out) noexcept nogil:
-        """A bound, without the margins. It is only ranked by."""
-        cdef double level = self.largest_gradients(gradients, count, scales, levels, out), worst
+    cdef void worst_excess(self, const double* gradients, Trials trials, double* out) noexcept nogil:
+        """A bound, which is only ranked by."""
+        cdef double level = self.largest_gradients(gradients, trials, out), worst
         cdef const Group* group
         cdef Py_ssize_t g, i
         for g in range(self.groups.count):

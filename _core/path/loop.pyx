@@ -6,7 +6,7 @@ from libc.math cimport INFINITY, NAN, fabs, isnan
 from libc.string cimport memcpy, memset
 
 from ..data.columns cimport MAX_POINTS, Points
-from ..model.objective cimport Objective
+from ..model.objective cimport Fit, Objective
 from ..model.penalty cimport Penalty
 from ..runtime.kernels cimport simd
 from .certificate cimport Certificate, certificate
@@ -95,7 +95,15 @@ cdef class PathLoop:
 
     def gradient(self):
         """At the current point, for all columns."""
-        return np.array(<const double[:self.objective.n_columns]>self.screen.gradient)
+        result = np.array(<const double[:self.objective.n_columns]>self.screen.gradient)
+        cdef double[::1] exact = result
+        cdef Points point = Points(self.screen.watched_slots, self.screen.n_watched,
+                                   self.screen.point(self.screen.resumed), 0, 1)
+        cdef Fit fit = self.screen.fit
+        if self.screen.is_estimated:
+            with nogil:
+                self.objective.evaluate(point, &fit, &exact[0], 0)
+        return result
 
     def solve(self, const double[::1] alphas, advance, double work):
         """The arrays of a `Record`, and None. `advance(count)` is told of finished points, and the threads
@@ -146,6 +154,9 @@ cdef class PathLoop:
         request.rough &= request.count == 1
         self.screen.watch(self.penalty.level(alphas[request.count - 1]), stepper.needs_gram)
         count = stepper.improve(request)
+        self.screen.may_estimate = True
+        for i in range(count):  # a point that is out of sweeps is recorded with its true gap, valid or not
+            self.screen.may_estimate &= self.sweeps + sweeps[i] < self.max_sweeps
         valid = self.screen.check()
         while k < count:
             self.sweeps += sweeps[k]

@@ -8,7 +8,7 @@ from libc.math cimport INFINITY, log, nextafter
 from libc.string cimport memset
 
 from ..data.columns cimport MAX_POINTS
-from .batch cimport Batch
+from .batch cimport Batch, trials_of
 from ..model.objective cimport Objective
 from ..runtime.kernels cimport simd
 from ..runtime.memory cimport padded
@@ -87,7 +87,7 @@ cdef class Screen(Batch):
         cdef double* now = self.excess_now
         cdef double* failure = self.excess_at_failure
         cdef double unit = self.objective.scale * self.objective.unit, ahead
-        if self.interpolated:
+        if self.is_estimated:
             for j in range(self.n_points):
                 if j >= self.resumed or j == (self.n_points - 1) // 2 or self.n_valid < self.n_points:
                     self.fill_in(j)
@@ -111,7 +111,7 @@ cdef class Screen(Batch):
 
     cdef void excesses(self, const double* gradient, double level, double* out) noexcept nogil:
         cdef double one = 1, zero = 0
-        self.worst_excess(gradient, 1, &one, &level, &zero, out)
+        self.worst_excess(gradient, trials_of(&one, &level, &zero, NULL, 1), out)
 
     cdef void forecast(self, double next_level) noexcept nogil:
         """Sets `priority` to the excess that each column is expected to reach in the next batch."""
@@ -134,8 +134,8 @@ cdef class Screen(Batch):
         expected = <double*>memset(self.point_gradient(last + 1), 0, p * sizeof(double))
         simd.axpy(1 + reach, self.point_gradient(last), expected, p)
         simd.axpy(-reach * scales[first], self.point_gradient(first), expected, p)
-        self.worst_excess(self.point_gradient(start), last + 2 - start, scales + start, levels + start, margins,
-                          self.priority)
+        self.worst_excess(self.point_gradient(start),
+                          trials_of(scales + start, levels + start, margins, NULL, last + 2 - start), self.priority)
 
     cdef double cut(self, Py_ssize_t count) noexcept nogil:
         """A priority that about `count` columns reach, by bisection."""

@@ -24,3 +24,5 @@ cdef double gram_upkeep_work(double n_watched) noexcept nogil
 cdef double gram_rows_work(double n_rows, double iteration_work) noexcept nogil
 cdef double coordinate_work(double column_work) noexcept nogil
 cdef double group_entry_work(double n_entries) noexcept nogil
+cdef double byte_product_work(double numbers, Py_ssize_t n_vectors) noexcept nogil
+cdef double rounding_work(double numbers) noexcept nogil

@@ -30,6 +30,16 @@ cpdef double product_work(double numbers, Py_ssize_t n_vectors) noexcept nogil:
     return numbers * (0.12 + 0.02 * n_vectors)
 
 
+cdef double byte_product_work(double numbers, Py_ssize_t n_vectors) noexcept nogil:
+    """The same in integers."""
+    return numbers * (0.015 + 0.005 * n_vectors)
+
+
+cdef double rounding_work(double numbers) noexcept nogil:
+    """To copy floats to bytes."""
+    return 0.35 * numbers
+
+
 cpdef double sparse_product_work(double n_stored, double n_lines) noexcept nogil:
     """The same for a sparse one, and one bundle of vectors."""
     return 0.6 * n_stored + 4.0 * n_lines

@@ -1,10 +1,16 @@
 # Each loop is specified beside its definition, in _core/simd/.
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t
 
 ctypedef Py_ssize_t size
 
 cdef extern from "simd/linear/kernels.h" nogil:
-    enum: BUNDLE
+    enum:
+        BUNDLE
+        MAX_ROUNDED_WIDTH, MAX_BYTE_TERMS, LARGEST_SHORT
+        FLOAT64, FLOAT32, INT8, UINT8
+
+    size size_of_type "SF_SIZE"(int type)
+    void prefetch "sf_prefetch"(const void* address)
 
     ctypedef struct Stream:
         const char* start
@@ -14,7 +20,7 @@ cdef extern from "simd/linear/kernels.h" nogil:
     ctypedef struct Lines:
         const void* data
         size stride
-        bint single
+        int type
         const size* picks
         const double* shift
         Stream* upcoming
@@ -26,6 +32,35 @@ cdef extern from "simd/linear/kernels.h" nogil:
         bint wide
         bint single
         const size* picks
+
+    ctypedef struct Rounded:
+        int8_t* bytes
+        double* centres
+        double* steps
+        double* losses
+
+    ctypedef struct ByteProduct:
+        const int16_t* vectors
+        size stride, n_vectors
+        const double* units
+        const double* totals
+        const double* steps
+        const double* offsets
+        double* out
+        size out_stride, ahead
+
+    ctypedef struct Thresholds:
+        const double* up
+        const double* down
+        const double* width
+        const double* blurs
+
+    ctypedef struct Trials:
+        const double* scales
+        const double* levels
+        const double* margins
+        const double* sizes
+        size count
 
     ctypedef struct Rows:
         double* values
@@ -52,10 +87,12 @@ cdef extern from "simd/linear/kernels.h" nogil:
                         double* sums, size stride) nogil
         void sums_across(const Lines*, size n_lines, size length, const double* w, const double* wy,
                          double* sums, size stride) nogil
-        void worst_excess(const double* g, size stride, size n_points, const double* scales,
-                          const double* levels, const double* margins, const double* up, const double* down,
-                          const double* width, size length, double* worst) nogil
+        void worst_excess(const double* g, size stride, Trials, Thresholds, size length, double* worst) nogil
         size count_above(const double* values, size length, double cut) nogil
+        size list_above(const double* values, size length, double cut, size* out) nogil
+        void round_across(const Lines*, size n_lines, size length, Rounded out) nogil
+        void round_along(const Lines*, size n_lines, size length, Rounded out) nogil
+        void byte_product(const Lines*, size n_rows, size n_columns, bint by_rows, const ByteProduct*) nogil
         void sparse_dots(const SparseLines*, size first, size last, const double* vectors, size n_vectors,
                          double* out, size out_stride) nogil
         void sparse_combine(const SparseLines*, size first, size last, const double* weights, size stride,
@@ -83,7 +120,15 @@ cdef const Kernels* simd
 
 
 cdef inline Lines double_lines(const double* data, size stride, const Py_ssize_t* picks) noexcept nogil:
-    return Lines(data, stride, False, picks, NULL, NULL)
+    return Lines(data, stride, FLOAT64, picks, NULL, NULL)
+
+
+cdef inline size item_size(Lines lines) noexcept nogil:
+    return size_of_type(lines.type)
+
+
+cdef inline bint has_bytes(Lines lines) noexcept nogil:
+    return item_size(lines) == 1
 
 
 cdef inline Lines lines_from(Lines lines, size line, size position) noexcept nogil:
@@ -92,12 +137,17 @@ cdef inline Lines lines_from(Lines lines, size line, size position) noexcept nog
         lines.picks += line
     else:
         position += line * lines.stride
-    lines.data = <const char*>lines.data + position * (4 if lines.single else 8)
+    lines.data = <const char*>lines.data + position * item_size(lines)
     return lines
 
 
-cdef inline double number_at(const void* values, size k, bint single) noexcept nogil:
-    return (<const float*>values)[k] if single else (<const double*>values)[k]
+cdef inline double number_at(const void* values, size k, int type) noexcept nogil:
+    """A sparse matrix's `single` is also its type."""
+    if type == FLOAT64:
+        return (<const double*>values)[k]
+    if type == FLOAT32:
+        return (<const float*>values)[k]
+    return <double>(<const int8_t*>values)[k] if type == INT8 else <double>(<const uint8_t*>values)[k]
 
 
 cdef inline size index_at(const void* indices, size k, bint wide) noexcept nogil:

@@ -1,8 +1,13 @@
-"""Scratch memory that needs no GIL and cannot leak: its owner frees it."""
+"""Scratch memory that needs no GIL and cannot leak: its owner frees it.
+
+The first touch of a fresh page costs as much as ten passes over it, and an allocator returns large blocks to the system
+at once. So some freed ones are kept as spares, for the next batch, fold or fit.
+"""
 
 cimport cython
+from cpython.pythread cimport PyThread_acquire_lock, PyThread_allocate_lock, PyThread_release_lock, PyThread_type_lock
 from libc.stdlib cimport free, malloc, realloc
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memmove, memset
 
 cdef extern from *:
     """
@@ -12,16 +17,81 @@ cdef extern from *:
     #else
     #define advise_huge_pages(start, size)
     #endif
+    #ifdef __SANITIZE_ADDRESS__
+    #define SPARE_BYTES 0
+    #else
+    #define SPARE_BYTES (64 << 20)
+    #endif
     """
+    const Py_ssize_t SPARE_BYTES
     void advise_huge_pages(void* start, size_t size) nogil
 
 cdef enum:
     CACHE_LINE = 64
     HUGE_BLOCK = 4 << 20  # NumPy's threshold: from here, faults on small pages cost as much as a pass
+    SMALLEST_SPARE = 32 << 10
+    MOST_SPARES = 256
+
+# Oldest first. Nobody waits for the lock, which a forked child may find taken for ever.
+cdef void* spares[MOST_SPARES]
+cdef Py_ssize_t n_spares, spare_bytes
+cdef PyThread_type_lock spares_lock = PyThread_allocate_lock()
+if spares_lock == NULL:
+    raise MemoryError()
+
+
+cdef inline Py_ssize_t size_of(void* block) noexcept nogil:
+    """A block starts with that."""
+    return (<Py_ssize_t*>block)[0]
 
 
 cdef inline void* aligned(void* block) noexcept nogil:
-    return <void*>((<size_t>block + CACHE_LINE - 1) & ~<size_t>(CACHE_LINE - 1))
+    return <void*>((<size_t>block + CACHE_LINE) & ~<size_t>(CACHE_LINE - 1))
+
+
+cdef void* remove_spare(Py_ssize_t index) noexcept nogil:
+    global n_spares, spare_bytes
+    cdef void* block = spares[index]
+    n_spares, spare_bytes = n_spares - 1, spare_bytes - size_of(block)
+    memmove(spares + index, spares + index + 1, (n_spares - index) * sizeof(void*))
+    return block
+
+
+cdef void* new_block(Py_ssize_t size) noexcept nogil:
+    """The smallest spare that is not half as large again, or else a fresh block. NULL if there is no memory."""
+    cdef Py_ssize_t best = -1, least = size + size // 2, i
+    cdef void* block = NULL
+    if size >= SMALLEST_SPARE and PyThread_acquire_lock(spares_lock, 0):
+        for i in range(n_spares):
+            if size <= size_of(spares[i]) <= least:
+                best, least = i, size_of(spares[i])
+        block = remove_spare(best) if best >= 0 else NULL
+        PyThread_release_lock(spares_lock)
+    if block == NULL:
+        block = malloc(size + CACHE_LINE)
+        if block != NULL:
+            (<Py_ssize_t*>block)[0] = size
+            if size >= HUGE_BLOCK:
+                advise_huge_pages(block, size)
+    return block
+
+
+cdef void free_block(void* block) noexcept nogil:
+    global n_spares, spare_bytes
+    if not (SMALLEST_SPARE <= size_of(block) <= SPARE_BYTES // 2 and PyThread_acquire_lock(spares_lock, 0)):
+        free(block)
+        return
+    while n_spares == MOST_SPARES or spare_bytes + size_of(block) > SPARE_BYTES:
+        free(remove_spare(0))
+    spares[n_spares], n_spares, spare_bytes = block, n_spares + 1, spare_bytes + size_of(block)
+    PyThread_release_lock(spares_lock)
+
+
+def free_spares():
+    if PyThread_acquire_lock(spares_lock, 0):
+        while n_spares:
+            free(remove_spare(n_spares - 1))
+        PyThread_release_lock(spares_lock)
 
 
 @cython.final
@@ -31,7 +101,7 @@ cdef class Arena:
     def __dealloc__(self):
         cdef Py_ssize_t i
         for i in range(self.count):
-            free(self.blocks[i])
+            free_block(self.blocks[i])
         free(self.blocks)
 
     cdef void* take(self, Py_ssize_t size) except NULL nogil:
@@ -43,12 +113,13 @@ cdef class Arena:
                     raise MemoryError()
             self.blocks = <void**>block
             self.capacity = 2 * self.capacity + 32
-        block = malloc(size + CACHE_LINE)
+        block = new_block(size)
         if block == NULL:
             with gil:
-                raise MemoryError(f"Unable to allocate {size} bytes.")
-        if size >= HUGE_BLOCK:
-            advise_huge_pages(block, size)
+                free_spares()
+                block = new_block(size)
+                if block == NULL:
+                    raise MemoryError(f"Unable to allocate {size} bytes.")
         self.blocks[self.count] = block
         self.count += 1
         return aligned(block)
@@ -84,7 +155,7 @@ cdef class Arena:
             return
         for i in range(self.count - 1, -1, -1):
             if aligned(self.blocks[i]) == block:
-                free(self.blocks[i])
+                free_block(self.blocks[i])
                 self.count -= 1
                 self.blocks[i] = self.blocks[self.count]
                 return

@@ -9,7 +9,6 @@ from ..path.working_set cimport WorkingSet
 
 cdef enum:
     ALWAYS_FACTORED = 1000  # nonzeros up to which a fit is finished exactly
-    NEVER_FACTORED = 10000  # where the Hessian and its factor pass 2 GB
 
 
 cdef struct Candidate:

@@ -10,7 +10,7 @@ from ..path.stepper cimport ACCEPT, RETRY, START_OVER, Request, Stepper, Verdict
 from ..path.trend cimport Trend
 from ..runtime.costs cimport exact_fit_work, factor_work, gram_rows_work, gram_upkeep_work
 from ..runtime.kernels cimport BUNDLE
-from .descent cimport NEVER_FACTORED, GramDescent
+from .descent cimport GramDescent
 from .row_descent cimport RowDescent
 from .support cimport Support, measure_support
 
@@ -33,7 +33,7 @@ cdef class ExactStepper(Stepper):
         cdef double waiting = self.screen.expected_entries()
         if self.rival is None or size + waiting <= self.exact_up_to:
             return False
-        if size > NEVER_FACTORED or self.screen.n_support == 0:
+        if size > self.objective.columns.most_factored or self.screen.n_support == 0:
             return True
         count = min(count, BUNDLE)
         return self.rival.work(alpha, count) < self.work(alpha, count)

@@ -10,7 +10,6 @@ from ..path.stepper cimport ACCEPT, RETRY, ROUGH_TOL, Request, Stepper, Verdict
 from ..path.trend cimport Trend
 from ..runtime.costs cimport check_work, product_work
 from ..runtime.kernels cimport BUNDLE
-from .descent cimport NEVER_FACTORED
 from .group_descent cimport GroupDescent
 from .support cimport Support, measure_support
 
@@ -43,7 +42,9 @@ cdef class GroupStepper(Stepper):
         count = min(count, BUNDLE)
         if FORCE:
             return FORCE == 1
-        if min(size, self.descent.hessian.n_rows if self.descent.terms.n_lines == 1 else size) > NEVER_FACTORED / 2:
+        if self.descent.terms.n_lines == 1:
+            size = min(size, self.descent.hessian.n_rows)
+        if size > self.objective.columns.most_factored / 2:
             return True
         return self.rival.work(alpha, count) < self.work(alpha, count)
 

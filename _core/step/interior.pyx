@@ -13,7 +13,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy, memset
 
-from ..data.columns cimport Columns, Points, WeightedGram
+from ..data.columns cimport NEVER_FACTORED, Columns, Points, WeightedGram
 from ..model.loss cimport RobustLoss
 from ..model.penalty cimport Penalty
 from ..model.pointwise cimport PointwiseObjective
@@ -24,7 +24,7 @@ from ..runtime.kernels cimport simd
 from ..runtime.memory cimport Arena, row_stride
 from .cholesky cimport Cholesky
 from .cones cimport Cones
-from .descent cimport ALWAYS_FACTORED, NEVER_FACTORED
+from .descent cimport ALWAYS_FACTORED
 from .kinks cimport Kinks, Lengths
 
 cdef Py_ssize_t MAX_ITERATIONS = 200

@@ -24,7 +24,7 @@ from ..runtime.abstract cimport not_implemented
 from ..runtime.costs cimport check_work, factor_work, model_work, new_hessian_work
 from ..runtime.kernels cimport BUNDLE, simd
 from .anderson cimport Anderson
-from .descent cimport NEVER_FACTORED, GramDescent
+from .descent cimport GramDescent
 from .lockstep cimport Lane, Lockstep
 from .support cimport Support, measure_support
 
@@ -84,7 +84,7 @@ cdef class NewtonStepper(Lockstep):
         if self.rival is None or size + self.screen.expected_entries() <= ALWAYS_NEWTON:
             return False
         count = min(count, BUNDLE)
-        if size > NEVER_FACTORED:
+        if size > self.objective.columns.most_factored:
             return True
         self.rival.budget = self.work(alpha, count)
         return self.rival.work(alpha, count) < self.rival.budget

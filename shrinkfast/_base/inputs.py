@@ -32,12 +32,14 @@ def storage_type(dtype: np.dtype[Any], name: str) -> np.dtype[Any]:
     return FLOAT32 if np.can_cast(dtype, FLOAT32) else FLOAT64
 
 
-def _numeric_array(data: Data, name: str) -> Array:
+def _numeric_array(data: Data, name: str, keeps_bytes: bool = False) -> Array:
     refuse_masked(data, name)
     try:
         array = np.asarray(data)
     except ValueError as error:
         raise ValueError(f"{name} is not rectangular: its rows must have one length.") from error
+    if keeps_bytes and array.dtype.itemsize == 1 and array.dtype.kind in "iub":
+        return array.view(np.uint8) if array.dtype == bool else array
     if array.dtype.kind == "O":
         for position, value in np.ndenumerate(array):
             if isinstance(value, (str, bytes)):
@@ -49,7 +51,7 @@ def _numeric_array(data: Data, name: str) -> Array:
 
 
 def as_matrix(X: Data, name: str = "X", *, sparse: bool = True, min_rows: int = 1) -> tuple[Matrix, list[Any] | None]:
-    """X as a `Matrix`, copied only if it must be, and its column labels.
+    """X as a `Matrix`, copied only if it must be, and its column labels. Without `sparse` it is dense floats.
 
     Values are not read here. The first pass over X notices NaN, and then calls `check_finite` to place it.
     """
@@ -57,7 +59,7 @@ def as_matrix(X: Data, name: str = "X", *, sparse: bool = True, min_rows: int = 
     if type(X) is not np.ndarray or (X.dtype is not FLOAT64 and X.dtype is not FLOAT32):
         X, labels = read_frame(X, name)
         if not is_sparse(X):
-            X = _numeric_array(X, name)
+            X = _numeric_array(X, name, sparse)
         elif not sparse:
             raise TypeError(f"{name} is sparse, but this model needs dense data. Pass {name}.toarray().")
     if X.ndim != 2:

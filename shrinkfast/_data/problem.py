@@ -9,6 +9,7 @@ import numpy as np
 from .._base.inputs import as_matrix
 from .._base.labels import describe_column
 from .._base.types import Array, Floats, Indices, Matrix
+from .._core.data.coarse import CoarseMatrix
 from .._core.data.columns import Columns
 from .._core.data.dense_columns import DenseColumns
 from .._core.data.matrix import DenseMatrix, SparseMatrix
@@ -69,6 +70,7 @@ class Problem:
         self.flat = flat  # whether y was 1-D
         self._centred: tuple[Summary, Matrix, Floats] | None = None  # and the summary that it belongs to
         self._by_columns: Callable[[], Matrix] | None = None
+        self._coarse = CoarseMatrix()  # which its folds and targets share
         self.target_labels: list[Any] | None = None
         self.n_jobs: int | None = None  # for what outlives the team, such as a path
         if summary is not None:
@@ -281,7 +283,7 @@ class Problem:
         X, s = self.rows_for_precision()[0], self.summary()
         shared = self.weights, s.weight, s.means, s.variances, self.fit_intercept, self.team
         if not self.is_sparse:
-            return DenseColumns(DenseMatrix(X), *shared)
+            return DenseColumns(DenseMatrix(X), self._coarse, *shared)
         from .._core.data.sparse_columns import SparseColumns
 
         X, centres = self.centred_sparse()

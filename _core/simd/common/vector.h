@@ -68,6 +68,22 @@ SF_INLINE vec SF(load_float)(const float *from) {
 #endif
 }
 
+SF_INLINE vec SF(load_bytes)(const char *from, const int is_signed) {
+#if SF_BYTES == 64
+    __m128i bytes = _mm_loadl_epi64((const __m128i *)from);
+    return _mm512_cvtepi64_pd(is_signed ? _mm512_cvtepi8_epi64(bytes) : _mm512_cvtepu8_epi64(bytes));
+#elif SF_BYTES == 32
+    int32_t four;
+    memcpy(&four, from, 4);
+    __m128i bytes = _mm_cvtsi32_si128(four);
+    return _mm256_cvtepi32_pd(is_signed ? _mm_cvtepi8_epi32(bytes) : _mm_cvtepu8_epi32(bytes));
+#else
+    vec v = {0};
+    SF_UNROLL for (int i = 0; i < LANES; i++) LANE(v, i) = is_signed ? (int8_t)from[i] : (uint8_t)from[i];
+    return v;
+#endif
+}
+
 SF_INLINE void SF(store)(double *to, vec v) { memcpy(to, &v, sizeof v); }
 
 /* The sum of the lanes, by halves. */

@@ -10,11 +10,14 @@ typedef struct {
     ptrdiff_t pace; /* bytes for each step of a product's inner loop */
 } Stream;
 
+enum { FLOAT64, FLOAT32, INT8, UINT8 }; /* the types of dense X */
+#define SF_SIZE(type) ((type) == FLOAT64 ? 8 : (type) == FLOAT32 ? 4 : 1)
+
 /* Contiguous runs of numbers: the rows of a C-ordered matrix, or the columns of a Fortran-ordered one. */
 typedef struct {
     const void *data;
     ptrdiff_t stride;       /* numbers from one line to the next */
-    int single;             /* float32, not float64 */
+    int type;
     const ptrdiff_t *picks; /* line i is stored at picks[i]; NULL for i itself */
     const double *shift;    /* subtracted from each number as it is read; may be NULL */
     Stream *upcoming;       /* may be NULL */
@@ -30,6 +33,35 @@ typedef struct {
 
 /* Sparse products take this many vectors at once, interleaved, or else one. */
 enum { BUNDLE = 8 };
+
+/* Columns that are about centre + step * bytes. `losses` is what rounding took from each, squared and in steps. */
+typedef struct {
+    int8_t *bytes;
+    double *centres, *steps, *losses;
+} Rounded;
+
+/* out[j, k] = totals[j] offsets[k] + units[j] steps[k] (column_k . vectors[j]), for columns of bytes. Where `totals` is
+   NULL, the first term is out[j, k] itself. The byte that lies `ahead` of each is prefetched. */
+typedef struct {
+    const int16_t *vectors;
+    ptrdiff_t stride, n_vectors;
+    const double *units, *totals, *steps, *offsets;
+    double *out;
+    ptrdiff_t out_stride, ahead;
+} ByteProduct;
+
+enum { MAX_ROUNDED_WIDTH = 256, MAX_BYTE_TERMS = 1024, LARGEST_SHORT = 8191 };
+
+/* The thresholds of zero coefficients, by column. A gradient may be wrong by some size times `blurs`, unless NULL. */
+typedef struct {
+    const double *up, *down, *width, *blurs;
+} Thresholds;
+
+/* By point: a gradient is multiplied by its scale, and then has its margin taken off. */
+typedef struct {
+    const double *scales, *levels, *margins, *sizes;
+    ptrdiff_t count;
+} Trials;
 
 /* A loss on some rows: half the unit deviance, its downhill slope in the linear predictor, and its curvature. */
 typedef struct {
@@ -55,9 +87,12 @@ typedef struct {
                  ptrdiff_t);
     void (*sums_along)(const Lines *, ptrdiff_t, ptrdiff_t, const double *, const double *, double *, ptrdiff_t);
     void (*sums_across)(const Lines *, ptrdiff_t, ptrdiff_t, const double *, const double *, double *, ptrdiff_t);
-    void (*worst_excess)(const double *, ptrdiff_t, ptrdiff_t, const double *, const double *, const double *,
-                         const double *, const double *, const double *, ptrdiff_t, double *);
+    void (*worst_excess)(const double *, ptrdiff_t, Trials, Thresholds, ptrdiff_t, double *);
     ptrdiff_t (*count_above)(const double *, ptrdiff_t, double);
+    ptrdiff_t (*list_above)(const double *, ptrdiff_t, double, ptrdiff_t *);
+    void (*round_across)(const Lines *, ptrdiff_t, ptrdiff_t, Rounded);
+    void (*round_along)(const Lines *, ptrdiff_t, ptrdiff_t, Rounded);
+    void (*byte_product)(const Lines *, ptrdiff_t, ptrdiff_t, int, const ByteProduct *);
     void (*sparse_dots)(const SparseLines *, ptrdiff_t, ptrdiff_t, const double *, ptrdiff_t, double *, ptrdiff_t);
     void (*sparse_combine)(const SparseLines *, ptrdiff_t, ptrdiff_t, const double *, ptrdiff_t, ptrdiff_t, double,
                            double *);
@@ -76,5 +111,11 @@ typedef struct {
     void (*flow)(const int32_t *, const int32_t *, const double *, ptrdiff_t, ptrdiff_t, double *);
     void (*hazards)(const double *, ptrdiff_t, double *, double *);
 } Kernels;
+
+#ifdef __GNUC__
+#define sf_prefetch(address) __builtin_prefetch(address)
+#else
+#define sf_prefetch(address)
+#endif
 
 #endif

@@ -1,20 +1,29 @@
 /* Compiled once for each level; see each_level.h. An argument marked `const int` is a constant wherever
    the function is inlined, so that each variant gets its own loop. */
 
-SF_INLINE const char *SF(line)(const Lines *lines, ptrdiff_t i, const int single) {
-    return (const char *)lines->data + (lines->picks ? lines->picks[i] : i) * lines->stride * (single ? 4 : 8);
+#define FOR_EACH_TYPE(call)                      \
+    if (lines->type == FLOAT64) call(FLOAT64);      \
+    else if (lines->type == FLOAT32) call(FLOAT32); \
+    else if (lines->type == INT8) call(INT8);       \
+    else call(UINT8);
+
+SF_INLINE const char *SF(line)(const Lines *lines, ptrdiff_t i, const int type) {
+    return (const char *)lines->data + (lines->picks ? lines->picks[i] : i) * lines->stride * SF_SIZE(type);
 }
 
-SF_INLINE double SF(number)(const void *line, ptrdiff_t k, const int single) {
-    return single ? ((const float *)line)[k] : ((const double *)line)[k];
+SF_INLINE double SF(number)(const void *line, ptrdiff_t k, const int type) {
+    if (type == INT8 || type == UINT8) return type == INT8 ? ((const int8_t *)line)[k] : ((const uint8_t *)line)[k];
+    return type == FLOAT32 ? ((const float *)line)[k] : ((const double *)line)[k];
 }
 
-SF_INLINE vec SF(numbers)(const void *line, ptrdiff_t k, const int single) {
-    return single ? SF(load_float)((const float *)line + k) : SF(load)((const double *)line + k);
+SF_INLINE vec SF(numbers)(const void *line, ptrdiff_t k, const int type) {
+    if (type == INT8 || type == UINT8) return SF(load_bytes)((const char *)line + k, type == INT8);
+    return type == FLOAT32 ? SF(load_float)((const float *)line + k) : SF(load)((const double *)line + k);
 }
 
 #include "products.h"
 #include "passes.h"
+#include "bytes.h"
 #include "sparse.h"
 #include "elementary.h"
 #include "losses.h"
@@ -23,7 +32,9 @@ SF_INLINE vec SF(numbers)(const void *line, ptrdiff_t k, const int single) {
 static const Kernels SF(kernels) = {
     /* products.h and passes.h */
     SF(dots), SF(combine), SF(dot), SF(axpy), SF(dots_across), SF(add_scaled), SF(rotate), SF(pack), SF(sums_along),
-    SF(sums_across), SF(worst_excess), SF(count_above),
+    SF(sums_across), SF(worst_excess), SF(count_above), SF(list_above),
+    /* bytes.h */
+    SF(round_across), SF(round_along), SF(byte_product),
     /* sparse.h, and the transposition that it uses */
     SF(sparse_dots), SF(sparse_combine), SF(transpose), SF(bundle), SF(unbundle),
     /* losses.h */

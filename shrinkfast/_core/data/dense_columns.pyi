@@ -2,14 +2,16 @@ from typing import final
 
 from ..._base.types import Floats
 from ..runtime.team import Team
+from .coarse import CoarseMatrix
 from .columns import Columns
-from .matrix import DenseMatrix
+from .matrix import Matrix
 
 @final
 class DenseColumns(Columns):
     def __init__(
         self,
-        X: DenseMatrix,
+        X: Matrix,
+        coarse: CoarseMatrix,
         weights: Floats | None,
         total_weight: float,
         means: Floats,
