@@ -6,6 +6,15 @@ from ..runtime.team cimport Team
 from .matrix cimport DenseMatrix
 
 
+# Work on some columns of X, which is done while they are in the cache.
+cdef struct Visitor:
+    int (*visit)(void* owner, Py_ssize_t first, Py_ssize_t count) except -1 nogil
+    void* owner
+
+
+cdef bint can_pay(DenseMatrix X) noexcept
+
+
 @cython.final
 cdef class CoarseMatrix:
     cdef Arena arena
@@ -17,6 +26,6 @@ cdef class CoarseMatrix:
     cdef double* steps
     cdef double* errors
 
-    cdef int make(self, DenseMatrix X, Team team) except -1
+    cdef bint make(self, DenseMatrix X, Visitor visitor, Team team) except -1
     cdef int correlate(self, double* vectors, Py_ssize_t stride, Py_ssize_t n_vectors, const double* offsets,
                        double* out, Py_ssize_t out_stride, double* sizes, Arena arena, Team team) except -1 nogil

@@ -6,8 +6,8 @@ error_j. A vector v is likewise u + e, where u is a unit times 14-bit integers. 
     (x_j - m)'v = step_j q_j'u + (centre_j - m) sum(u)  +  d_j'u  +  (x_j - m)'e
 
 The first two terms are computed, with q_j'u in exact integer arithmetic. By Cauchy and Schwarz the third is at most
-error_j |u|, and the last at most |sqrt(w) (x_j - m)| |e / sqrt(w)| for any weights w. An outlier widens the steps of its
-own column alone, and at worst has that column multiplied exactly.
+error_j |u|, and the last at most |sqrt(w) (x_j - m)| |e / sqrt(w)| for any weights w. An outlier widens the steps of
+its own column alone, and at worst has that column multiplied exactly.
 
 The copy knows nothing of weights or y, so folds and targets share it. X that has bytes is its own copy, without error.
 """
@@ -27,6 +27,8 @@ from .columns cimport MAX_POINTS
 
 from _thread import allocate_lock
 
+cdef Py_ssize_t FEWEST_ROWS = 32, FEWEST_COLUMNS = 256, FEWEST_CELLS = 1 << 16
+
 cdef enum:
     STRIP = MAX_ROUNDED_WIDTH // 2  # columns that the copy keeps together; the last strip also has the remainder
     WIDE_STRIP = 2048  # of the columns of X itself, for one task
@@ -39,8 +41,13 @@ cdef struct Strips:
     bint by_rows
     Py_ssize_t n_rows, n_columns, width
     Rounded copy
+    Visitor visitor
     ByteProduct product
     void* team
+
+
+cdef bint can_pay(DenseMatrix X) noexcept:
+    return X.n_rows >= FEWEST_ROWS and X.n_columns >= FEWEST_COLUMNS and X.n_stored >= FEWEST_CELLS
 
 
 cdef inline Py_ssize_t count_strips(const Strips* job) noexcept nogil:
@@ -67,7 +74,7 @@ cdef int round_strip(void* argument, Py_ssize_t strip, Py_ssize_t thread) except
         simd.round_along(&lines, width, job.n_rows, out)
     for j in range(width):  # the second term covers the rounding of doubles, here and in the products
         out.losses[j] = out.steps[j] * (sqrt(out.losses[j]) + 1e4 * DBL_EPSILON * job.n_rows)
-    return 0
+    return 0 if job.visitor.visit == NULL else job.visitor.visit(job.visitor.owner, first, width)
 
 
 cdef int multiply_strip(void* argument, Py_ssize_t strip, Py_ssize_t thread) except -1 nogil:
@@ -85,7 +92,8 @@ cdef int multiply_strip(void* argument, Py_ssize_t strip, Py_ssize_t thread) exc
     most = 2 * ceil_divide(job.n_rows, 2 * ceil_divide(job.n_rows, most))
     product.steps, product.offsets, product.out = product.steps + first, product.offsets + first, product.out + first
     while row < job.n_rows:
-        count, block = min(most, job.n_rows - row), lines_from(lines, row, 0) if job.by_rows else lines_from(lines, 0, row)
+        count = min(most, job.n_rows - row)
+        block = lines_from(lines, row, 0) if job.by_rows else lines_from(lines, 0, row)
         simd.byte_product(&block, count, width, job.by_rows, &product)
         (<Team>job.team).poll(byte_product_work(count * width, product.n_vectors))
         row, product.vectors, product.totals = row + count, product.vectors + count, NULL
@@ -114,13 +122,13 @@ cdef class CoarseMatrix:
     def __cinit__(self):
         self.lock = allocate_lock()
 
-    cdef int make(self, DenseMatrix X, Team team) except -1:
-        """Unless another thread has."""
+    cdef bint make(self, DenseMatrix X, Visitor visitor, Team team) except -1:
+        """Unless another thread has. Says if it has read X, and shown each strip to any visitor."""
         cdef Py_ssize_t p = X.n_columns, j
         cdef Strips job
         with self.lock:
             if self.X is not None:
-                return 0
+                return False
             self.arena = Arena()
             self.centres, self.steps, self.errors = self.arena.zeros(p), self.arena.doubles(p), self.arena.zeros(p)
             if has_bytes(X.lines):
@@ -129,11 +137,11 @@ cdef class CoarseMatrix:
             else:
                 self.bytes = <int8_t*>self.arena.take(X.n_stored)
                 job.lines, job.by_rows, job.n_rows, job.n_columns, job.width = X.lines, X.by_rows, X.n_rows, p, STRIP
-                job.copy = Rounded(self.bytes, self.centres, self.steps, self.errors)
+                job.copy, job.visitor = Rounded(self.bytes, self.centres, self.steps, self.errors), visitor
                 with nogil:
                     team.run(round_strip, &job, count_strips(&job), rounding_work(X.n_stored))
             self.X = X
-        return 0
+        return self.bytes != NULL
 
     cdef int correlate(self, double* vectors, Py_ssize_t stride, Py_ssize_t n_vectors, const double* offsets,
                        double* out, Py_ssize_t out_stride, double* sizes, Arena arena, Team team) except -1 nogil:

@@ -116,7 +116,8 @@ cdef class ColumnStore:
         self.reserve(n_kept + n_wanted)
         for i in range(missing):
             line = self.free_line(n_kept + n_wanted)
-            self.line_of[self.picked[i]], self.column_in[line], self.last_visits[line] = line, self.picked[i], self.visit
+            self.line_of[self.picked[i]], self.column_in[line] = line, self.picked[i]
+            self.last_visits[line] = self.visit
         with gil:
             if isinstance(self.X, DenseMatrix):
                 source, places = self.X, None
@@ -140,7 +141,8 @@ cdef class ColumnStore:
         self.line_of[self.column_in[self.hand]] = -1
         return self.hand
 
-    cdef int gather(self, DenseMatrix source, const Py_ssize_t* places, Py_ssize_t count, Columns owner) except -1 nogil:
+    cdef int gather(self, DenseMatrix source, const Py_ssize_t* places, Py_ssize_t count,
+                    Columns owner) except -1 nogil:
         """The columns in `picked`, which have those places in the source."""
         cdef Py_ssize_t n = self.X.n_rows
         cdef Gather job = Gather(source.lines, self.lines, places, self.picked, self.line_of, self.means, self.roots,

@@ -1,3 +1,4 @@
+from ..runtime.kernels cimport SparseLines
 from ..runtime.memory cimport Arena
 from ..runtime.team cimport Team
 
@@ -71,6 +72,7 @@ cdef class Columns:
     # Only with rows.
     cdef double* roots  # square roots of the weights, which sum to 1
     cdef Py_ssize_t n_held
+    cdef bint is_sparse
     cdef bint loads_cheaply  # a column costs only its own entries
     cdef double* blurs  # by column, once `estimate_gradients` uses a coarse copy
     cdef bint in_place  # loaded columns are read from X, so products are as fast as ever but single columns are slow
@@ -86,6 +88,7 @@ cdef class Columns:
                        Py_ssize_t n_columns, bint intercept, Team team) except -1
     cdef int weigh_rows(self, const double[::1] weights, double total_weight) except -1
 
+    cdef void expect_many_loads(self) noexcept nogil
     cdef void expect_most_columns(self) noexcept nogil
     cdef void expect_pulls(self, Py_ssize_t n_loaded, Py_ssize_t n_points) noexcept nogil
     cdef void expect_only_pulls(self) noexcept nogil
@@ -97,6 +100,7 @@ cdef class Columns:
     cdef double column_size(self, Py_ssize_t column) noexcept nogil
 
     cdef void read_column(self, Py_ssize_t slot, double* out) noexcept nogil
+    cdef SparseLines sparse_lines(self, const Py_ssize_t* slots, Py_ssize_t count, double* centres) noexcept nogil
     cdef int gram_rows(self, Py_ssize_t first, Py_ssize_t count, double* gram, Py_ssize_t stride) except -1 nogil
     cdef int weighted_gram(self, WeightedGram job) except -1 nogil
     cdef double weighted_square(self, Py_ssize_t slot, const double* weights, double total) noexcept nogil

@@ -78,6 +78,9 @@ cdef class Columns:
 
     # Loading.
 
+    cdef void expect_many_loads(self) noexcept nogil:
+        """A hint that a path is to be followed."""
+
     cdef void expect_most_columns(self) noexcept nogil:
         """A hint that most columns are about to be loaded, and need no Gram matrix. They may go `in_place`."""
 
@@ -112,6 +115,10 @@ cdef class Columns:
         return self.n_rows
 
     cdef void read_column(self, Py_ssize_t slot, double* out) noexcept nogil:
+        not_implemented()
+
+    cdef SparseLines sparse_lines(self, const Py_ssize_t* slots, Py_ssize_t count, double* centres) noexcept nogil:
+        """If `is_sparse`: those columns are these lines less the roots times their centres, until the next product."""
         not_implemented()
 
     # Gram matrices.

@@ -8,7 +8,7 @@ from ..runtime.costs cimport dense_gram_work, product_work
 from ..runtime.kernels cimport Lines, double_lines, has_bytes, item_size, lines_from, number_at, simd
 from ..runtime.memory cimport ceil_divide, padded, row_stride
 from ..runtime.team cimport Team
-from .coarse cimport CoarseMatrix
+from .coarse cimport CoarseMatrix, Visitor, can_pay
 from .column_store cimport ColumnStore
 from .columns cimport Columns, Margin, Points, Rewriter, WeightedGram
 from .dense_pull cimport Pull, dense_pull
@@ -19,7 +19,6 @@ from .row_sample cimport sample_rows
 cdef Py_ssize_t COPIED_CELLS = 1 << 25  # up to here a copy costs less than the sweeps that it allows
 cdef double COPIED_SHARE = 0.3  # of the bytes of a tall X, that copies and held vectors may take beside pulls
 cdef Py_ssize_t ALWAYS_COPIED_CELLS = 1 << 19
-cdef Py_ssize_t COARSE_ROWS = 32, COARSE_COLUMNS = 256, COARSE_CELLS = 1 << 16  # from which a coarse copy can pay
 cdef Py_ssize_t FACTORED_BYTE_COLUMNS = 2000  # X comes as bytes where memory is short
 cdef double PICKED_SHARE = 0.5  # of the rows, up to which picking them out of columns beats giving others no weight
 cdef double UNSEEN = 1e-6
@@ -66,8 +65,7 @@ cdef class DenseColumns(Columns):
         self.column_of, self.store = self.arena.indices(X.n_columns), ColumnStore(X, self)
         if isinstance(X, DenseMatrix):
             self.lines = (<DenseMatrix>X).lines
-            if X.n_rows >= COARSE_ROWS and X.n_columns >= COARSE_COLUMNS and X.n_stored >= COARSE_CELLS:
-                self.coarse = coarse
+            self.coarse = coarse if can_pay(X) else None
         if self.store.is_raw:
             self.most_factored = FACTORED_BYTE_COLUMNS
         for j in range(X.n_columns):
@@ -288,8 +286,8 @@ cdef class DenseColumns(Columns):
         if self.has_pulls:
             memcpy(out, self.pulls, self.n_columns * sizeof(double))
             return 0
-        return self.X.multiply(True, self.means, self.weighted(NULL, self.n_held), self.stride, self.n_held, out, stride,
-                               self.team)
+        return self.X.multiply(True, self.means, self.weighted(NULL, self.n_held), self.stride, self.n_held, out,
+                               stride, self.team)
 
     cdef int prepare_estimates(self, bint is_worth_a_copy) except -1 nogil:
         cdef Py_ssize_t j
@@ -298,7 +296,7 @@ cdef class DenseColumns(Columns):
         if not (is_worth_a_copy or has_bytes(self.lines) or self.coarse.X is not None):
             return 0
         with gil:
-            self.coarse.make(self.X, self.team)
+            self.coarse.make(self.X, Visitor(NULL, NULL), self.team)
         self.coarse_offsets, self.blurs = self.arena.doubles(self.n_columns), self.arena.zeros(padded(self.n_columns))
         for j in range(self.n_columns):
             self.coarse_offsets[j] = self.coarse.centres[j] - self.means[j]
@@ -349,8 +347,8 @@ cdef class DenseColumns(Columns):
         return self.multiply(self.store.pick(self.column_of, slots, count), count, out, stride)
 
     cdef int pull(self, Points points, Rewriter rewriter, double* out, Py_ssize_t stride) except -1 nogil:
-        cdef Pull pull = Pull(self.lines, self.X.by_rows, self.n_rows, points.count, self.means, self.roots, self.is_far,
-                              points.values, points.stride, points.n_points, rewriter, out, stride)
+        cdef Pull pull = Pull(self.lines, self.X.by_rows, self.n_rows, points.count, self.means, self.roots,
+                              self.is_far, points.values, points.stride, points.n_points, rewriter, out, stride)
         if self.in_place:
             self.spread(points)
             pull.coefs, pull.coef_stride, pull.n_columns = self.by_column, self.n_columns, self.n_columns

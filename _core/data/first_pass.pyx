@@ -8,8 +8,9 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, frexp, ldexp
 from libc.string cimport memset
 
-from ..runtime.costs cimport sums_work
+from ..runtime.costs cimport sparse_product_work, sums_work
 from ..runtime.kernels cimport Lines, SparseLines, index_at, lines_from, number_at, simd
+from .coarse cimport CoarseMatrix, Visitor, can_pay
 from .matrix cimport DenseMatrix, Matrix, SparseMatrix
 from ..runtime.memory cimport Arena, ceil_divide, padded
 from ..runtime.team cimport Team
@@ -50,9 +51,16 @@ cdef struct Sums:
 
 cdef int sums_task(void* job, Py_ssize_t task, Py_ssize_t thread) except -1 nogil:
     cdef Sums* s = <Sums*>job
-    cdef Py_ssize_t part = task % s.n_parts, column = task // s.n_parts * s.per_task, height
-    cdef Py_ssize_t width = min(s.per_task, s.n_columns - column), row = part * s.n_rows // s.n_parts
-    cdef Py_ssize_t stop = (part + 1) * s.n_rows // s.n_parts
+    cdef Py_ssize_t column = task // s.n_parts * s.per_task
+    return sum_part(s, task % s.n_parts, column, min(s.per_task, s.n_columns - column))
+
+
+cdef int sum_strip(void* job, Py_ssize_t column, Py_ssize_t width) except -1 nogil:
+    return sum_part(<Sums*>job, 0, column, width)
+
+
+cdef int sum_part(const Sums* s, Py_ssize_t part, Py_ssize_t column, Py_ssize_t width) except -1 nogil:
+    cdef Py_ssize_t row = part * s.n_rows // s.n_parts, stop = (part + 1) * s.n_rows // s.n_parts, height
     cdef double* sums = s.sums + 3 * part * s.stride + column
     cdef Lines lines
     while row < stop:
@@ -73,7 +81,6 @@ cdef int dense_sums(Sums s, double* out, Arena arena, Team team) except -1 nogil
     cdef double work = sums_work(<double>s.n_rows * s.n_columns)
     cdef Py_ssize_t threads = team.threads(work), p = s.n_columns, part, k
     if not (s.by_rows and p <= COLUMNS_PER_TASK and s.n_rows >= 2 * ROWS_AT_A_TIME):
-        s.n_parts, s.sums, s.stride = 1, out, p + 1
         s.per_task = ceil_divide(p, threads * ceil_divide(p, threads * COLUMNS_PER_TASK))
         return team.run(sums_task, &s, ceil_divide(p, s.per_task), work)
     s.n_parts, s.per_task, s.stride = min(s.n_rows // ROWS_AT_A_TIME, MAX_ROW_PARTS), p, padded(p)
@@ -85,14 +92,48 @@ cdef int dense_sums(Sums s, double* out, Arena arena, Team team) except -1 nogil
     return 0
 
 
-cdef int sparse_sums(SparseMatrix X, const double* w, const double* wy, double* sums, Py_ssize_t stride,
-                     double* recent, Team team) except -1 nogil:
+cdef struct SparseSums:
+    void* X
+    Py_ssize_t n_parts, stride
+    const double* w
+    const double* wy
+    double* sums
+    double* scratch  # for each part of the rows: its own sums, and the recent ones; NULL for few rows
+    void* team
+
+
+cdef int sparse_sums(SparseMatrix X, SparseSums job, Arena arena) except -1 nogil:
+    """The parts depend only on X, and so does the result."""
+    cdef Py_ssize_t size = 3 * job.stride, part
+    job.n_parts = X.count_parts()
+    if X.by_rows and X.n_stored > max(SPARSE_RUN, 4 * size):
+        job.scratch = arena.zeros(2 * job.n_parts * size)
+    elif X.by_rows:
+        job.n_parts = 1
+    (<Team>job.team).run(sparse_sums_task, &job, job.n_parts, 2 * sparse_product_work(X.n_stored, X.n_lines))
+    if job.scratch != NULL:
+        for part in range(job.n_parts):
+            simd.axpy(1, job.scratch + 2 * part * size, job.sums, size)
+    return 0
+
+
+cdef int sparse_sums_task(void* argument, Py_ssize_t part, Py_ssize_t thread) except -1 nogil:
+    cdef const SparseSums* job = <SparseSums*>argument
+    cdef double* own = job.sums if job.scratch == NULL else job.scratch + 6 * part * job.stride
+    return add_sparse_lines(<SparseMatrix>job.X, job, part, own, NULL if job.scratch == NULL else own + 3 * job.stride)
+
+
+cdef int add_sparse_lines(SparseMatrix X, const SparseSums* job, Py_ssize_t part, double* sums,
+                          double* recent) except -1 nogil:
     """A long run of equal terms rounds the same way each time, so runs are first summed apart, in `recent`."""
     cdef SparseLines lines = X.lines
-    cdef Py_ssize_t line, k, i, j, start, stop, summed = 0, run = max(SPARSE_RUN, 4 * stride) if X.by_rows else 0
+    cdef Py_ssize_t stride = job.stride, last = (part + 1) * X.n_lines // job.n_parts, line, k, i, j, start, stop
+    cdef Py_ssize_t summed = 0, run = max(SPARSE_RUN, 4 * stride)
+    cdef const double* w = job.w
+    cdef const double* wy = job.wy
     cdef double* out = sums if recent == NULL else recent
     cdef double x, weight, pull, first, second, third
-    for line in range(X.n_lines):
+    for line in range(part * X.n_lines // job.n_parts, last):
         start, stop = index_at(lines.starts, line, lines.wide), index_at(lines.starts, line + 1, lines.wide)
         if X.by_rows:
             weight, pull = w[line], wy[line]
@@ -101,7 +142,7 @@ cdef int sparse_sums(SparseMatrix X, const double* w, const double* wy, double* 
                 out[j] += weight * x
                 out[stride + j] += weight * x * x
                 out[2 * stride + j] += pull * x
-            if recent != NULL and (stop - summed > run or line == X.n_lines - 1):
+            if recent != NULL and (stop - summed > run or line == last - 1):
                 simd.axpy(1, recent, sums, 3 * stride)
                 memset(recent, 0, 3 * stride * sizeof(double))
                 summed = stop
@@ -116,13 +157,14 @@ cdef int sparse_sums(SparseMatrix X, const double* w, const double* wy, double* 
                 sums[2 * stride + line] += third
                 start += SPARSE_RUN // 8
         if line % 256 == 0:
-            team.poll(512.0 * X.n_stored / X.n_lines)
+            (<Team>job.team).poll(512.0 * X.n_stored / X.n_lines)
     return 0
 
 
 def column_sums(Matrix X, const double[:] y, const double[::1] weights, double total_weight,
-                const double[::1] origin, Team team):
-    """The means of [X, y] less `origin`, their variances, and cov(y, X). Sparse X is summed about zero."""
+                const double[::1] origin, Team team, CoarseMatrix coarse=None):
+    """The means of [X, y] less `origin`, their variances, and cov(y, X). Sparse X is summed about zero. Any `coarse`
+    copy is made in the same pass."""
     cdef Py_ssize_t n = X.n_rows, p = X.n_columns, i, block
     cdef int exponent
     cdef double rest = 1 / frexp(total_weight, &exponent), unit = ldexp(1, -exponent)
@@ -130,7 +172,6 @@ def column_sums(Matrix X, const double[:] y, const double[::1] weights, double t
     cdef double* w = arena.doubles(n)
     cdef double* wy = arena.doubles(n)
     cdef double d, y_offset, y_square
-    cdef double* recent = NULL
     cdef Sums s
     result = zeros((3, p + 1))
     cdef double[:, ::1] sums = result
@@ -149,13 +190,13 @@ def column_sums(Matrix X, const double[:] y, const double[::1] weights, double t
     if isinstance(X, DenseMatrix):
         s.lines, s.by_rows, s.n_rows, s.n_columns = (<DenseMatrix>X).lines, X.by_rows, n, p
         s.lines.shift, s.w, s.wy, s.team = &origin[0], w, wy, <void*>team
-        with nogil:
-            dense_sums(s, &sums[0, 0], arena, team)
+        s.n_parts, s.sums, s.stride = 1, &sums[0, 0], p + 1
+        if not (coarse is not None and can_pay(X) and coarse.make(X, Visitor(sum_strip, &s), team)):
+            with nogil:
+                dense_sums(s, &sums[0, 0], arena, team)
     else:
         with nogil:
-            if X.by_rows and X.n_stored > max(SPARSE_RUN, 16 * p):
-                recent = arena.zeros(3 * (p + 1))
-            sparse_sums(<SparseMatrix>X, w, wy, &sums[0, 0], p + 1, recent, team)
+            sparse_sums(<SparseMatrix>X, SparseSums(<void*>X, 1, p + 1, w, wy, &sums[0, 0], NULL, <void*>team), arena)
     y_offset = rest * sums[0, p]
     for i in range(p + 1):
         sums[0, i] *= rest

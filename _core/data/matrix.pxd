@@ -23,6 +23,8 @@ cdef class DenseMatrix(Matrix):
 cdef class SparseMatrix(Matrix):
     cdef SparseLines lines
 
+    cdef Py_ssize_t count_parts(self) noexcept nogil
+
 
 cdef int dense_dots(Lines lines, Py_ssize_t n_lines, Py_ssize_t length, const double* vectors,
                     Py_ssize_t stride, Py_ssize_t n_vectors, double sign, double* out, Py_ssize_t out_stride,

@@ -25,6 +25,8 @@ cdef enum:
     STRIP = 24  # a multiple of the tile width at every vector level
     UNBLOCKED_WORK = 2000  # a product this small is all in cache
     NUMBERS_PER_TASK = 1 << 17
+    MOST_PARTS = 8
+    ENTRIES_IN_A_PART = 1 << 15
 
 ctypedef fused index:
     int32_t
@@ -207,6 +209,13 @@ cdef class SparseMatrix(Matrix):
         self.lines.indices = address(indices, &index_size)
         self.lines.values = address(values, &value_size)
         self.lines.wide, self.lines.single = index_size == 8, value_size == 4
+
+    cdef Py_ssize_t count_parts(self) noexcept nogil:
+        """Of its lines, for a pass in threads that each need some numbers for every index."""
+        cdef Py_ssize_t count = 1
+        while count < MOST_PARTS and self.n_stored > 2 * count * (ENTRIES_IN_A_PART + 4 * self.length):
+            count *= 2
+        return count
 
     cdef int multiply(self, bint transposed, const double* shift, const double* vectors, Py_ssize_t stride,
                       Py_ssize_t n_vectors, double* out, Py_ssize_t out_stride, Team team) except -1 nogil:

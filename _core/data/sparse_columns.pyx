@@ -26,6 +26,14 @@ cdef struct Sums:
     double first, second  # of the values, and of their squares
 
 
+cdef int count_task(void* owner, Py_ssize_t part, Py_ssize_t thread) except -1 nogil:
+    return (<SparseColumns>owner).count_entries(part)
+
+
+cdef int copy_task(void* owner, Py_ssize_t part, Py_ssize_t thread) except -1 nogil:
+    return (<SparseColumns>owner).copy_from_rows(part)
+
+
 @cython.final
 cdef class SparseColumns(Columns):
     cdef SparseMatrix X
@@ -36,6 +44,8 @@ cdef class SparseColumns(Columns):
     cdef Py_ssize_t* line_of  # by column
     cdef Py_ssize_t* picked  # lines of the slots in use
     cdef double* picked_centres
+    cdef Py_ssize_t n_parts  # of the rows of CSR, which are copied side by side
+    cdef int32_t* part_sizes  # by part and column, as is the next
     cdef int32_t* cursors
     cdef int32_t* starts
     cdef int32_t* rows
@@ -53,21 +63,37 @@ cdef class SparseColumns(Columns):
         cdef Py_ssize_t p = X.n_columns, j, k
         self.summarize(X.n_rows, means, variances, p, intercept, team)
         self.weigh_rows(weights, total_weight)
-        self.X, self.owner, self.centres = X, centres.base, &centres[0]
+        self.X, self.owner, self.centres, self.is_sparse = X, centres.base, &centres[0], True
         self.sizes, self.line_of = self.arena.indices(p), self.arena.indices(p)
         self.column_of, self.picked = self.arena.indices(p), self.arena.indices(p)
-        self.cursors = <int32_t*>self.arena.take(p * sizeof(int32_t))
+        self.n_parts = X.count_parts() if X.by_rows else 1
+        self.cursors = <int32_t*>memset(self.arena.take(4 * self.n_parts * p), -1, 4 * self.n_parts * p)
         self.starts = <int32_t*>self.arena.take((p + 1) * sizeof(int32_t))
         self.picked_centres, self.starts[0] = self.arena.doubles(p), 0
         with nogil:
             for j in range(p):
-                self.line_of[j] = self.cursors[j] = -1
+                self.line_of[j] = -1
                 self.sizes[j] = 0 if X.by_rows else (
                     index_at(X.lines.starts, j + 1, X.lines.wide) - index_at(X.lines.starts, j, X.lines.wide)
                 )
             if X.by_rows:
-                for k in range(X.n_stored):
-                    self.sizes[index_at(X.lines.indices, k, X.lines.wide)] += 1
+                self.part_sizes = <int32_t*>memset(self.arena.take(4 * self.n_parts * p), 0, 4 * self.n_parts * p)
+                self.team.run(count_task, <void*>self, self.n_parts, self.pass_work())
+                for k in range(self.n_parts):
+                    for j in range(p):
+                        self.sizes[j] += self.part_sizes[k * p + j]
+
+    cdef int count_entries(self, Py_ssize_t part) except -1 nogil:
+        cdef SparseLines X = self.X.lines
+        cdef int32_t* sizes = self.part_sizes + part * self.n_columns
+        cdef Py_ssize_t k
+        for k in range(index_at(X.starts, part * self.n_rows // self.n_parts, X.wide),
+                       index_at(X.starts, (part + 1) * self.n_rows // self.n_parts, X.wide)):
+            sizes[index_at(X.indices, k, X.wide)] += 1
+        return 0
+
+    cdef void expect_many_loads(self) noexcept nogil:
+        self.n_loads = max(self.n_loads, LOADS_TO_TRANSPOSE - 1)
 
     cdef void expect_only_pulls(self) noexcept nogil:
         self.in_place = self.X.by_rows and not self.never_pulled
@@ -106,23 +132,26 @@ cdef class SparseColumns(Columns):
             for i in range(first, count):
                 self.copy_column(columns[i])
         elif self.n_lines > known:
-            self.copy_from_rows()
+            self.team.run(copy_task, <void*>self, self.n_parts, 3 * self.pass_work())
         return 0
 
     cdef inline void add_line(self, Py_ssize_t column) noexcept nogil:
         """Reserves a column's line, unless it has one. Its cursor is where its next entry goes."""
+        cdef Py_ssize_t p = self.n_columns, at
         if self.line_of[column] < 0:
             self.line_of[column], self.cursors[column] = self.n_lines, self.starts[self.n_lines]
+            for at in range(self.n_parts - 1):
+                self.cursors[(at + 1) * p + column] = self.cursors[at * p + column] + self.part_sizes[at * p + column]
             self.starts[self.n_lines + 1] = self.starts[self.n_lines] + self.sizes[column]
             self.n_lines += 1
 
-    cdef int copy_from_rows(self) except -1 nogil:
+    cdef int copy_from_rows(self, Py_ssize_t part) except -1 nogil:
         cdef SparseLines X = self.X.lines
-        cdef int32_t* cursors = self.cursors
+        cdef int32_t* cursors = self.cursors + part * self.n_columns
         cdef int32_t* rows = self.rows
         cdef double* values = self.values
         cdef Py_ssize_t i, k, column, at
-        for i in range(self.n_rows):
+        for i in range(part * self.n_rows // self.n_parts, (part + 1) * self.n_rows // self.n_parts):
             for k in range(index_at(X.starts, i, X.wide), index_at(X.starts, i + 1, X.wide)):
                 column = index_at(X.indices, k, X.wide)
                 at = cursors[column]
@@ -161,13 +190,15 @@ cdef class SparseColumns(Columns):
             self.picked[i] = self.line_of[self.column_of[i if slots == NULL else slots[i]]]
         return SparseLines(self.starts, self.rows, self.values, False, False, self.picked)
 
+    cdef SparseLines sparse_lines(self, const Py_ssize_t* slots, Py_ssize_t count, double* centres) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(count):
+            centres[i] = self.centres[self.column_of[i if slots == NULL else slots[i]]]
+        return self.lines_in_slots(slots, count)
+
     cdef int gram_rows(self, Py_ssize_t first, Py_ssize_t count, double* gram, Py_ssize_t stride) except -1 nogil:
-        cdef Py_ssize_t slot
-        for slot in range(count):
-            self.picked_centres[slot] = self.centres[self.column_of[slot]]
-        cdef SparseGram job = SparseGram(
-            self.lines_in_slots(NULL, count), self.n_rows, first, count, NULL, self.picked_centres, 1, gram, stride
-        )
+        cdef SparseLines lines = self.sparse_lines(NULL, count, self.picked_centres)
+        cdef SparseGram job = SparseGram(lines, self.n_rows, first, count, NULL, self.picked_centres, 1, gram, stride)
         return sparse_gram(job, self.arena, self.team)
 
     cdef int weighted_gram(self, WeightedGram job) except -1 nogil:

@@ -41,6 +41,8 @@ cdef class Batch:
         # The residuals and gradients of a batch stay small beside X.
         self.max_points = min(max_points, max(8 if objective.is_quadratic else 16, min(objective.n_rows, p) // 2))
         self.max_points = min(self.max_points, objective.max_points)
+        if max_points > 1:
+            objective.columns.expect_many_loads()
         self.gradient_stride = row_stride(p)
         self.gradients = self.arena.doubles((self.max_points + 1) * self.gradient_stride)
         for j in range(self.max_points + 1):
@@ -197,7 +199,8 @@ cdef class Batch:
             if k != self.anchors[a] and k != self.anchors[a + 1]:
                 distance = self.objective.columns.distance_to_blend(k, self.anchors[a], self.anchors[a + 1], share)
                 allowed[a], allowed[a + 1] = min(allowed[a], -distance), min(allowed[a + 1], -distance)
-        self.objective.columns.estimate_gradients(self.anchors, n_anchors, self.gradients, self.gradient_stride, margins)
+        self.objective.columns.estimate_gradients(self.anchors, n_anchors, self.gradients, self.gradient_stride,
+                                                  margins)
         for a in range(n_anchors):
             allowed[a], sizes[a] = allowed[a] - margins[a].flat, margins[a].size
         self.list_suspects(trials_of(ONES, levels, allowed, sizes, n_anchors))

@@ -18,7 +18,6 @@ import numpy as np
 
 from ..model.objective import NeedsGram, NeedsRows
 
-cdef double STILL_TO_COME = 0.02  # columns that the last check caught, for each nonzero, from which a solve is rough
 cdef Py_ssize_t MAX_STALLS = 8
 cdef double CLEAR_FALL = 1e-4  # of the objective, in one try
 cdef Py_ssize_t TREND_POINTS = 3
@@ -145,7 +144,7 @@ cdef class PathLoop:
         cdef Py_ssize_t[MAX_POINTS] sweeps
         cdef Request request = Request(
             alphas, min(count, self.screen.max_points), self.tol,
-            self.screen.n_caught > STILL_TO_COME * self.screen.n_support, self.left, self.max_sweeps,
+            self.screen.has_many_to_come(), self.left, self.max_sweeps,
             self.max_sweeps - self.sweeps, &sweeps[0]
         )
         cdef Py_ssize_t k = 0, valid, i

@@ -20,6 +20,8 @@ cdef class Screen(Batch):
 
     cdef int watch(self, double next_level, bint with_gram) except -1 nogil
     cdef Py_ssize_t choose(self, double cut, double wanted) noexcept nogil
+    cdef Py_ssize_t batch_size_with_gram(self) noexcept nogil
+    cdef bint has_many_to_come(self) noexcept nogil
     cdef double expected_entries(self) noexcept nogil
     cdef void rank(self, double next_level) noexcept nogil
     cdef void forecast(self, double next_level) noexcept nogil

@@ -14,9 +14,11 @@ from ..runtime.kernels cimport simd
 from ..runtime.memory cimport padded
 from ..model.penalty cimport Penalty
 
-cdef Appetite FOR_SQUARED_ERROR = Appetite(1.5, 48, 1, 48, 0.5)
+cdef Appetite FOR_SQUARED_ERROR = Appetite(1.5, 48, 0.5, 48, 0.2)
 cdef Appetite FOR_OTHER_LOSSES = Appetite(1.2, 80, 0.35, 16, 0.1)  # which multiply each of them in every round
 cdef double SPARES_PER_PASS = 15
+cdef double HALF_BATCHES = 10, QUARTER_BATCHES = 100  # the support squared, over the columns
+cdef double STILL_TO_COME = 0.02  # columns that the last check caught, for each nonzero
 cdef double TREND = 0.5  # the share of a trend that continues; the path bends as columns enter
 cdef Py_ssize_t FEWEST_TO_JUDGE = 200  # nonzeros that show whether watched columns tend to enter
 cdef double HORIZON = 0.1  # points this far below a failure, in level, say nothing of the true path
@@ -72,6 +74,18 @@ cdef class Screen(Batch):
             self.caution = min(2 * self.caution if self.misses > 4 else 1.1 * self.caution, self.objective.n_columns)
         self.batch_size = min(self.max_points, max(4, 2 * self.n_valid))
         return self.n_valid
+
+    cdef Py_ssize_t batch_size_with_gram(self) noexcept nogil:
+        """A longer batch watches more columns in vain, and each costs a row of the Gram matrix. That outweighs a check
+        where the support is large."""
+        cdef double rows_per_check = <double>self.n_support * self.n_support / self.objective.n_columns
+        if self.objective.whole_gram != NULL or rows_per_check < HALF_BATCHES:
+            return self.batch_size
+        return min(self.batch_size, self.max_points // (2 if rows_per_check < QUARTER_BATCHES else 4) or 1)
+
+    cdef bint has_many_to_come(self) noexcept nogil:
+        """Then it would be a waste to finish a fit without them."""
+        return self.n_caught > STILL_TO_COME * self.n_support
 
     cdef double expected_entries(self) noexcept nogil:
         """The columns that the last check caught, if they are likely to enter: where columns are correlated, most

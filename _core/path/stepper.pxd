@@ -34,6 +34,7 @@ cdef class Stepper:
     cdef double progress  # a retry that leaves more than this share of the gap has stalled
 
     cdef bint gives_way(self, double alpha, Py_ssize_t count) noexcept nogil
+    cdef bint is_better_at_first(self, Py_ssize_t count) noexcept nogil
     cdef double work(self, double alpha, Py_ssize_t count) noexcept nogil
     cdef Py_ssize_t plan(self, Request* request) noexcept nogil
     cdef Py_ssize_t improve(self, Request request) except -1 nogil

@@ -17,6 +17,10 @@ cdef class Stepper:
         """Whether its rival is expected to solve `count` alphas from that one sooner."""
         return False
 
+    cdef bint is_better_at_first(self, Py_ssize_t count) noexcept nogil:
+        """Whether, as a rival, it should take the rough solves that only find the support."""
+        return False
+
     cdef double work(self, double alpha, Py_ssize_t count) noexcept nogil:
         """To solve that many, if it is a rival."""
         return not_implemented()

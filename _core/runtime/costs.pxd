@@ -26,3 +26,4 @@ cdef double coordinate_work(double column_work) noexcept nogil
 cdef double group_entry_work(double n_entries) noexcept nogil
 cdef double byte_product_work(double numbers, Py_ssize_t n_vectors) noexcept nogil
 cdef double rounding_work(double numbers) noexcept nogil
+cdef double sweep_work(double n_stored, double n_columns) noexcept nogil

@@ -45,6 +45,11 @@ cpdef double sparse_product_work(double n_stored, double n_lines) noexcept nogil
     return 0.6 * n_stored + 4.0 * n_lines
 
 
+cdef double sweep_work(double n_stored, double n_columns) noexcept nogil:
+    """For coordinate descent over sparse columns, on a vector of points in single precision."""
+    return 0.9 * n_stored + 12.0 * n_columns
+
+
 cpdef double row_pull_work(double n_stored, double n_rows) noexcept nogil:
     """To multiply CSR by a vector and back, in one pass."""
     return 0.7 * n_stored + 0.5 * n_rows

@@ -62,6 +62,33 @@ cdef extern from "simd/linear/kernels.h" nogil:
         const double* sizes
         size count
 
+    ctypedef struct SweptEntry:
+        int32_t row
+        float value
+
+    ctypedef struct SweptGroup:
+        int32_t first, stop
+        float curvature, weight, l1, l2, sensitivity
+
+    ctypedef struct SweptColumns:
+        SweptEntry* entries
+        size* starts
+        float* centres
+        SweptGroup* groups
+        size n_groups
+
+    ctypedef struct SweptPoints:
+        float* alphas
+        float* worst
+        float* agreement
+        float* drift
+        float* start
+        float* gradients
+        float* moves
+        float* previous
+        float* scratch
+        float* residuals
+
     ctypedef struct Rows:
         double* values
         double* residuals
@@ -115,6 +142,9 @@ cdef extern from "simd/linear/kernels.h" nogil:
         void flow(const int32_t* sources, const int32_t* targets, const double* scales, size n_edges, size step,
                   double* nodes) nogil
         void hazards(const double* shares, size count, double* nodes, double* totals) nogil
+        size float_lanes
+        void sweep(const SweptColumns*, const SweptPoints*, const int32_t* order) nogil
+        void carry_on(float* values, float* previous, size count, const float* shares) nogil
 
 cdef const Kernels* simd
 

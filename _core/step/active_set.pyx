@@ -58,7 +58,8 @@ cdef class ActiveSet:
                 for i in range(k + 1):
                     staged[i] = gram[self.slots[i]]
                 staged[k] += self.diagonal[k]
-            admitted = self.factor.append(block, INFINITY if self.ill_conditioned else SMALL_PIVOT)
+            admitted = self.factor.append(block, INFINITY if self.ill_conditioned else SMALL_PIVOT,
+                                          self.objective.team)
             for i in range(self.size, self.size + admitted):
                 self.contains[self.columns[i]] = True
             self.size += admitted

@@ -24,7 +24,7 @@ cdef class Cholesky:
     cdef Arena arena
 
     cdef int reserve(self, Py_ssize_t size) except -1 nogil
-    cdef Py_ssize_t append(self, Py_ssize_t count, double smallest_share) noexcept nogil
+    cdef Py_ssize_t append(self, Py_ssize_t count, double smallest_share, Team team) except -1 nogil
     cdef bint factor(self, const double* matrix, Py_ssize_t stride, Py_ssize_t size, double weakest,
                      unsigned char* kept, Team team) except -1 nogil
     cdef bint factor_corner(self, Panel panel, double weakest, unsigned char* kept) noexcept nogil
@@ -34,5 +34,6 @@ cdef class Cholesky:
     cdef void make_identity(self, Py_ssize_t i) noexcept nogil
     cdef void accept(self, const double* column, double pivot) noexcept nogil
     cdef void drop(self, Py_ssize_t position, double* forward) noexcept nogil
+    cdef int solve_many(self, double* vectors, Py_ssize_t count, bint both_ways, Team team) except -1 nogil
     cdef void solve_forward(self, double* vectors, Py_ssize_t n_vectors) noexcept nogil
     cdef void solve_backward(self, double* vectors, Py_ssize_t n_vectors) noexcept nogil

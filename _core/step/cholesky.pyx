@@ -4,7 +4,8 @@ cimport cython
 from libc.math cimport copysign, fabs, sqrt
 from libc.string cimport memcpy, memmove, memset
 
-from ..runtime.kernels cimport Lines, double_lines, simd
+from ..runtime.costs cimport product_work
+from ..runtime.kernels cimport BUNDLE, Lines, double_lines, simd
 from ..runtime.memory cimport Arena, ceil_divide, row_stride
 from ..runtime.team cimport Team
 
@@ -45,6 +46,23 @@ cdef int finish_task(void* argument, Py_ssize_t task, Py_ssize_t thread) except 
     return 0
 
 
+cdef struct Solves:
+    void* factor
+    double* vectors
+    Py_ssize_t count, per_task
+    bint both_ways
+
+
+cdef int solve_task(void* argument, Py_ssize_t task, Py_ssize_t thread) except -1 nogil:
+    cdef Solves* job = <Solves*>argument
+    cdef Py_ssize_t count = min(job.per_task, job.count - task * job.per_task)
+    cdef double* vectors = job.vectors + task * job.per_task * (<Cholesky>job.factor).stride
+    (<Cholesky>job.factor).solve_forward(vectors, count)
+    if job.both_ways:
+        (<Cholesky>job.factor).solve_backward(vectors, count)
+    return 0
+
+
 @cython.final
 cdef class Cholesky:
     def __cinit__(self, Arena arena):
@@ -68,7 +86,7 @@ cdef class Cholesky:
         self.inverse_diagonal, self.staged = upper + size * stride, upper + (size + 1) * stride
         return 0
 
-    cdef Py_ssize_t append(self, Py_ssize_t count, double smallest_share) noexcept nogil:
+    cdef Py_ssize_t append(self, Py_ssize_t count, double smallest_share, Team team) except -1 nogil:
         """Appends the columns of H that are in the first `count` staged rows, each down to its diagonal.
 
         Stops at one whose squared pivot is not above `smallest_share` of its diagonal, and returns how many
@@ -83,7 +101,7 @@ cdef class Cholesky:
             floors[j] = max(0, smallest_share * self.staged[j * stride + old + j])
             for i in range(j + 1, count):
                 self.staged[j * stride + old + i] = 0
-        self.solve_forward(self.staged, count)
+        self.solve_many(self.staged, count, False, team)
         simd.dots(&lines, count, old, self.staged, stride, count, -1, self.staged + old, stride)
         for j in range(count):
             row = self.staged + j * stride + old
@@ -202,6 +220,13 @@ cdef class Cholesky:
                 entry = forward[i]
                 forward[i - 1], carried = c * entry + s * carried, c * carried - s * entry
         self.size -= 1
+
+    cdef int solve_many(self, double* vectors, Py_ssize_t count, bint both_ways, Team team) except -1 nogil:
+        """Forward, and then perhaps backward, in threads."""
+        cdef double work = product_work(self.size * self.size, count) * (1 if both_ways else 0.5)
+        cdef Py_ssize_t per_task = min(max(ceil_divide(count, team.threads(work)), BUNDLE // 2), 3 * BUNDLE)
+        cdef Solves job = Solves(<void*>self, vectors, count, per_task, both_ways)
+        return team.run(solve_task, &job, ceil_divide(count, per_task), work) if count else 0
 
     cdef void solve_forward(self, double* vectors, Py_ssize_t n_vectors) noexcept nogil:
         """Solves U'z = v in place, for vectors `stride` apart."""
@@ -340,7 +365,7 @@ def explained(const double[:, :] gram, const Py_ssize_t[::1] columns, const doub
                 members[factor.size + j], positions[factor.size + j] = columns[first + j], first + j
                 for i in range(factor.size + j + 1):
                     factor.staged[j * factor.stride + i] = gram[columns[first + j], members[i]]
-            admitted = factor.append(count, weakest)
+            admitted = factor.append(count, weakest, team)
             first += min(count, admitted + 1)
             team.poll(0.03 * count * factor.size * factor.size)
         for j in range(pulls.shape[0]):

@@ -31,6 +31,8 @@ cdef class ExactStepper(Stepper):
     cdef bint gives_way(self, double alpha, Py_ssize_t count) noexcept nogil:
         cdef double size = max(self.screen.n_support, self.screen.n_unpenalized)
         cdef double waiting = self.screen.expected_entries()
+        if self.rival is not None and self.rival.is_better_at_first(count):
+            return True
         if self.rival is None or size + waiting <= self.exact_up_to:
             return False
         if size > self.objective.columns.most_factored or self.screen.n_support == 0:
@@ -50,7 +52,7 @@ cdef class ExactStepper(Stepper):
         return self.screen.cancels or self.descent.active.ill_conditioned
 
     cdef Py_ssize_t plan(self, Request* request) noexcept nogil:
-        return 1 if self.is_delicate() else min(request.count, self.screen.batch_size)
+        return 1 if self.is_delicate() else min(request.count, self.screen.batch_size_with_gram())
 
     cdef Py_ssize_t improve(self, Request request) except -1 nogil:
         cdef double enough = min(0.01 * request.tol, 1e-8) * sqrt(request.left)

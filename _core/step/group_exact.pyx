@@ -13,8 +13,6 @@ from ..runtime.kernels cimport BUNDLE
 from .group_descent cimport GroupDescent
 from .support cimport Support, measure_support
 
-import os
-cdef int FORCE = int(os.environ.get('FORCE', 0))
 cdef double GROWTH = 0.6  # the rounds of a point grow as this power of the points in its batch
 cdef double WIDEST_BATCH = 2.5  # the first alpha of a batch over its last
 cdef double USUAL_ROUNDS = 12, USUAL_FACTORS = 1.5  # of a batch
@@ -39,9 +37,9 @@ cdef class GroupStepper(Stepper):
         cdef double size = self.expected_size()
         if self.rival is None or size <= ALWAYS_FACTORED:
             return False
+        if self.rival.is_better_at_first(count):
+            return True
         count = min(count, BUNDLE)
-        if FORCE:
-            return FORCE == 1
         if self.descent.terms.n_lines == 1:
             size = min(size, self.descent.hessian.n_rows)
         if size > self.objective.columns.most_factored / 2:

@@ -16,39 +16,15 @@ from libc.string cimport memcpy, memset
 
 from ..data.gram cimport Variables, plain_products
 from ..data.matrix cimport dense_dots
-from ..runtime.costs cimport group_entry_work, product_work
-from ..runtime.kernels cimport BUNDLE, Lines, double_lines, simd
-from ..runtime.memory cimport ceil_divide, row_stride
-from ..runtime.team cimport Task, Team
+from ..runtime.costs cimport group_entry_work
+from ..runtime.kernels cimport Lines, double_lines, simd
+from ..runtime.memory cimport row_stride
+from ..runtime.team cimport Task
 from .cholesky cimport Cholesky
 from .group_hessian cimport GroupHessian
 from .group_terms cimport Term
 
 cdef double LEAST_DAMPING_BY_ROWS = 1e-6  # Woodbury's identity loses the square of one over this
-
-
-cdef struct Solves:
-    void* factor
-    double* vectors
-    Py_ssize_t count, per_task
-    bint both_ways
-
-
-cdef int solve_task(void* argument, Py_ssize_t task, Py_ssize_t thread) except -1 nogil:
-    cdef Solves* job = <Solves*>argument
-    cdef Py_ssize_t count = min(job.per_task, job.count - task * job.per_task)
-    cdef double* vectors = job.vectors + task * job.per_task * (<Cholesky>job.factor).stride
-    (<Cholesky>job.factor).solve_forward(vectors, count)
-    if job.both_ways:
-        (<Cholesky>job.factor).solve_backward(vectors, count)
-    return 0
-
-
-cdef int solve(Cholesky factor, double* vectors, Py_ssize_t count, bint both_ways, Team team) except -1 nogil:
-    cdef double work = product_work(factor.size * factor.size, count) * (1 if both_ways else 0.5)
-    cdef Py_ssize_t per_task = min(max(ceil_divide(count, team.threads(work)), BUNDLE // 2), 3 * BUNDLE)
-    cdef Solves job = Solves(<void*>factor, vectors, count, per_task, both_ways)
-    return team.run(solve_task, &job, ceil_divide(count, per_task), work) if count else 0
 
 
 @cython.final
@@ -95,7 +71,7 @@ cdef class GroupFactor:
                 self.moves = self.arena.replace(self.moves, self.move_capacity)
             self.lengths = self.moves + count * self.terms.line
             self.for_each_vector(measure_radially)
-            solve(self.radial_factor, self.lengths, count, True, self.team)
+            self.radial_factor.solve_many(self.lengths, count, True, self.team)
             self.for_each_vector(move_radially)
             if self.by_rows:
                 self.subtract_response()
@@ -211,7 +187,7 @@ cdef class GroupFactor:
             for a in range(size):
                 memcpy(solved + a * spacing, self.hessian.roots + self.bent[a] * self.hessian.root_stride,
                        self.hessian.n_rows * sizeof(double))
-            solve(self.factor, solved, size, False, self.team)
+            self.factor.solve_many(solved, size, False, self.team)
             with gil:
                 plain_products(Variables(double_lines(solved, spacing, NULL), False, self.hessian.n_rows, NULL, size,
                                          NULL, NULL), NULL, matrix, stride, self.team)
@@ -224,7 +200,7 @@ cdef class GroupFactor:
             for a in range(size):
                 for b in range(self.n_free):
                     solved[a * spacing + b] = self.hessian.gram[self.bent[a] * self.terms.line + self.free[b]]
-            solve(self.factor, solved, size, True, self.team)
+            self.factor.solve_many(solved, size, True, self.team)
             for a in range(size):
                 for b in range(a + 1):
                     matrix[a * stride + b] = self.curvature.diagonal[self.bent[b]] * solved[a * spacing + places[b]]
@@ -251,7 +227,7 @@ cdef class GroupFactor:
         cdef Py_ssize_t count = self.count * self.terms.n_lines
         cdef double* fits = self.packed_lines(count, self.factor.stride)
         self.hessian.to_rows(self.steps, count, fits, self.factor.stride)
-        solve(self.factor, fits, count, True, self.team)
+        self.factor.solve_many(fits, count, True, self.team)
         return self.hessian.subtract_from_rows(fits, self.factor.stride, count, self.slack)
 
     cdef int solve_by_entries(self) except -1 nogil:
@@ -264,7 +240,7 @@ cdef class GroupFactor:
         for k in range(count):
             for a in range(self.n_free):
                 packed[k * stride + a] = slack[k * line + self.free[a]]
-        solve(self.factor, packed, count, True, self.team)
+        self.factor.solve_many(packed, count, True, self.team)
         for k in range(count):
             for a in range(self.n_free):
                 steps[k * line + self.free[a]] = packed[k * stride + a]

@@ -2,16 +2,16 @@
 
 As in `descent`, sweeps bring columns in and a Newton step moves the free ones. Here the step comes from a
 few conjugate-gradient iterations and is projected back onto the pieces. The alphas advance in lockstep, so one
-pass over the columns serves them all.
+pass over the columns serves them all. Where `Sweeps` apply they go first, and usually leave nothing to do.
 """
 
 from libc.math cimport INFINITY, copysign, fabs, nextafter, sqrt
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from ..data.columns cimport MAX_POINTS, Points
 from ..model.objective cimport Fit
-from ..model.penalty cimport STIFF, Penalty, Piece, is_free
-from ..path.certificate cimport certificate, twice_objective
+from ..model.penalty cimport STIFF, ElasticNetPenalty, Penalty, Piece, is_free
+from ..path.certificate cimport certificate, penalty_total, twice_objective
 from ..path.screen cimport Screen
 from ..path.stepper cimport ACCEPT, OTHER_ROUTE, RETRY, ROUGH_TOL, Request, Stepper, Verdict
 from ..path.trend cimport Trend
@@ -21,6 +21,14 @@ from .support cimport Support, measure_support
 
 cdef double FIRST_ITERATIONS = 60  # of a batch, until one has been counted
 cdef double FIRST_INEXACT_ITERATIONS = 20  # under another loss, whose model is solved only roughly
+cdef double FIRST_SWEPT_ITERATIONS = 12
+cdef double SWEEP = 0.3  # what one in lanes costs for each point, beside an iteration
+cdef double ROUGH_STEP = 0.05  # at which the sweeps over all watched columns end
+cdef double STEP_PER_GAP = 3  # of a sweep: its last step, for each unit of the gap that it leaves
+cdef double SPARES_PER_NONZERO = 2  # which cost a sweep little
+cdef Py_ssize_t MAX_SWEEPS_IN_LANES = 600
+# It finds the support of one fit from that many nonzeros, while the check catches that share more, for so many checks.
+cdef double ROUGHLY_FROM = 300, MANY = 0.1, ROUGH_CHECKS = 20
 # How far conjugate gradients reduce the residual while the support still changes, and once it has settled.
 cdef double ROUGH = 0.25
 cdef double FINE = 0.02
@@ -38,6 +46,9 @@ cdef class RowDescent(Stepper):
     def __cinit__(self, Screen screen, Penalty penalty, Trend trend, Py_ssize_t exact_up_to):
         self.exact_up_to, self.moves_singly = exact_up_to, self.objective.is_quadratic
         self.fewest_iterations = FIRST_ITERATIONS if self.objective.is_quadratic else FIRST_INEXACT_ITERATIONS
+        if self.objective.is_quadratic and self.objective.columns.is_sparse and isinstance(penalty, ElasticNetPenalty):
+            if penalty.lowers == NULL and penalty.uppers == NULL and not screen.all_free:
+                self.sweeper, self.fewest_iterations = Sweeps(screen, penalty), FIRST_SWEPT_ITERATIONS
         self.usual_iterations = self.fewest_iterations
 
     cdef double work(self, double alpha, Py_ssize_t count) noexcept nogil:
@@ -51,12 +62,21 @@ cdef class RowDescent(Stepper):
         iterations *= ceil_divide(count, n_points) if self.objective.n_predictors > 1 else 1
         return iterations * (support.iteration_work + self.objective.weighing_work(n_points))
 
+    cdef bint is_better_at_first(self, Py_ssize_t count) noexcept nogil:
+        """A Gram matrix would be formed for many columns that do not stay. It has a few tries."""
+        if count > 1 or not self.penalty.convex or self.screen.n_support < ROUGHLY_FROM:
+            return False
+        return self.screen.n_caught > MANY * self.screen.n_support and self.screen.n_checks < ROUGH_CHECKS
+
     cdef Py_ssize_t plan(self, Request* request) noexcept nogil:
         self.screen.fewest_spares = self.screen.expected_entries()
         if self.screen.fewest_spares > 0.5 * self.objective.n_columns:
             self.objective.columns.expect_most_columns()
         if self.objective.columns.in_place:  # then watching a column costs nothing
             self.screen.fewest_spares, request.rough = self.objective.n_columns, False
+        if self.sweeper is not None:
+            self.screen.fewest_spares = max(self.screen.fewest_spares, SPARES_PER_NONZERO * self.screen.n_support)
+            return min(request.count, max(simd.float_lanes, BUNDLE) * self.objective.team.threads(1e7))
         # A non-convex problem must start each alpha from the one before.
         return min(request.count, ceil_divide(BUNDLE, self.objective.n_predictors)) if self.penalty.convex else 1
 
@@ -111,7 +131,10 @@ cdef class RowDescent(Stepper):
         self.refresh_residuals()
         if not self.objective.is_quadratic:
             self.drop_bad_guesses()
-        if self.n_points == 1 and self.penalty.convex and cycles and not all_free:
+        if self.sweeper is not None and self.alphas[self.n_points - 1] > 0:
+            if self.sweep_in_lanes(max_sweeps, tol):
+                return 0
+        elif self.n_points == 1 and self.penalty.convex and cycles and not all_free:
             self.cycle(max_sweeps - 1, tol)
         while self.sweeps < max_sweeps and self.iterations < ITERATIONS_PER_CALL:
             self.objective.columns.slot_gradients(self.screen.watched_slots, n_watched, self.gradients, self.stride)
@@ -164,6 +187,45 @@ cdef class RowDescent(Stepper):
                 for i in range(self.screen.n_watched):
                     self.screen.point(k)[i] = self.screen.coef[self.screen.watched[i]]
         return self.refresh_residuals() if dropped else 0
+
+    cdef bint sweep_in_lanes(self, Py_ssize_t max_sweeps, double tol) except -1 nogil:
+        """Roughly on all watched columns, and then on those that matter, for as long as each call gains well. Says if
+        all points are done."""
+        cdef Py_ssize_t n_watched = self.screen.n_watched, count, k
+        cdef double[MAX_POINTS] goals, before
+        cdef double last = INFINITY, caution = STEP_PER_GAP, worst, gap, spent
+        cdef bint is_worse = False
+        while self.sweeps < max_sweeps:
+            self.objective.columns.slot_gradients(self.screen.watched_slots, n_watched, self.gradients, self.stride)
+            worst = 0
+            for k in range(self.n_points):
+                gap = certificate(self.screen, self.penalty, self.alphas[k], k, self.gradients + k * self.stride,
+                                  n_watched, self.screen.point_noise(k)).gap if last < INFINITY else 1
+                spent = 2 * penalty_total(self.screen, self.penalty, self.alphas[k], self.screen.point(k))
+                before[k], worst = self.screen.fits[k].deviance + spent, max(worst, gap)
+                # The gap is about the steps times the penalty, and may be `tol` times twice the objective.
+                goals[k] = caution * tol * min(before[k] / spent, 30) if self.sweeps else ROUGH_STEP
+                if gap <= 0.9 * tol:
+                    goals[k] = INFINITY
+            if worst <= 0.9 * tol:
+                return True
+            if not worst < 0.3 * last:
+                break
+            if self.sweeps:
+                last, caution = worst, 0.3 * caution
+            memcpy(self.start, self.screen.points, self.n_points * self.stride * sizeof(double))
+            count = self.sweeper.improve(self.alphas, self.n_points, self.gradients, goals,
+                                         min(max_sweeps - self.sweeps, MAX_SWEEPS_IN_LANES), self.sweeps == 0)
+            self.sweeps, self.iterations = self.sweeps + count, self.iterations + 2 + <Py_ssize_t>(SWEEP * count)
+            self.refresh_residuals()
+            for k in range(self.n_points):
+                if not twice_objective(self.screen, self.penalty, self.alphas[k], k) <= (1 + 1e-3 * tol) * before[k]:
+                    memcpy(self.screen.point(k), self.start + k * self.stride, n_watched * sizeof(double))
+                    is_worse = True
+            if is_worse:
+                self.refresh_residuals()
+                break
+        return False
 
     cdef int cycle(self, Py_ssize_t max_sweeps, double tol) except -1 nogil:
         """Plain coordinate descent on one point, for as long as it converges fast, as it does on nearly orthogonal

@@ -182,13 +182,15 @@ class Problem:
         other._summary = summary.target(k) if summary is not None and k < len(summary.xy) else None
         return other
 
-    def summary(self, *, gram: bool = False, whole_xy: bool = False) -> Summary:
-        """Unless `gram` or `whole_xy` asks for more, its `xy` may be the first target's alone."""
+    def summary(self, *, gram: bool = False, whole_xy: bool = False, screens: bool = False) -> Summary:
+        """Unless `gram` or `whole_xy` asks for more, its `xy` may be the first target's alone. `screens` says that a
+        solver will want to rule columns out."""
         summary = self._summary
         if summary is None or (gram and summary.xx is None) or (whole_xy and len(summary.xy) < self.n_targets):
             X, Y = self.rows("A summary")
             whole_xy = whole_xy or not routes.defers_xy(self)
-            summary = summarize(X, Y, self.weights, self.labels, self.team, gram=gram, whole_xy=whole_xy)
+            coarse = self._coarse if screens and self.n_columns >= self.n_rows else None
+            summary = summarize(X, Y, self.weights, self.labels, self.team, gram=gram, whole_xy=whole_xy, coarse=coarse)
             self._summary = summary
         column = summary.underflows
         # Beside ordinary columns and under a common penalty, a column of 1e-200 can have no effect.
@@ -215,9 +217,9 @@ class Problem:
         means = summary.means[: self.n_columns]
         return summary.xx + np.outer(means, means)
 
-    def prepare(self, solves: int) -> None:
+    def prepare(self, solves: int, screens: bool = True) -> None:
         """Makes the first pass over X, which takes in the Gram matrix if that pays."""
-        self.summary(gram=routes.descent_prefers_gram(self, solves), whole_xy=True)
+        self.summary(gram=routes.descent_prefers_gram(self, solves), whole_xy=True, screens=screens)
 
     def null_deviances(self) -> Floats:
         """For each target, what a fit's deviance is a share of."""

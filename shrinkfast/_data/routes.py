@@ -200,7 +200,7 @@ def descent_work(problem: Sized, solves: int) -> float:
 def stepping_work(problem: Sized, n_alphas: int, has_groups: bool) -> float:
     """For the many small jobs of the path loop, which its threads may stand by for."""
     if problem.family.is_quadratic:
-        return _GROUP_FACTOR * descent_work(problem, min(n_alphas, PATH)) * has_groups
+        return descent_work(problem, min(n_alphas, PATH)) * (_GROUP_FACTOR if has_groups else 1)
     return descent_work(problem, min(n_alphas, PATH))
 
 

@@ -9,6 +9,7 @@ from .._base.inputs import MAX_MAGNITUDE, check_finite
 from .._base.labels import describe_column
 from .._base.types import Floats, Indices, Matrix
 from .._core.data import first_pass
+from .._core.data.coarse import CoarseMatrix
 from .._core.data.gram import blend, covariances, row_products
 from .._core.data.matrix import DenseMatrix, SparseMatrix
 from .._core.runtime.team import Team
@@ -114,10 +115,12 @@ def summarize(
     gram: bool,
     rows: Indices | None = None,
     whole_xy: bool = True,
+    coarse: CoarseMatrix | None = None,
 ) -> Summary:
     """One pass over `rows` (None for all; others only with `gram`), which must have some weight.
 
-    With neither `gram` nor `whole_xy`, `xy` is the first target's alone. It raises if X is not finite.
+    With neither `gram` nor `whole_xy`, `xy` is the first target's alone. It raises if X is not finite. Without `gram`,
+    any `coarse` copy is made on the way.
     """
     dense, whole = type(X) is np.ndarray, X
     rows = None if rows is None else rows.astype(np.intp, copy=False)
@@ -134,7 +137,12 @@ def summarize(
         if gram and isinstance(matrix, DenseMatrix):
             offset, variances, xx, xy = covariances(matrix, rows, Y, weights, weight, origin, team)
         else:
-            offset, variances, xy = _sums_for_each_target(matrix, Y, weights, weight, origin, team, gram or whole_xy)
+            offset, variances, xy = first_pass.column_sums(matrix, Y[:, 0], weights, weight, origin, team, coarse)
+            if Y.shape[1] > 1:
+                shares = np.full(len(Y), 1 / weight) if weights is None else weights / weight
+                y_offset, y_variances, pulls = _target_sums(Y, shares, origin[-Y.shape[1] :])
+                offset, variances = np.append(offset[:-1], y_offset), np.append(variances[:-1], y_variances)
+                xy = matrix.correlate(pulls, origin, team) if gram or whole_xy else xy
         far = np.inf if last_try else _FAR_DENSE if dense else _FAR_SPARSE
         verdict, column = first_pass.judge(origin, offset, variances, far)
         if verdict == _NOT_FINITE:
@@ -166,25 +174,11 @@ def _sparse_gram(X: Matrix, weights: Floats | None, means: Floats, team: Team) -
     return gram
 
 
-def _sums_for_each_target(
-    matrix: DenseMatrix | SparseMatrix,
-    Y: Floats,
-    weights: Floats | None,
-    weight: float,
-    origin: Floats,
-    team: Team,
-    whole_xy: bool,
-) -> tuple[Floats, Floats, Floats]:
-    p = matrix.n_columns
-    offset, variances, xy = first_pass.column_sums(matrix, Y[:, 0], weights, weight, origin, team)
-    if Y.shape[1] == 1:
-        return offset, variances, xy
-    shares = np.full(len(Y), 1 / weight) if weights is None else weights / weight
-    centred = np.subtract(Y.T, origin[p:, None], order="C")
-    y_offset = np.einsum("ti,i->t", centred, shares)
-    centred -= y_offset[:, None]
-    y_variances = np.einsum("ti,ti,i->t", centred, centred, shares)
-    if whole_xy:
-        centred *= shares
-        xy = matrix.correlate(centred, origin, team)
-    return np.append(offset[:p], y_offset), np.append(variances[:p], y_variances), xy
+def _target_sums(Y: Floats, shares: Floats, origin: Floats) -> tuple[Floats, Floats, Floats]:
+    """Their means less the origin, their variances, and each as a centred and weighted row."""
+    centred = np.subtract(Y.T, origin[:, None], order="C")
+    offset = np.einsum("ti,i->t", centred, shares)
+    centred -= offset[:, None]
+    variances = np.einsum("ti,ti,i->t", centred, centred, shares)
+    centred *= shares
+    return offset, variances, centred

@@ -66,6 +66,11 @@ class PenalizedModel(DescentSettings, LinearModel):
         """The path's budget is a |b|^power + c b^2: (a, c, power)."""
         return 1.0, 0.0, 1.0
 
+    @property
+    def _screens(self) -> bool:
+        """Whether it can rule columns out."""
+        return getattr(self, "l1_ratio", 1) > 0
+
     def _has_curvature(self, has_groups: bool) -> bool:
         return True
 
@@ -78,6 +83,7 @@ class PenalizedModel(DescentSettings, LinearModel):
         return trace
 
     def _fit(self, problem: Problem) -> Fitted:
+        problem.prepare(problem.n_targets, self._screens)
         return fit_each_target(problem, 1, self._fit_target)
 
     def _fit_target(self, problem: Problem, target: int) -> Fitted:
@@ -106,7 +112,7 @@ class PenalizedModel(DescentSettings, LinearModel):
         }
 
     def _walk(self, problem: Problem, in_fold: bool = False) -> DescentWalk:
-        problem.prepare(routes.PATH)
+        problem.prepare(routes.PATH, self._screens)
         return DescentWalk(self, problem, self._columns(problem), in_fold=in_fold, solves=routes.PATH)
 
     def _path(self, problem: Problem, grid: Grid, advance: Advance = None) -> "SolutionPath":

@@ -20,7 +20,7 @@ _MAX_NEWTON_STEPS = 40
 
 def solve_positive(problem: Problem, settings: ColumnSettings, alphas: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     """For alphas (m, targets or 1): the coefficients (m, targets, p), and the losses, certificates and duality gaps."""
-    problem.prepare(len(alphas))
+    problem.prepare(len(alphas), screens=False)
     penalty = ElasticNetPenalty(0, 1 / problem.summary().weight, *settings)
     alphas = np.broadcast_to(alphas, (len(alphas), problem.n_targets))
 

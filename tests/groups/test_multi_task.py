@@ -60,7 +60,9 @@ def test_the_default_search_nears_the_best_alpha_in_awkward_units():
     X, Y = tasks(2100, 20)
     X, Y = X * np.geomspace(1e-3, 1e3, 20), 1e-4 * Y
     path = sf.MultiTaskLasso().path(X[:100], Y[:100], alphas=200, eps=1e-12)
-    errors = [np.mean((X[100:] @ coef.T + b0 - Y[100:]) ** 2) for b0, coef in zip(path.intercepts, path.coefs, strict=True)]
+    errors = [
+        np.mean((X[100:] @ coef.T + b0 - Y[100:]) ** 2) for b0, coef in zip(path.intercepts, path.coefs, strict=True)
+    ]
     assert np.mean((sf.MultiTaskLassoCV().fit(X[:100], Y[:100]).predict(X[100:]) - Y[100:]) ** 2) < 1.1 * min(errors)
 
 

@@ -1,6 +1,7 @@
 /* What the loops of the linear models take, and the table that holds them for one vector level. */
 #ifndef SF_LINEAR_H
 #define SF_LINEAR_H
+#include <math.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -63,6 +64,33 @@ typedef struct {
     ptrdiff_t count;
 } Trials;
 
+/* Sparse columns for sweeps. Each has a multiple of four entries, and is centred implicitly. */
+typedef struct {
+    int32_t row;
+    float value;
+} SweptEntry;
+
+/* Consecutive columns. Their penalty is that of a `Group`, and `sensitivity` is the curvature over its slope. */
+typedef struct {
+    int32_t first, stop;
+    float curvature, weight, l1, l2, sensitivity;
+} SweptGroup;
+
+typedef struct {
+    SweptEntry *entries;
+    ptrdiff_t *starts;
+    float *centres;
+    SweptGroup *groups;
+    ptrdiff_t n_groups;
+} SweptColumns;
+
+/* Aligned arrays of vectors, each with `float_lanes` points. */
+typedef struct {
+    float *alphas, *worst, *agreement, *drift;
+    float *start, *gradients, *moves, *previous; /* by column */
+    float *residuals, *scratch;
+} SweptPoints;
+
 /* A loss on some rows: half the unit deviance, its downhill slope in the linear predictor, and its curvature. */
 typedef struct {
     double *values, *residuals, *curvatures;
@@ -110,6 +138,9 @@ typedef struct {
     double (*largest_size)(const double *, ptrdiff_t);
     void (*flow)(const int32_t *, const int32_t *, const double *, ptrdiff_t, ptrdiff_t, double *);
     void (*hazards)(const double *, ptrdiff_t, double *, double *);
+    ptrdiff_t float_lanes;
+    void (*sweep)(const SweptColumns *, const SweptPoints *, const int32_t *);
+    void (*carry_on)(float *, float *, ptrdiff_t, const float *);
 } Kernels;
 
 #ifdef __GNUC__

@@ -28,6 +28,7 @@ SF_INLINE vec SF(numbers)(const void *line, ptrdiff_t k, const int type) {
 #include "elementary.h"
 #include "losses.h"
 #include "risk_sets.h"
+#include "sweeps.h"
 
 static const Kernels SF(kernels) = {
     /* products.h and passes.h */
@@ -41,4 +42,6 @@ static const Kernels SF(kernels) = {
     SF(predictors), SF(logistic), SF(tweedie), SF(huber), SF(softmax), SF(pair_weights), SF(tally),
     /* risk_sets.h */
     SF(exponentiate), SF(largest_size), SF(flow), SF(hazards),
+    /* sweeps.h */
+    SF(float_lanes), SF(sweep), SF(carry_on),
 };
