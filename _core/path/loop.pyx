@@ -6,7 +6,7 @@ from libc.math cimport INFINITY, NAN, fabs, isnan
 from libc.string cimport memcpy, memset
 
 from ..data.columns cimport MAX_POINTS, Points
-from ..model.objective cimport Fit, Objective
+from ..model.objective cimport NO_KINKS, Fit, Objective
 from ..model.penalty cimport Penalty
 from ..runtime.kernels cimport simd
 from .certificate cimport Certificate, certificate
@@ -20,6 +20,7 @@ from ..model.objective import NeedsGram, NeedsRows
 
 cdef Py_ssize_t MAX_STALLS = 8
 cdef double CLEAR_FALL = 1e-4  # of the objective, in one try
+cdef double BACKING_OFF = 0.9
 cdef Py_ssize_t TREND_POINTS = 3
 
 
@@ -58,6 +59,7 @@ cdef class PathLoop:
     # The point being worked on.
     cdef Py_ssize_t sweeps, stalls
     cdef double best_gap
+    cdef bint has_backed_off
 
     def __init__(self, Stepper stepper, double tol, Py_ssize_t max_sweeps, const double[::1] start=None,
                  double intercept=NAN):
@@ -131,7 +133,7 @@ cdef class PathLoop:
         return record.arrays(), need
 
     cdef void next_point(self) noexcept nogil:
-        self.sweeps, self.stalls, self.best_gap = 0, 0, INFINITY
+        self.sweeps, self.stalls, self.best_gap, self.has_backed_off = 0, 0, INFINITY, False
         self.stepper.next_point()
 
     cdef int offer(self, Stepper stepper, const double* alphas, Py_ssize_t count, Record record) except -1 nogil:
@@ -187,6 +189,8 @@ cdef class PathLoop:
         if verdict != ACCEPT:
             self.stalls = 0 if is_falling or proof.gap < stepper.progress * self.best_gap else self.stalls + 1
             self.best_gap = min(self.best_gap, proof.gap)
+            if self.stalls == MAX_STALLS // 2 and not self.objective.is_quadratic and self.objective.kinks == NO_KINKS:
+                self.back_off(k)
             if self.stalls < MAX_STALLS:
                 return False
             if self.tol > 1e-12:
@@ -194,6 +198,15 @@ cdef class PathLoop:
         record.add(self.screen, k, alpha, proof, self.sweeps)
         self.next_point()
         return True
+
+    cdef void back_off(self, Py_ssize_t k) noexcept nogil:
+        """Where classes are all but separated, Newton's method can stall on gains that rounding error hides, just short
+        of a point that it reaches from further away. It does so once for each alpha."""
+        cdef Py_ssize_t i
+        if not self.has_backed_off:
+            self.has_backed_off = True
+            for i in range(self.screen.n_watched):
+                self.screen.point(k)[i] *= BACKING_OFF
 
     cdef void start_over(self, Py_ssize_t k) noexcept nogil:
         memset(self.screen.point(k), 0, self.screen.n_watched * sizeof(double))

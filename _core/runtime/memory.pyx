@@ -34,7 +34,7 @@ cdef enum:
 
 # Oldest first. Nobody waits for the lock, which a forked child may find taken for ever.
 cdef void* spares[MOST_SPARES]
-cdef Py_ssize_t n_spares, spare_bytes
+cdef Py_ssize_t n_spares, spare_bytes, most_spare_bytes = SPARE_BYTES
 cdef PyThread_type_lock spares_lock = PyThread_allocate_lock()
 if spares_lock == NULL:
     raise MemoryError()
@@ -78,7 +78,7 @@ cdef void* new_block(Py_ssize_t size) noexcept nogil:
 
 cdef void free_block(void* block) noexcept nogil:
     global n_spares, spare_bytes
-    if not (SMALLEST_SPARE <= size_of(block) <= SPARE_BYTES // 2 and PyThread_acquire_lock(spares_lock, 0)):
+    if not (SMALLEST_SPARE <= size_of(block) <= most_spare_bytes // 2 and PyThread_acquire_lock(spares_lock, 0)):
         free(block)
         return
     while n_spares == MOST_SPARES or spare_bytes + size_of(block) > SPARE_BYTES:
@@ -87,7 +87,10 @@ cdef void free_block(void* block) noexcept nogil:
     PyThread_release_lock(spares_lock)
 
 
-def free_spares():
+cdef void give_up_spares() noexcept nogil:
+    """For good, once memory has run out."""
+    global most_spare_bytes
+    most_spare_bytes = 0
     if PyThread_acquire_lock(spares_lock, 0):
         while n_spares:
             free(remove_spare(n_spares - 1))
@@ -115,11 +118,11 @@ cdef class Arena:
             self.capacity = 2 * self.capacity + 32
         block = new_block(size)
         if block == NULL:
+            give_up_spares()
+            block = new_block(size)
+        if block == NULL:
             with gil:
-                free_spares()
-                block = new_block(size)
-                if block == NULL:
-                    raise MemoryError(f"Unable to allocate {size} bytes.")
+                raise MemoryError(f"Unable to allocate {size} bytes.")
         self.blocks[self.count] = block
         self.count += 1
         return aligned(block)

@@ -60,8 +60,7 @@ class DescentWalk(Walk):
         self.model, self.problem, self.columns = model, problem, columns
         self.penalty, self._starts_cold = model._penalty(columns.for_solver(problem)), start is None
         self.is_convex = self.penalty.convex and problem.family.is_convex
-        is_finished_exactly = problem.family.is_quadratic and not (problem.is_sparse and self.penalty.convex)
-        is_loose = in_fold and not (is_finished_exactly or self.penalty.has_finite_conjugate)
+        is_loose = in_fold and not (problem.family.is_quadratic or self.penalty.has_finite_conjugate)
         self._tol = model.tol * (_FOLD_SLACK if is_loose else 1)
         self._solver = Solver(self.penalty, self._tol, model.max_iter, start, in_fold)
         if self.penalty.is_ridge and start is None and (budget := routes.row_space_budget(problem, solves)) < math.inf:
