@@ -12,6 +12,7 @@ cdef class ColumnStore:
     cdef Arena arena
     cdef const double* means
     cdef const double* roots
+    cdef bint is_remote
     cdef bint is_raw  # the copies are X's own bytes
     cdef Lines lines
     cdef Py_ssize_t count, capacity, hand, visit

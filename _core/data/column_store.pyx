@@ -12,6 +12,8 @@ from ..runtime.costs cimport gather_work
 from ..runtime.kernels cimport FLOAT64, Lines, has_bytes, item_size, lines_from, number_at, prefetch, simd
 from ..runtime.memory cimport ceil_divide, row_stride
 
+import numpy as np
+
 cdef double ROOM = 1.5  # lines in use, for each that is needed
 
 cdef enum:
@@ -83,7 +85,8 @@ cdef class ColumnStore:
     def __cinit__(self, Matrix X, Columns owner):
         cdef Py_ssize_t p = X.n_columns
         self.X, self.arena, self.means, self.roots = X, owner.arena, owner.means, owner.roots
-        self.is_raw = isinstance(X, DenseMatrix) and has_bytes((<DenseMatrix>X).lines)
+        self.is_remote = not isinstance(X, DenseMatrix)
+        self.is_raw = not self.is_remote and has_bytes((<DenseMatrix>X).lines)
         self.lines = Lines(NULL, row_stride(X.n_rows), FLOAT64, NULL, NULL, NULL)
         if self.is_raw:
             self.lines.type, self.lines.stride = (<DenseMatrix>X).lines.type, 8 * row_stride(ceil_divide(X.n_rows, 8))
@@ -118,16 +121,17 @@ cdef class ColumnStore:
             line = self.free_line(n_kept + n_wanted)
             self.line_of[self.picked[i]], self.column_in[line] = line, self.picked[i]
             self.last_visits[line] = self.visit
+        if not self.is_remote:
+            return self.gather(<DenseMatrix>self.X, self.picked, missing, owner)
         with gil:
-            if isinstance(self.X, DenseMatrix):
-                source, places = self.X, None
-            else:
-                source, places = self.X.some_columns(<Py_ssize_t[:missing]>self.picked)
-            return gather_from(self, source, places, missing, owner)
+            return gather_remote(self, missing, owner)
 
     cdef int reserve(self, Py_ssize_t count) except -1 nogil:
         cdef Py_ssize_t size = self.lines.stride * item_size(self.lines)
         if min(count, self.X.n_columns) > self.capacity:
+            if self.is_remote:
+                with gil:
+                    self.X.owner.require_room(self.X.n_rows, count)
             self.capacity = min(2 * count + 64, self.X.n_columns)
             self.lines.data = self.arena.resize(<void*>self.lines.data, self.count * size, self.capacity * size)
         return 0
@@ -166,8 +170,6 @@ cdef class ColumnStore:
         return lines
 
 
-cdef int gather_from(ColumnStore store, DenseMatrix source, const Py_ssize_t[::1] places, Py_ssize_t count,
-                     Columns owner) except -1:
-    cdef const Py_ssize_t* first = store.picked if places is None else &places[0]
-    with nogil:
-        return store.gather(source, first, count, owner)
+cdef int gather_remote(ColumnStore store, Py_ssize_t count, Columns owner) except -1:
+    cdef Py_ssize_t[::1] places = np.arange(count, dtype=np.intp)
+    return store.gather(store.X.some_columns(<Py_ssize_t[:count]>store.picked), &places[0], count, owner)

@@ -42,7 +42,7 @@ cdef struct GramRows:
 
 @cython.final
 cdef class DenseColumns(Columns):
-    """X is a `DenseMatrix`, or one that is elsewhere and has `some_columns`."""
+    """X is a `DenseMatrix`, or a `RemoteMatrix`."""
 
     cdef Matrix X
     cdef Lines lines  # of X, if it is here

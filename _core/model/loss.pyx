@@ -27,6 +27,10 @@ cdef class Loss:
         if offsets is not None:
             self.offsets = self.copied(offsets)
 
+    def take_scales(self, double reach, double cap):
+        """Those of the whole y, of which this is a part."""
+        self.reach, self.cap = reach, cap
+
     cdef double* copied(self, const double[::1] values) except NULL:
         """Vector loops read past the end."""
         return <double*>memcpy(self.arena.zeros(padded(self.n_rows) + 8), &values[0], self.n_rows * sizeof(double))

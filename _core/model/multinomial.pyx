@@ -12,14 +12,14 @@ min p.
 
 cimport cython
 from libc.math cimport INFINITY, sqrt
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from ..data.class_columns cimport ClassColumns
 from ..data.columns cimport MAX_POINTS, Columns, Points, Run, WeightedGram
 from ..runtime.kernels cimport Lines, Rows, Tally, double_lines, simd
 from ..runtime.memory cimport ceil_divide, padded, row_stride
 from .objective cimport Fit
-from .smooth_objective cimport SAMPLED_ROWS, SmoothObjective
+from .smooth_objective cimport SAMPLED_ROWS, TALLY_SIZE, SmoothObjective
 
 import numpy as np
 
@@ -62,7 +62,7 @@ cdef class MultinomialObjective(SmoothObjective):
         cdef double entries = 0, square = 0
         self.classes, self.inner = ClassColumns(inner, shares, inner.centred), inner
         self.prepare(self.classes, inner, self.classes.n_rows)
-        self.n_predictors, self.n_coefs = n_classes, self.classes.n_coefs
+        self.n_predictors, self.n_coefs, self.n_sums = n_classes, self.classes.n_coefs, TALLY_SIZE + n_classes
         self.owner, self.shares, self.bases = (shares, intercepts, offsets), &shares[0], &intercepts[0]
         self.null_intercepts = np.asarray(intercepts)
         if offsets is not None:
@@ -146,6 +146,14 @@ cdef class MultinomialObjective(SmoothObjective):
                 imbalance -= totals[k] / sqrt(self.shares[k] - totals[k])
         self.fits[point] = Fit(0, deviance, deviance, 0, INFINITY, imbalance, 1, 0.5 * deviance / sqrt(tally.square),
                                tally.curvature, self.n_predictors * sqrt(tally.stiffness))
+
+    cdef void give_sums(self, Py_ssize_t point, double* sums) noexcept nogil:
+        SmoothObjective.give_sums(self, point, sums)
+        memcpy(sums + TALLY_SIZE, self.class_totals(0, point), self.n_predictors * sizeof(double))
+
+    cdef void take_sums(self, Py_ssize_t point, const double* sums) noexcept nogil:
+        SmoothObjective.take_sums(self, point, sums)
+        memcpy(self.class_totals(0, point), sums + TALLY_SIZE, self.n_predictors * sizeof(double))
 
     # Hessians.
 

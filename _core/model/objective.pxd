@@ -29,6 +29,7 @@ cdef class Objective:
     cdef readonly Py_ssize_t n_rows, n_columns
     cdef Py_ssize_t n_predictors  # of each row: one, or one for each class
     cdef Py_ssize_t n_coefs  # any columns after these are intercepts, whose gradients count as `Fit.imbalance`
+    cdef bint is_remote  # then it can only be pulled, and each round is a pass for many machines
     cdef Py_ssize_t max_points  # of a batch, for memory's sake
     cdef const double* norms  # of the columns
     cdef const double* norms2

@@ -15,7 +15,7 @@ from ..runtime.kernels cimport Lines, Rows, Tally, double_lines, simd
 from ..runtime.memory cimport ceil_divide
 from .loss cimport Loss, RobustLoss
 from .objective cimport NO_KINKS, ROUNDED, SHARP, Fit
-from .smooth_objective cimport SmoothObjective
+from .smooth_objective cimport TALLY_SIZE, SmoothObjective
 
 cdef Py_ssize_t MAX_INTERCEPT_STEPS = 300
 cdef Tally NO_ROWS = Tally(0, 0, 0, 0, 0, 0, 0, 0)
@@ -35,7 +35,7 @@ cdef class PointwiseObjective(SmoothObjective):
         self.prepare(columns, columns, columns.n_rows + 1)
         if isinstance(loss, RobustLoss):
             self.kinks = ROUNDED if (<RobustLoss>loss).softness else SHARP
-        self.has_roots = True
+        self.has_roots, self.n_sums = True, TALLY_SIZE + 1
         self.loss, self.reach, self.null.intercept = loss, loss.reach, intercept * columns.centred
         with nogil:
             self.saturated = loss.saturated(columns.roots)
@@ -90,6 +90,19 @@ cdef class PointwiseObjective(SmoothObjective):
         fit.spread = tally.pearson if self.loss.bounded_by_pearson else INFINITY
         fit.imbalance, fit.imbalance_limit = tally.residual * self.columns.centred, 0.5 * tally.size
         fit.doubt = sqrt(tally.square) / fit.imbalance_limit if tally.size > 0 else 0
+
+    cdef void give_sums(self, Py_ssize_t point, double* sums) noexcept nogil:
+        SmoothObjective.give_sums(self, point, sums)
+        sums[TALLY_SIZE] = self.saturated
+
+    cdef void take_sums(self, Py_ssize_t point, const double* sums) noexcept nogil:
+        SmoothObjective.take_sums(self, point, sums)
+        self.saturated = sums[TALLY_SIZE]
+
+    @property
+    def scales_of_loss(self):
+        """What it takes from all of y, for `Loss.take_scales`."""
+        return self.loss.reach, self.loss.cap
 
     # Hessians.
 

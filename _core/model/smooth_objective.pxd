@@ -3,6 +3,7 @@ from ..runtime.kernels cimport Tally
 from .objective cimport Fit, Objective
 
 cdef double SAMPLED_ROWS
+cdef Py_ssize_t TALLY_SIZE  # in doubles
 
 cdef enum:
     NO_POINT = -1
@@ -10,7 +11,7 @@ cdef enum:
 
 
 cdef class SmoothObjective(Objective):
-    cdef Py_ssize_t row_stride, state_size
+    cdef Py_ssize_t row_stride, state_size, n_sums
     cdef double* fit_scales  # by row: from -A coef to the predictor's units
     cdef double magnitude  # of the terms that cancel in the mean loss
     cdef const double* widths  # of the penalty, where it has no bounds
@@ -42,6 +43,10 @@ cdef class SmoothObjective(Objective):
     cdef double least_share(self, double count) noexcept nogil
     cdef double rewriting_work(self, Py_ssize_t n_points) noexcept nogil
 
+    cdef void give_sums(self, Py_ssize_t point, double* sums) noexcept nogil
+    cdef void take_sums(self, Py_ssize_t point, const double* sums) noexcept nogil
+
+    cdef int prepare_hessians(self) except -1
     cdef int prepare(self, Columns columns, Columns rows, Py_ssize_t state_size) except -1
     cdef void measure_null(self, double residual_square) noexcept nogil
     cdef double* state_of(self, Py_ssize_t point) noexcept nogil

@@ -5,7 +5,7 @@ over the rows, their curvatures.
 """
 
 from libc.math cimport sqrt
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from ..data.columns cimport MAX_PARTS, MAX_POINTS, Columns, Points, Rewriter, Run
 from ..runtime.abstract cimport not_implemented
@@ -17,6 +17,7 @@ from .objective cimport Fit, Objective
 import numpy as np
 
 cdef double CANCELLED = 1e-13  # of a column's weighted square: what centring it again may leave is rounding error
+TALLY_SIZE = sizeof(Tally) // sizeof(double)
 SAMPLED_ROWS = 50  # for each column, which leaves a Hessian right to within about a quarter
 cdef Py_ssize_t FEWEST_ROWS_IN_A_PART = 48
 
@@ -66,20 +67,32 @@ cdef class SmoothObjective(Objective):
     cdef double weighing_work(self, Py_ssize_t n_points) noexcept nogil:
         return loss_work(self.n_rows * n_points)
 
+    cdef void give_sums(self, Py_ssize_t point, double* sums) noexcept nogil:
+        """The `n_sums` numbers that `fill` reads, once it has. Those of several sets of rows add up."""
+        memcpy(sums, self.tallies + point, sizeof(Tally))
+
+    cdef void take_sums(self, Py_ssize_t point, const double* sums) noexcept nogil:
+        memcpy(self.tallies + point, sums, sizeof(Tally))
+
     # Setting up.
+
+    cdef int prepare_hessians(self) except -1:
+        self.traced, self.total_weight = NO_POINT, 1
+        self.shifts = self.columns.arena.zeros(self.n_columns)
+        self.squares = self.own_squares = self.columns.arena.doubles(self.n_columns)
+        self.lengths = self.own_lengths = self.columns.arena.doubles(self.n_columns)
+        return 0
 
     cdef int prepare(self, Columns columns, Columns rows, Py_ssize_t state_size) except -1:
         """`rows` are the columns of X itself."""
         cdef Py_ssize_t i
         self.use_columns(columns)
         self.row_stride, self.state_size = padded(self.n_rows), padded(state_size)
-        self.traced, self.total_weight = NO_POINT, 1
+        self.n_sums = TALLY_SIZE
+        self.prepare_hessians()
         self.fit_scales = columns.arena.doubles(rows.n_rows)
         self.tallies = <Tally*>columns.arena.take(MAX_PARTS * MAX_POINTS * sizeof(Tally))
         self.state, self.traced_state = columns.arena.doubles(state_size), columns.arena.doubles(state_size)
-        self.shifts = columns.arena.zeros(self.n_columns)
-        self.squares = self.own_squares = columns.arena.doubles(self.n_columns)
-        self.lengths = self.own_lengths = columns.arena.doubles(self.n_columns)
         for i in range(rows.n_rows):
             self.fit_scales[i] = -1 / rows.roots[i] if rows.roots[i] * rows.roots[i] > 0 else 0
         return 0
@@ -128,7 +141,7 @@ cdef class SmoothObjective(Objective):
         cdef Py_ssize_t part, k
         for part in range(1, n_parts):
             simd.axpy(1, <double*>(self.tallies + part * MAX_POINTS), <double*>self.tallies,
-                      n_points * (sizeof(Tally) // sizeof(double)))
+                      n_points * TALLY_SIZE)
         for k in range(n_points):
             self.fill(k, n_parts)
         if self.traced >= 0:
@@ -192,11 +205,20 @@ cdef class SmoothObjective(Objective):
     def hessian(self, const Py_ssize_t[::1] columns, const double[::1] values):
         """On those columns, at the fit that has those values in them and the intercept of no fit. It takes over the
         slots."""
+        lower = self.hessian_parts(columns, values, self.null.intercept)[0]
+        return lower + np.tril(lower, -1).T
+
+    def hessian_parts(self, const Py_ssize_t[::1] columns, const double[::1] values, double intercept,
+                      const double[::1] widths=None):
+        """Its lower triangle, `shifts` and `total_weight`. The caller keeps any `widths` alive."""
         cdef Py_ssize_t count = columns.shape[0], stride = row_stride(count + 1)
         result = np.zeros((count + 2, stride))
         cdef double[:, ::1] gram = result
         cdef Py_ssize_t[::1] slots = np.arange(count, dtype=np.intp)
         cdef Fit fit = self.null
+        fit.intercept = intercept
+        if widths is not None:
+            self.widths = &widths[0]
         with nogil:
             self.columns.expect_pulls(count, 1)
             self.columns.load(&columns[0], 0, count)
@@ -204,8 +226,7 @@ cdef class SmoothObjective(Objective):
             self.hold(Points(&slots[0], count, &values[0], 0, 1), &fit)
             self.adopt_traced_state()
             self.hessian_rows(&columns[0], 0, count, &gram[0, 0], stride)
-        lower = np.tril(result[:count, :count])
-        return lower + np.tril(lower, -1).T
+        return np.tril(result[:count, :count]), np.array(<double[:count]>self.shifts), self.total_weight
 
     # A Hessian for each point, which is never formed.
 

@@ -40,7 +40,7 @@ cdef class Batch:
         self.is_watched = self.arena.flags(p)
         # The residuals and gradients of a batch stay small beside X.
         self.max_points = min(max_points, max(8 if objective.is_quadratic else 16, min(objective.n_rows, p) // 2))
-        self.max_points = min(self.max_points, objective.max_points)
+        self.max_points = min(max_points if objective.is_remote else self.max_points, objective.max_points)
         if max_points > 1:
             objective.columns.expect_many_loads()
         self.gradient_stride = row_stride(p)

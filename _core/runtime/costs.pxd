@@ -27,3 +27,4 @@ cdef double group_entry_work(double n_entries) noexcept nogil
 cdef double byte_product_work(double numbers, Py_ssize_t n_vectors) noexcept nogil
 cdef double rounding_work(double numbers) noexcept nogil
 cdef double sweep_work(double n_stored, double n_columns) noexcept nogil
+cdef double remote_round_work(double numbers) noexcept nogil

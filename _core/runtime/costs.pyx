@@ -148,3 +148,8 @@ cdef double coordinate_work(double column_work) noexcept nogil:
 cdef double group_entry_work(double n_entries) noexcept nogil:
     """What a round on groups takes beside its products, for that many coefficients of all points."""
     return 8 * n_entries
+
+
+cdef double remote_round_work(double numbers) noexcept nogil:
+    """For a task graph that reads that many, which may first have to be loaded or computed."""
+    return 2e7 + 3 * numbers

@@ -33,6 +33,7 @@ import numpy as np
 from ..model.penalty import ElasticNetPenalty
 
 cdef double WIDEST_BATCH = 3.2  # the first alpha of a batch over its last
+cdef double WIDEST_REMOTE_BATCH = 10, REMOTE_SPARES = 200
 cdef double USUAL_ROUNDS = 5
 cdef double ROUNDS_WHEN_FRESH = 2.5  # that a point takes to finish on a new Hessian
 cdef double HESSIANS_WHEN_ALONE = 3  # that a point takes without a trend to start from
@@ -105,8 +106,12 @@ cdef class NewtonStepper(Lockstep):
 
     cdef Py_ssize_t plan(self, Request* request) noexcept nogil:
         cdef Py_ssize_t count = 1, most = min(request.count, self.screen.batch_size, self.best_count)
+        cdef double widest = WIDEST_BATCH
+        if self.objective.is_remote:  # where a round costs the same for any number of points, and a miss costs rounds
+            most, widest = request.count, WIDEST_REMOTE_BATCH
+            self.screen.fewest_spares = REMOTE_SPARES + self.screen.n_support
         # A non-convex problem must start each alpha from the one before.
-        while self.penalty.convex and count < most and WIDEST_BATCH * request.alphas[count] > request.alphas[0]:
+        while self.penalty.convex and count < most and widest * request.alphas[count] > request.alphas[0]:
             count += 1
         self.widest = count if count < most else MAX_POINTS
         self.objective.columns.expect_pulls(

@@ -2,6 +2,7 @@
 
 from libc.math cimport NAN
 
+from ..data.columns cimport MAX_POINTS
 from ..model.objective cimport NO_KINKS, SHARP, Objective
 from ..model.penalty cimport Penalty
 from ..path.screen cimport Screen
@@ -19,9 +20,10 @@ cdef Py_ssize_t EXACT_IF_ONLY_SCORED = 600  # nonzeros
 def path_loop(Objective objective, Penalty penalty, Py_ssize_t n_alphas, double tol, Py_ssize_t max_sweeps,
               start=None, double intercept=NAN, bint only_scored=False):
     """For about `n_alphas` at a time. Fits that are `only_scored` need fewer digits."""
+    cdef Py_ssize_t max_points = min(n_alphas, MAX_POINTS if objective.is_remote else BATCH)
     if penalty.group_of != NULL:
-        return PathLoop(group_stepper(objective, penalty, min(n_alphas, BATCH)), tol, max_sweeps, start, intercept)
-    cdef Screen screen = Screen(objective, penalty, min(n_alphas, BATCH))
+        return PathLoop(group_stepper(objective, penalty, max_points), tol, max_sweeps, start, intercept)
+    cdef Screen screen = Screen(objective, penalty, max_points)
     cdef Trend trend = None
     cdef RowDescent on_rows = None
     if objective.whole_gram == NULL:
@@ -64,7 +66,7 @@ cdef object smooth_stepper(Screen screen, Penalty penalty, Trend trend):
 
 cdef object rival(Screen screen, Penalty penalty, Trend trend):
     """For supports that are too large to factor."""
-    if not penalty.convex:
+    if not penalty.convex or (screen.objective.is_remote and (screen.groups.count or not screen.all_free)):
         return None
     if screen.groups.count:
         from .group_rows import GroupRowDescent

@@ -42,7 +42,7 @@ def gathered(X: Data, y: Data, *others: Data, convert: Callable[[Data], Data] | 
     given = dict(zip(("y", "sample_weight or groups", "folds"), (y, *others), strict=False))
     lazy = {name: data for name, data in given.items() if is_dask(data)}
     parts = compute(*(delayed(_converted)(convert, part) for part in partitions(X, **lazy)))
-    first, *rest = map(_stacked, zip(*parts, strict=True))
+    first, *rest = map(stacked, zip(*parts, strict=True))
     return first, *(given | dict(zip(lazy, rest, strict=True))).values()
 
 
@@ -100,7 +100,7 @@ def _converted(convert: Callable[[Data], Data] | None, pieces: tuple[Data, ...])
     return pieces if convert is None else (convert(pieces[0]), *pieces[1:])
 
 
-def _stacked(pieces: tuple[Data, ...]) -> Data:
+def stacked(pieces: tuple[Data, ...]) -> Data:
     if is_instance(pieces[0], "pandas", "DataFrame", "Series"):
         import pandas
 

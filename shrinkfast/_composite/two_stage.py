@@ -35,6 +35,11 @@ class L1Model(PenalizedModel):
 class Reweighted(L1Model, Budgeted):
     """A lasso whose columns are weighted by an initial fit. A subclass implements `_reweight`."""
 
+    @property
+    def _screens(self) -> bool:
+        """Its initial fit has a use for every column."""
+        return False
+
     initial: Any = parameter(
         "'ols', 'ridge' (RidgeCV), 'lasso' (LassoCV) or an array. 'auto' is least squares where that is unique, "
         "else 'ridge'.",

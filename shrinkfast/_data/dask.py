@@ -15,8 +15,8 @@ from .._base.parameters import integer
 from .._base.partitions import known_lengths, partitions
 from .._base.types import Array, Data
 from .chunks import naming_chunk, require_memory, require_same_columns
+from .passes import FAN_IN
 
-_FAN_IN = 4  # moments merged by one task
 _UNEVEN = 0.1  # folds that miss their size by this share are cut again
 
 
@@ -63,7 +63,7 @@ def reduce_partitions(
         task = delayed(functools.partial(_partition_moments, summarize, n_columns, labels, cuts))
         level = [task(index, part) for index, part in enumerate(parts)]
         while len(level) > 1:
-            level = [delayed(_merged)(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
+            level = [delayed(_merged)(*level[i : i + FAN_IN]) for i in range(0, len(level), FAN_IN)]
         with _progress(verbose):
             return level[0].compute()  # type: ignore[no-any-return]
 

@@ -57,11 +57,17 @@ def linearized(problem: Problem, coef: Floats, intercept: Any) -> tuple[Problem,
     return local, residuals / curvatures, mean
 
 
+def without_columns(family: Family, observed: Observed, fit_intercept: bool) -> Problem:
+    """Its one column is zero."""
+    y, weights, offsets, _, n_predictors = observed
+    null = Problem(np.zeros((len(y), 1)), y[:, None], weights, None, None, True, fit_intercept, False, Team())
+    null.family, null.offsets, null.n_predictors = family, offsets, n_predictors
+    return null
+
+
 def explained_share(family: Family, observed: Observed, fits: Floats) -> float:
     """1 - the deviance of `fits` (predictors, rows), which lack the offsets, over that of the best intercept."""
-    y, weights, offsets, _, n_predictors = observed
-    null = Problem(np.zeros((len(y), 1)), y[:, None], weights, None, None, True, True, False, Team())
-    null.family, null.offsets, null.n_predictors = family, offsets, n_predictors
+    null = without_columns(family, observed, True)
     try:
         family.check_fit_exists(observed)
     except ValueError:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._base.frames import is_sparse
 from .._base.inputs import as_matrix, check_finite
 from .._base.types import Floats, Indices, Matrix
 from .._core.runtime.team import Team
@@ -26,7 +27,7 @@ def predict_from_columns(
 ) -> Floats:
     """As `predict`, for coefficients that are zero outside `columns`."""
     p = X.shape[1]
-    spreading = type(X) is not np.ndarray and len(columns) < p and len(values) * p > X.nnz  # costs more than X itself
+    spreading = is_sparse(X) and len(columns) < p and len(values) * p > X.nnz  # costs more than X itself
     if len(columns) and (spreading or len(columns) * _GATHER_SHARE < p):
         predict(X, labels, np.zeros((1, p)), np.zeros(1), team)
         return predict(as_matrix(X[:, columns], min_rows=0)[0], None, values, intercepts, team)

@@ -1,7 +1,7 @@
 """A checked regression problem, and the choice of objective to solve it on."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from .._base.categories import Encoding
     from .._core.model.smooth_objective import SmoothObjective
 
+_Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 
@@ -41,6 +42,7 @@ class Problem:
     strata: Array | None = None
     encoding: "Encoding | None" = None  # of a frame with categorical columns, whose indicators X holds
     n_predictors = 1  # of each row: one for each class, or for each target if they are fitted together
+    is_remote = False  # see `RemoteProblem`
     _null_deviance: float | None = None
     _null_bulk: float
 
@@ -80,7 +82,17 @@ class Problem:
 
     @property
     def is_sparse(self) -> bool:
-        return self.X is not None and type(self.X) is not np.ndarray
+        return self.X is not None and type(self.X) is not np.ndarray and not self.is_remote
+
+    @property
+    def sums_parts(self) -> bool:
+        """Whether it is a `RemoteProblem` whose loss is evaluated where its rows are."""
+        return False
+
+    @property
+    def nbytes(self) -> int:
+        """Of the values of X that are here."""
+        return 0 if self.X is None or self.is_remote else int(self.X.data.nbytes)
 
     @property
     def is_multi_task(self) -> bool:
@@ -116,7 +128,7 @@ class Problem:
         return self.X, self._Y
 
     def _copy(self) -> "Problem":
-        other = object.__new__(Problem)
+        other = object.__new__(type(self))
         vars(other).update(vars(self))
         return other
 
@@ -164,6 +176,10 @@ class Problem:
         other.labels, other.encoding, other.team = self.labels, self.encoding, team
         return other
 
+    def map(self, function: Callable[[_Item, Team], _Result], items: Sequence[_Item], work: float) -> list[_Result]:
+        """Over its folds or targets, in threads."""
+        return self.team.map(function, items, work, routes.solves_at_once(self))
+
     def expect_many_solvers(self) -> None:
         """They and its folds' then share one copy of sparse X by columns, which each would otherwise pick from it."""
         if self.is_sparse:
@@ -187,11 +203,7 @@ class Problem:
         solver will want to rule columns out."""
         summary = self._summary
         if summary is None or (gram and summary.xx is None) or (whole_xy and len(summary.xy) < self.n_targets):
-            X, Y = self.rows("A summary")
-            whole_xy = whole_xy or not routes.defers_xy(self)
-            coarse = self._coarse if screens and self.n_columns >= self.n_rows else None
-            summary = summarize(X, Y, self.weights, self.labels, self.team, gram=gram, whole_xy=whole_xy, coarse=coarse)
-            self._summary = summary
+            self._summary = summary = self._summarize(gram, whole_xy or not routes.defers_xy(self), screens)
         column = summary.underflows
         # Beside ordinary columns and under a common penalty, a column of 1e-200 can have no effect.
         if column >= 0 and (
@@ -200,6 +212,10 @@ class Problem:
             what = "y" if column >= self.n_columns else f"{describe_column(column, self.labels)} of X"
             raise ValueError(f"The values of {what} differ by less than 1e-140, too little to square. Rescale them.")
         return summary
+
+    def _summarize(self, gram: bool, whole_xy: bool, screens: bool) -> Summary:
+        (X, Y), coarse = self.rows("A summary"), self._coarse if screens and self.n_columns >= self.n_rows else None
+        return summarize(X, Y, self.weights, self.labels, self.team, gram=gram, whole_xy=whole_xy, coarse=coarse)
 
     def scales(self) -> Floats | None:
         """What each coefficient is multiplied by before it is penalized; None without standardization."""

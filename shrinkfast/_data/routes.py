@@ -24,6 +24,7 @@ from .._core.runtime.costs import (
 from .._families.base import Family
 
 PATH = 25  # single fits that a path is worth
+FACTORED_UP_TO = 2000  # columns whose Gram matrix is formed only to see where a grid may end
 MAX_SPARSE_SIDE = 10_000  # of the dense Gram matrix of sparse X
 
 # Iterations that a well-conditioned problem takes, if tall and if wide.
@@ -56,6 +57,7 @@ class Sized(Protocol):
     n_targets: int
     n_predictors: int
     family: Family
+    is_remote: bool
 
     @property
     def is_sparse(self) -> bool: ...
@@ -176,6 +178,8 @@ def descent_prefers_gram(problem: Sized, solves: int) -> bool:
     n, p = problem.n_rows, problem.n_columns
     if problem.has_gram or not problem.family.is_quadratic:
         return problem.family.is_quadratic
+    if problem.is_remote:
+        return n >= p
     if problem.is_sparse:
         return n >= 2 * p and gram_work(problem) < 8 * solves * (iteration_work(problem) + 40 * p) and p <= 2000
     # For a path, which takes in most columns, it pays as soon as it is smaller than X and not nearly singular.
@@ -206,7 +210,7 @@ def stepping_work(problem: Sized, n_alphas: int, has_groups: bool) -> float:
 
 def wants_pilot(problem: Sized) -> bool:
     """Whether one fit under another loss should start from a fit to one row in `PILOT_STEP`."""
-    if problem.family.is_quadratic or problem.family.has_kink or problem.is_sparse:
+    if problem.family.is_quadratic or problem.family.has_kink or problem.is_sparse or problem.is_remote:
         return False
     if problem.X.size * problem.n_predictors < _PILOT_CELLS:
         return False
@@ -228,7 +232,7 @@ def widest_band(problem: Sized) -> int:
 def row_space_budget(problem: Sized, solves: int) -> float:
     """For that many ridge fits under another loss: the quasi-Newton steps at an alpha that cost as much as decomposing
     wide X. It is 0 to decompose at once, and infinite to never do so."""
-    if problem.family.is_quadratic or problem.n_columns < 2 * problem.n_rows:
+    if problem.family.is_quadratic or problem.is_remote or problem.n_columns < 2 * problem.n_rows:
         return math.inf
     if problem.family.has_kink:
         return 0.0 if can_decompose(problem) else math.inf
@@ -240,7 +244,7 @@ def row_space_budget(problem: Sized, solves: int) -> float:
 
 def fold_copies_its_rows(problem: Sized) -> bool:
     """In place of giving the others no weight. Under another loss every row costs time in every round."""
-    if problem.family.is_quadratic or problem.is_sparse:
+    if problem.family.is_quadratic or problem.is_sparse or problem.is_remote:
         return False
     return problem.n_rows > problem.n_columns and problem.X.size <= _COPIED_CELLS
 

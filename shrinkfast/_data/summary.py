@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._base.frames import is_sparse
 from .._base.inputs import MAX_MAGNITUDE, check_finite
 from .._base.labels import describe_column
 from .._base.types import Floats, Indices, Matrix
@@ -12,6 +13,7 @@ from .._core.data import first_pass
 from .._core.data.coarse import CoarseMatrix
 from .._core.data.gram import blend, covariances, row_products
 from .._core.data.matrix import DenseMatrix, SparseMatrix
+from .._core.data.matrix import Matrix as Compiled
 from .._core.runtime.team import Team
 
 # Sums are taken again about the mean when it lies further than this many variances from their origin.
@@ -66,10 +68,20 @@ class Summary(NamedTuple):
         underflows = int(kept[self.underflows]) if self.underflows >= 0 else -1
         return Summary(self.weight, self.n_rows, vectors[0], vectors[1], vectors[2], xy, xx, underflows)
 
+    def beside(self, other: "Summary") -> "Summary":
+        """With the other's columns after its own, for the same rows and targets."""
+        p = self.xy.shape[1]
+        origin, offset, variances = (
+            np.append(ours[:p], theirs) for ours, theirs in zip(self[2:5], other[2:5], strict=True)
+        )
+        underflows = self.underflows if 0 <= self.underflows < p else other.underflows + p * (other.underflows >= 0)
+        return Summary(
+            self.weight, self.n_rows, origin, offset, variances, np.hstack([self.xy, other.xy]), None, underflows
+        )
+
     def merged(self, other: "Summary", sign: int = 1) -> "Summary":
         """The summary of both sets of rows, by Chan's formula; with sign -1, of these without the other's."""
-        assert self.xx is not None and other.xx is not None
-        p, weight = len(self.xx), self.weight + sign * other.weight
+        p, weight = self.xy.shape[1], self.weight + sign * other.weight
         a, b = self.weight / weight, sign * other.weight / weight
         if a < b:  # keep the origin that is nearer the mean
             return other.merged(self)
@@ -84,13 +96,13 @@ class Summary(NamedTuple):
             offset,
             variances,
             blend(a, self.xy, b, other.xy, spread[p:], step),
-            blend(a, self.xx, b, other.xx, spread, step),
+            None if self.xx is None or other.xx is None else blend(a, self.xx, b, other.xx, spread, step),
             max(self.underflows, other.underflows),
         )
 
 
-def view(X: Matrix) -> DenseMatrix | SparseMatrix:
-    return DenseMatrix(X) if type(X) is np.ndarray else SparseMatrix(X)
+def view(X: Matrix) -> Compiled:
+    return DenseMatrix(X) if type(X) is np.ndarray else SparseMatrix(X) if is_sparse(X) else X.compiled()
 
 
 def shifted(X: Matrix, origin: Floats) -> Matrix:

@@ -90,7 +90,7 @@ def fits(problem: Problem, coefs: Floats) -> Floats:
     X, coefs = problem.rows_for_precision()[0], np.ascontiguousarray(coefs)
     X, means = problem.centred_sparse() if problem.is_sparse else (X, centres(problem)[: problem.n_columns])
     spreads = squares(problem)[: problem.n_columns]
-    if problem.is_sparse or ((means**2 <= _FAR * spreads) | (spreads == 0)).all():
+    if type(X) is not np.ndarray or ((means**2 <= _FAR * spreads) | (spreads == 0)).all():
         return view(X).predict(coefs, -np.einsum("kj,j->k", coefs, means), problem.team)[0]
     columns, none = np.arange(problem.n_columns), np.zeros(len(coefs))
     blocks = (view(centred_rows(problem, block, columns)) for block in row_blocks(problem, len(columns)))

@@ -62,6 +62,9 @@ class FirstPass(NamedTuple):
     covariances: Floats  # of y with each column
 
 
+Unfitted = tuple[Any, Any]  # what the objective of some rows must know of the fit without columns on all of them
+
+
 class Family:
     name: ClassVar[str] = "gaussian"
     error_name: ClassVar[str] = "mean squared error"
@@ -115,6 +118,14 @@ class Family:
     def objective(self, columns: "Columns", observed: Observed, first: FirstPass) -> "SmoothObjective":
         raise NotImplementedError
 
+    def unfitted(self, observed: Observed, objective: Any) -> Unfitted:
+        """From any `objective` of all the rows."""
+        raise NotImplementedError
+
+    def part_objective(self, columns: "Columns", observed: Observed, whole: Unfitted) -> "SmoothObjective":
+        """For some of the rows. Its sums at a point add up to those of the whole; its own null fit means nothing."""
+        raise NotImplementedError
+
     def deviances(self, observed: Observed, fits: Floats) -> Floats:
         """The weighted mean at each point, from fits by point, predictor and row."""
         raise NotImplementedError
@@ -150,6 +161,17 @@ class PointwiseFamily(Family):
             return PointwiseObjective(columns, self.loss(observed), self.predictor_of(first.mean), gradient)
         offset = float(np.average(observed.offsets, weights=observed.weights))
         return PointwiseObjective(columns, self.loss(observed), self.predictor_of(first.mean) - offset)
+
+    def unfitted(self, observed: Observed, objective: Any) -> Unfitted:
+        reach, cap = objective.scales_of_loss
+        return reach, cap
+
+    def part_objective(self, columns: "Columns", observed: Observed, whole: Unfitted) -> "SmoothObjective":
+        from .._core.model.pointwise import PointwiseObjective
+
+        loss = self.loss(observed)
+        loss.take_scales(*whole)
+        return PointwiseObjective(columns, loss, 0.0, np.zeros(columns.n_columns))
 
     def deviances(self, observed: Observed, fits: Floats) -> Floats:
         return self.loss(observed).deviances(np.ascontiguousarray(fits[:, 0]), observed.shares())

@@ -1,14 +1,14 @@
 """The families of class labels."""
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._base.classes import as_labels, encode, read_classes, some_labels
 from .._base.inputs import as_floats, check_finite
 from .._base.types import Array, Data, Floats, Indices
-from .base import Family, FirstPass, Observed, PointwiseFamily, Response, require_each_row
+from .base import Family, FirstPass, Observed, PointwiseFamily, Response, Unfitted, require_each_row
 
 if TYPE_CHECKING:
     from .._core.data.columns import Columns
@@ -103,15 +103,20 @@ class Multinomial(Family):
             raise ValueError(_ONE_CLASS)
 
     def objective(self, columns: "Columns", observed: Observed, first: FirstPass) -> "SmoothObjective":
-        from .._core.model.multinomial import MultinomialObjective
-
-        shares, offsets = observed.class_shares(), observed.offsets
+        shares = observed.class_shares()
         intercepts = np.where(shares > 0, 0.0, ABSENT)
         if first.fit_intercept:
             intercepts[shares > 0] = self._null_intercepts(observed, shares)
-        return MultinomialObjective(
-            columns, observed.y, shares, intercepts, None if offsets is None else np.array(offsets.T, order="C")
-        )
+        return self.part_objective(columns, observed, (shares, intercepts))
+
+    def unfitted(self, observed: Observed, objective: Any) -> Unfitted:
+        return observed.class_shares(), objective.null_intercepts
+
+    def part_objective(self, columns: "Columns", observed: Observed, whole: Unfitted) -> "SmoothObjective":
+        from .._core.model.multinomial import MultinomialObjective
+
+        offsets = None if observed.offsets is None else np.array(observed.offsets.T, order="C")
+        return MultinomialObjective(columns, observed.y, *whole, offsets)
 
     def _null_intercepts(self, observed: Observed, shares: Floats) -> Floats:
         """Of the classes that have weight. With offsets, by Newton's method with steps of at most one."""

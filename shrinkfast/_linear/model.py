@@ -166,12 +166,22 @@ class LinearModel(Centring, LinearPredictor):
     def _read(
         self, X: Data, y: Data, sample_weight: Data, many_targets: bool, offset: Data = None, strata: Data = None
     ) -> Problem:
-        if is_dask(X):
+        if self._takes_moments_of(X):
             from .._data.moments import Moments
 
             self._require_moments_will_do(offset)
             return self._read_moments(Moments.from_dask(X, y, sample_weight, verbose=self.verbose), many_targets)
-        matrix, labels, encoding = read_design(X)
+        kind: type[Problem] = Problem
+        if is_dask(X):
+            from .._data.remote_problem import RemoteProblem
+            from .._data.remote_x import read_remote
+
+            matrix, (y, sample_weight, offset, strata) = read_remote(
+                X, y=y, sample_weight=sample_weight, offset=offset, strata=strata
+            )
+            labels, encoding, kind = matrix.labels, matrix.encoding, RemoteProblem
+        else:
+            matrix, labels, encoding = read_design(X)
         n_rows, family = matrix.shape[0], self._family
         response = family.read(y, n_rows, many_targets)
         if strata is not None:
@@ -185,17 +195,19 @@ class LinearModel(Centring, LinearPredictor):
             Y = Y - offsets[:, None]
         # Without an intercept in the loss, centring changes nothing but the rounding.
         settings = self.fit_intercept or family.has_times, self.standardize, make_team(self.n_jobs)
-        problem = Problem(matrix, Y, weights, None, labels, response.values.ndim == 1, *settings)
+        problem = kind(matrix, Y, weights, None, labels, response.values.ndim == 1, *settings)
         problem.family, problem.offsets, problem.n_predictors = family, offsets, n_predictors
         problem.encoding, problem.n_jobs = encoding, self.n_jobs
         _, problem.target_labels, problem.classes, problem.spans, problem.strata = response
         return problem
 
+    def _takes_moments_of(self, X: Data) -> bool:
+        """Any other Dask X is read many times."""
+        return is_dask(X) and self._family.is_quadratic
+
     def _require_moments_will_do(self, offset: Data = None) -> None:
         if not self._family.is_quadratic:
-            raise ValueError(
-                f"A {self._family.name} fit needs the rows in memory: Dask input and moments serve only squared error."
-            )
+            raise ValueError(f"A {self._family.name} fit needs the rows: moments serve only squared error.")
         if offset is not None:
             raise ValueError("offset needs the rows in memory. With Dask input, pass y - offset as y.")
 
@@ -222,7 +234,7 @@ def fit_each_target(problem: Problem, solves: int, fit: Callable[[Problem, int],
     if problem.flat:
         return fit(problem, 0)
     work = problem.n_targets * routes.descent_work(problem, solves)
-    fits = problem.team.map(lambda k, team: fit(problem.target(k, team), k), range(problem.n_targets), work)
+    fits = problem.map(lambda k, team: fit(problem.target(k, team), k), range(problem.n_targets), work)
     if len(fits) == 1:
         return fits[0] | {"intercept_": np.array([fits[0]["intercept_"]])}
     listed = ("n_iter_", "alphas_", "active_", "_path_")

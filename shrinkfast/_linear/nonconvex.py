@@ -34,6 +34,10 @@ class Bridge(PenalizedModel):
         """Tells scikit-learn's SelectFromModel whether zeros are exact."""
         return "l1" if self.q <= 1 else "l2"
 
+    @property
+    def _screens(self) -> bool:
+        return self.q <= 1
+
     def _penalty(self, columns: ColumnSettings) -> Penalty:
         if self.q in (1, 2):
             return ElasticNetPenalty(2 - self.q, 2 * (self.q - 1), *columns)

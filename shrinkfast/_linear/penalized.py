@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from .._base.frames import is_dask, is_dask_frame
 from .._base.parameters import FLAG, NONE, ignored, integer, number, parameter, parameter_group
-from .._base.types import Fitted, Floats
+from .._base.types import Data, Fitted, Floats
 from .._core.model.penalty import Penalty
 from .._data import routes
 from .._data import weighted_rows as rows
@@ -70,6 +71,11 @@ class PenalizedModel(DescentSettings, LinearModel):
     def _screens(self) -> bool:
         """Whether it can rule columns out."""
         return getattr(self, "l1_ratio", 1) > 0
+
+    def _takes_moments_of(self, X: Data) -> bool:
+        """Of wide X, only the watched columns travel."""
+        is_wide = is_dask(X) and not is_dask_frame(X) and X.ndim == 2 and X.shape[1] > X.shape[0]
+        return super()._takes_moments_of(X) and not (is_wide and self._screens)
 
     def _has_curvature(self, has_groups: bool) -> bool:
         return True

@@ -211,7 +211,7 @@ class DescentWalk(Walk):
         if self._slows_as_alpha_falls():
             return _BYTES_PER_FREE_COLUMN * support + _BYTES_PER_PAIR * min(support, _LARGE_SIDE) ** 2
         held = 16.0 * problem.n_columns**2 if problem.has_gram else 0
-        loaded = 0 if held or problem.is_sparse else 24.0 * problem.n_rows * support
+        loaded = 0 if held or problem.is_sparse or problem.sums_parts else 24.0 * problem.n_rows * support
         return held + loaded + _BYTES_PER_PAIR / (3 if held else 1) * support**2 + 300.0 * self._size()
 
     def _slows_as_alpha_falls(self) -> bool:

@@ -51,7 +51,7 @@ class RowBandSolver(Solver):
         traces = []
         for alpha in alphas.reshape(-1, 1):
             # The first point of a path may be where a column ties for entry, which a band would decide by rounding.
-            is_top = self.last is None and max(expected, len(alphas)) > 1
+            is_top = self.last is None and max(expected, len(alphas)) > 1 and not problem.is_remote
             self._pause -= 1
             if (trace := None if is_top or self._pause >= 0 else self._solve_in_band(problem, alpha)) is None:
                 self._reduced = None
@@ -116,6 +116,8 @@ class RowBandSolver(Solver):
 
     def _leverage_of(self, problem: Problem) -> Floats:
         """How far each row's fit is likely to move, if the columns were uncorrelated."""
+        if problem.is_remote:  # it would take all of X
+            return np.ones(problem.n_rows)
         if self._leverages is None:
             columns, squares = np.arange(problem.n_columns), rows.squares(problem)[: problem.n_columns]
             inverses = np.divide(1, squares, out=np.zeros(len(squares)), where=squares > 0)

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -12,13 +12,16 @@ from .._core.step.cholesky import explained
 from .._data import weighted_rows as rows
 from .._data.column_settings import ColumnSettings
 from .._data.problem import Problem
+from .._data.routes import FACTORED_UP_TO
 from .._data.summary import summarize
+
+if TYPE_CHECKING:
+    from .._data.remote_problem import RemoteProblem
 
 NEGLIGIBLE = 5e-3  # a share of an error that is not worth a longer grid
 EXACT = 1e-12  # a share of the variance of y under which a fit is exact, for all that its loss can show
 _SATURATED = 1e-3  # a share of the null deviance under which classes are all but separated, or deaths ordered
 _ROUNDING = 1e-13  # of a gradient over its column's norm, as a share of the fit's terms
-_FACTORED_UP_TO = 2000  # columns
 # Squared pivots under these are not pursued: with rows they are rounding error, and moments cannot resolve them.
 _WEAKEST, _WEAKEST_IN_MOMENTS = 1e-13, 1e-7
 # Without a factor: how many times more than the sum of their own gains the columns may gain together.
@@ -117,7 +120,7 @@ class Slack:
     def _is_factored(self) -> bool:
         summary, p = self._problem.summary(), self._problem.n_columns
         return len(self._columns) < summary.n_rows - 1 and (
-            summary.xx is not None or (self._may_factor and p <= _FACTORED_UP_TO)
+            summary.xx is not None or (self._may_factor and p <= FACTORED_UP_TO)
         )
 
     @functools.cached_property
@@ -168,7 +171,10 @@ class LocalSlack(Slack):
         self.is_saturated = (problem.family.has_classes or problem.family.has_times) and bool(
             loss <= _SATURATED * self._null
         )
-        local, self._working, self._unit = linearized(problem, coef, intercept)
+        if problem.sums_parts:
+            local, self._unit = cast("RemoteProblem", problem).linearized(coef, intercept)
+        else:
+            local, self._working, self._unit = linearized(problem, coef, intercept)
         self._has_times, self._telling = problem.family.has_times, problem.telling_deviance()
         super().__init__(local, settings, coef, loss, gradient)
 

@@ -20,11 +20,14 @@ from .._data.folds import Folds, blocks_of
 from .._data.prediction import predict_from_columns
 from .._data.problem import Problem
 from .._data.summary import Summary, summarize
+from .._families.base import Family, Observed
+from .._families.named import family_of
 from .._paths.solution_path import SolutionPath
 from .measures import errors_from_summary
 from .scoring import Scorer
 
 if TYPE_CHECKING:
+    from .._data.remote_problem import RemoteProblem
     from .._paths.ridge_path import RidgePath
 
 _Result = TypeVar("_Result")
@@ -63,7 +66,7 @@ class HeldOut:
         self.independent_folds = len(self.indices) if folds is None else folds.independent(problem.weights)
         if folds is not None and self._from_grams:
             size = 8 * len(folds) * problem.n_columns**2
-            if size <= max(_SMALL_GRAMS, problem.X.data.nbytes // 5):
+            if size <= max(_SMALL_GRAMS, problem.nbytes // 5):
                 work = routes.gram_work(problem)
                 self._parts = dict(zip(self.indices, problem.team.map(self._part, self.indices, work), strict=True))
                 if sum(map(len, (folds.tests[k] for k in self.indices))) < folds.n_rows:
@@ -90,7 +93,7 @@ class HeldOut:
                 self._parts.pop(fold, None)
             return result
 
-        return self.problem.team.map(run, self.indices, work, routes.solves_at_once(self.problem))
+        return self.problem.map(run, self.indices, work)
 
     def prepare_targets(self) -> None:
         """Makes the passes over X that the searches of all targets share."""
@@ -123,6 +126,8 @@ class HeldOut:
             consecutive = (np.diff(rows) == 1).all()
             X = X[rows[0] : rows[-1] + 1].take(columns, axis=1) if consecutive else X[np.ix_(rows, columns)]
             columns = np.arange(len(columns))
+        elif self.problem.is_remote:
+            X, columns = as_matrix(X[rows, columns if len(columns) else [0]])[0], np.arange(len(columns))
         else:
             X = as_matrix(X[rows])[0]
         flat = predict_from_columns(X, None, columns, path._stacked(), path.intercepts.ravel(), team)
@@ -157,10 +162,16 @@ class HeldOut:
 
     def _scored(self, rows: Indices, path: SolutionPath, team: Team) -> Floats:
         assert self.scorer is not None
+        if self.problem.sums_parts and self.scorer.row_mean is not None:
+            return -self._mean_in_parts(self.scorer.row_mean, rows, path)
         if self.scorer.own_score is not None:
             return -self.scorer.own_score(self._predictions(rows, path, team), rows)
         fits = (self._stand_in(rows, *path._point(point), team.size) for point in range(len(path)))
         return self.scorer.errors(fits, rows)
+
+    def _mean_in_parts(self, score: Callable[..., Floats], rows: Indices, path: SolutionPath) -> Floats:
+        problem = cast("RemoteProblem", self.problem)
+        return problem.mean_score(score, rows, path._columns, path._stacked(), path.intercepts)
 
     def _stand_in(self, rows: Indices, intercept: Any, coef: Floats, n_jobs: int, fits: Floats | None = None) -> Any:
         """A fitted model for the scorer. It adds these rows' offsets, and any `fits`, to what it predicts."""
@@ -214,6 +225,8 @@ class HeldOut:
             return self._added_deviances(rows, fold, train, path)[:, None]
         if len(rows := self._of_known_classes(rows, train)) == 0:
             return np.zeros((len(path), 1))
+        if self.problem.sums_parts:
+            return self._mean_in_parts(functools.partial(_deviances, self.problem.family.stored), rows, path)[:, None]
         return mean_deviances(self.problem, rows, self._predictions(rows, path, train.team))
 
     def _added_deviances(self, rows: Indices, fold: int, train: Problem, path: SolutionPath) -> Floats:
@@ -262,3 +275,7 @@ class HeldOut:
         if routes.fold_copies_its_rows(train):
             return train.some_rows(np.flatnonzero(cast(Floats, train.weights)), team)
         return train
+
+
+def _deviances(family: str | Family, fits: Floats, observed: Observed) -> Floats:
+    return family_of(family).deviances(observed, fits)

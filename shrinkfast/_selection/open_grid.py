@@ -148,8 +148,8 @@ class OpenGrid:
         return not any(slack.is_held_back and not slack.is_exact for slack in (lead.slack() for lead in self.leads))
 
     def _stays_warm(self) -> bool:
-        X, size = self.held_out.problem.X, len(self.held_out.indices) * sum(lead.nbytes() for lead in self.leads)
-        allowed = max(_FREE_MEMORY, 0 if X is None else X.data.nbytes / 4)
+        size = len(self.held_out.indices) * sum(lead.nbytes() for lead in self.leads)
+        allowed = max(_FREE_MEMORY, self.held_out.problem.nbytes / 4)
         return size <= allowed and self._is_costly()
 
     def _is_finished(self, k: int, scores: Scores) -> bool:

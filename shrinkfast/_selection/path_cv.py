@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from .._base.frames import is_dask
 from .._base.parameters import NONE, Allowed, each, estimator, ignored, integer, number, parameter, parameter_group
 from .._base.progress import progress_bar
 from .._base.types import Data, Fitted
@@ -85,7 +84,7 @@ class PathCV(SurvivalPredictor, GridOfAlphas):
         model = self._checked_model()
         if not model._family.has_times:
             refuse_strata(strata)
-        if self._many_targets or is_dask(X) or not has_several_targets(model, y):
+        if self._many_targets or model._takes_moments_of(X) or not has_several_targets(model, y):
             return self._fit(X, y, sample_weight, groups, offset, strata)
         problem = read_targets(model, X, y, sample_weight, offset)
         if problem.family.is_quadratic:
@@ -125,7 +124,7 @@ class PathCV(SurvivalPredictor, GridOfAlphas):
 
         work = problem.n_targets * routes.descent_work(problem, routes.PATH)
         with progress_bar(self.verbose, "target", problem.n_targets) as advance:
-            fits = problem.team.map(search, range(problem.n_targets), work, routes.solves_at_once(problem))
+            fits = problem.map(search, range(problem.n_targets), work)
         return self._commit_fit(problem, side_by_side(fits))
 
     @property

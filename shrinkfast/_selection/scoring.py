@@ -11,7 +11,7 @@ from .._base.parameters import CALLABLE, NONE, Allowed, parameter, parameter_gro
 from .._base.regressor import Regressor, r2_score
 from .._base.types import Array, Data, Floats, Indices, Matrix
 
-_ROW_MEANS = "accuracy", "neg_brier_score", "neg_log_loss"  # these are defined on any fold, however small
+ROW_MEANS = "accuracy", "neg_brier_score", "neg_log_loss"  # these are defined on any fold, however small
 
 
 @parameter_group
@@ -42,6 +42,7 @@ class Scorer:
 
     make_model: Callable[[], Any]  # that stands for a fold's fit, if the search has a linear one
     n_predictors = 1  # of each row
+    row_mean: Callable[..., Floats] | None = None  # of fits and their `Observed`, if it is a mean over the rows
 
     def __init__(
         self,
@@ -67,7 +68,7 @@ class Scorer:
 
     def needs_pooling(self, tests: Iterable[Indices]) -> bool:
         """Whether these folds must be scored together: R^2 and its like say nothing of one row, or of one value."""
-        if not isinstance(self._scoring, str) or self._scoring.startswith("neg_mean_") or self._scoring in _ROW_MEANS:
+        if not isinstance(self._scoring, str) or self._scoring.startswith("neg_mean_") or self._scoring in ROW_MEANS:
             return False
         used = filter(len, map(self._weighed, tests))
         if self.own_score is not None:

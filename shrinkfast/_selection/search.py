@@ -13,16 +13,17 @@ from .._base.progress import progress_bar
 from .._base.types import Array, Data, Fitted, Floats, Indices
 from .._data.folds import CV_DOC, DEFAULT_FOLDS, Folds, make_folds
 from .._data.problem import Problem
+from .._families.base import Observed
 from .._linear.model import FamilyPredictor, LinearModel
 from .._paths.grid import Advance, Grid
 from .._paths.slack import EXACT, NEGLIGIBLE
 from .._paths.solution_path import SolutionPath
 from .curve import CVCurve, SelectionRule
 from .held_out import HeldOut
-from .measures import Score, own_score
+from .measures import CLASS_SCORES, Score, own_score
 from .open_grid import FINE, OpenGrid, Spacing
 from .scores import Scores, score_paths
-from .scoring import Scored, Scorer, error_name, is_squared_error
+from .scoring import ROW_MEANS, Scored, Scorer, error_name, is_squared_error
 
 if TYPE_CHECKING:
     from .._data.moments import Moments
@@ -62,7 +63,7 @@ class PathSearch(Scored, SelectionRule, FamilyPredictor):
 
     def _fit(self, X: Data, y: Data, sample_weight: Data, groups: Data, offset: Data, strata: Data = None) -> Self:
         model = self._checked_model()
-        if is_dask(X):
+        if model._takes_moments_of(X):
             model._require_moments_will_do(offset)
             return self.fit_moments(self._dask_moments(X, y, sample_weight, groups))
         problem = model._read(X, y, sample_weight, self._many_targets, offset, strata)
@@ -79,6 +80,11 @@ class PathSearch(Scored, SelectionRule, FamilyPredictor):
             Y = Y + problem.offsets[:, None]
         y: Array = Y[:, 0] if problem.flat else Y
         score = own_score(problem.family, self.scoring) if problem.n_targets == 1 else None
+        if score is None and problem.is_remote:
+            raise ValueError(
+                f"scoring={self.scoring!r} needs the rows in memory. With Dask input leave it out, or for classes use "
+                f"one of {sorted(CLASS_SCORES)}."
+            )
         on_rows = None if score is None else functools.partial(_score_rows, score, problem, Y[:, 0])
         make_model, as_labels = model._stand_in, problem.n_predictors > 1
         if problem.classes is not None and score is None and self._scores_labels(y):
@@ -90,6 +96,7 @@ class PathSearch(Scored, SelectionRule, FamilyPredictor):
         elif problem.family.has_times:
             y = np.asarray(given[1])
         scorer = Scorer(self.scoring, given, X, y, problem.weights, on_rows)
+        scorer.row_mean = functools.partial(_with_offsets, score) if score and self.scoring in ROW_MEANS else None
         scorer.make_model, scorer.n_predictors = make_model, problem.n_predictors
         return scorer
 
@@ -132,7 +139,9 @@ class PathSearch(Scored, SelectionRule, FamilyPredictor):
     def _folds(self, problem: Problem, groups: Data) -> Folds:
         X, Y = problem.rows("Cross-validation")
         y, classes = Y[:, 0] if problem.flat else Y, problem.family.fold_labels(Y[:, 0])
-        return make_folds(self.cv, X, y, groups, shuffle=self.shuffle, random_state=self.random_state, classes=classes)
+        cv = self.cv.compute() if is_dask(self.cv) else self.cv
+        X = np.broadcast_to(0.0, X.shape) if problem.is_remote else X  # a splitter asks only for its length
+        return make_folds(cv, X, y, groups, shuffle=self.shuffle, random_state=self.random_state, classes=classes)
 
     def _search_rows(self, model: LinearModel, problem: Problem, groups: Data, scorer: Scorer | None) -> Fitted:
         folds = self._folds(problem, groups)
@@ -238,6 +247,9 @@ class PathSearch(Scored, SelectionRule, FamilyPredictor):
         return fitted
 
 
-def _score_rows(score: Score, problem: Problem, y: Floats, fits: Floats, rows: Indices) -> Floats:
-    observed = problem.observed()._replace(y=y).take(rows)
+def _with_offsets(score: Score, fits: Floats, observed: Observed) -> Floats:
     return score(fits if observed.offsets is None else fits + observed.offsets.T, observed)
+
+
+def _score_rows(score: Score, problem: Problem, y: Floats, fits: Floats, rows: Indices) -> Floats:
+    return _with_offsets(score, fits, problem.observed()._replace(y=y).take(rows))

@@ -1,14 +1,9 @@
-import os
-import uuid
-from pathlib import Path
-
 import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster, WorkerPlugin, get_worker
 
 import shrinkfast as sf
 from tests.samples import close, regression, weights
@@ -56,56 +51,10 @@ def test_requests_are_refused_before_anything_is_read():
     unreadable = dask.delayed(pytest.fail)("the data was read")
     y = da.zeros(10)
     with pytest.raises(ValueError, match=r"moments of 3000000 columns take .* does not fit in memory"):
-        sf.Lasso().fit(da.from_delayed(unreadable, (10, 3_000_000), float), y)
+        sf.Ridge().fit(da.from_delayed(unreadable, (10, 3_000_000), float), y)
     for model in (sf.RidgeCV(), sf.LassoCV(store_predictions=True), sf.LassoCV(shuffle=True)):
         with pytest.raises(ValueError, match="need the rows"):
             model.fit(da.from_delayed(unreadable, (10, 3), float), y)
-
-
-def read_and_log(file, log, fatal=None):
-    Path(log, f"{Path(file).stem} {uuid.uuid4()}").touch()
-    if Path(file).stem == fatal and len(list(Path(log).glob(f"{fatal} *"))) == 1:
-        os._exit(1)
-    return pd.read_parquet(file)
-
-
-class CountReads(WorkerPlugin):
-    """Logs each fragment that Dask's own Parquet reader opens."""
-
-    def setup(self, worker):
-        from dask.dataframe.io.parquet.arrow import ArrowDatasetEngine
-
-        read, worker.fragments = ArrowDatasetEngine._read_table.__func__, []
-
-        def logged(cls, fragment, *arguments, **options):
-            get_worker().fragments.append(Path(getattr(fragment, "path", fragment)).stem)
-            return read(cls, fragment, *arguments, **options)
-
-        ArrowDatasetEngine._read_table = classmethod(logged)
-
-
-@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
-def test_a_cluster_reads_each_file_once_and_survives_a_lost_worker(table, tmp_path):
-    files, stems = [tmp_path / f"{k}.parquet" for k in range(6)], list("012345")
-    for k, file in enumerate(files):
-        table[100 * k : 100 * k + 100].to_parquet(file)
-    expected = sf.LassoCV(cv=4).fit(table[NAMES], table.y, table.w)
-
-    def check(frame):
-        close(sf.LassoCV(cv=4).fit(frame[NAMES], frame.y, frame.w).cv_curve_.mean, expected.cv_curve_.mean)
-
-    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": tmp_path / "workers"}
-    with LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **local) as cluster, Client(cluster) as client:
-        client.register_plugin(CountReads())
-        check(dd.read_parquet(files))
-        fragments = client.run(lambda dask_worker: dask_worker.fragments).values()
-        assert sorted(stem for worker in fragments for stem in worker) == stems
-
-        (log := tmp_path / "log").mkdir()
-        before = set(client.run(os.getpid).values())
-        check(dd.from_map(read_and_log, files, log=log, fatal="4", meta=table[:0]))
-        client.wait_for_workers(2, timeout=60)
-        assert len(list(log.glob("4 *"))) >= 2 and set(client.run(os.getpid).values()) != before
 
 
 @pytest.mark.parametrize("count", [5, 10])

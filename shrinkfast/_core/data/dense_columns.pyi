@@ -11,7 +11,7 @@ class DenseColumns(Columns):
     def __init__(
         self,
         X: Matrix,
-        coarse: CoarseMatrix,
+        coarse: CoarseMatrix | None,
         weights: Floats | None,
         total_weight: float,
         means: Floats,

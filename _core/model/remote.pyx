@@ -1,0 +1,164 @@
+"""The objective of a loss whose rows lie in parts on other machines.
+
+Each part evaluates points by an objective of its own, on columns that have the whole's means and total weight. So its
+sums add up to those of the whole, and only coefficients and those sums travel. Nothing here has the size of the rows.
+"""
+
+cimport cython
+from libc.string cimport memcpy, memset
+
+from ..data.columns cimport MAX_POINTS, Columns, Points
+from ..runtime.costs cimport dense_gram_work, product_work, remote_round_work
+from ..runtime.kernels cimport BUNDLE
+from .objective cimport Fit
+from .smooth_objective cimport SmoothObjective
+
+import numpy as np
+
+cdef double HESSIAN_PER_PULL = 2  # in arithmetic, up to which every round brings one along
+
+
+@cython.final
+cdef class RemoteColumns(Columns):
+    """It only keeps track of the slots."""
+
+    cdef Columns like
+    cdef Py_ssize_t n_slots
+
+    def __cinit__(self, Columns like, Py_ssize_t n_rows):
+        self.like, self.arena, self.team, self.in_place = like, like.arena, like.team, True
+        self.n_rows, self.n_columns, self.max_rank, self.centred = n_rows, like.n_columns, n_rows, like.centred
+        self.means, self.norms, self.norms2 = like.means, like.norms, like.norms2
+        self.most_factored = like.most_factored
+        self.column_of = self.arena.indices(self.n_columns)
+
+    cdef int load(self, const Py_ssize_t* columns, Py_ssize_t first, Py_ssize_t count) except -1 nogil:
+        memcpy(self.column_of, columns, count * sizeof(Py_ssize_t))
+        self.n_slots = count
+        return 0
+
+    cdef void move(self, Py_ssize_t source, Py_ssize_t target) noexcept nogil:
+        self.column_of[target] = self.column_of[source]
+
+    cdef double column_work(self, Py_ssize_t column, Py_ssize_t n_points) noexcept nogil:
+        return product_work(self.n_rows, BUNDLE)
+
+    cdef double pass_work(self) noexcept nogil:
+        return remote_round_work(<double>self.n_rows * self.n_columns)
+
+    cdef double gram_work(self, double count, double entries) noexcept nogil:
+        return self.pass_work() + dense_gram_work(self.n_rows, count, count) + remote_round_work(10 * count * count)
+
+
+@cython.final
+cdef class RemoteObjective(SmoothObjective):
+    """`judge` is the objective of any one row, which turns sums into fits. `unfitted` has all of y and no use for X.
+
+    `ask((columns, values, intercepts), pulls, traced, widths)` returns the sum over the parts of `pull_part`, if it
+    `pulls`, and that of `hessian_parts` at point `traced`, unless that is negative.
+    """
+
+    cdef SmoothObjective judge
+    cdef RemoteColumns slots
+    cdef object ask
+    cdef object traced_at, hessian_at  # a point's columns, values and intercept, and its Hessian if that came along
+    cdef readonly object null_intercepts
+
+    def __init__(self, SmoothObjective judge, SmoothObjective unfitted, Py_ssize_t n_rows, ask):
+        self.judge, self.ask, self.slots = judge, ask, RemoteColumns(judge.columns, n_rows * judge.n_predictors)
+        self.use_columns(self.slots)
+        self.prepare_hessians()
+        self.n_predictors, self.n_coefs, self.is_remote = judge.n_predictors, judge.n_coefs, True
+        self.null, self.reach, self.magnitude = unfitted.null, unfitted.reach, unfitted.magnitude
+        self.measure_null(0)
+        self.unit, self.null_intercepts = unfitted.unit, getattr(unfitted, "null_intercepts", None)
+
+    def find_null_gradient(self):
+        cdef Fit fit = self.null
+        self.pull(Points(NULL, 0, NULL, 0, 1), &fit, self.null_gradient, 0)
+
+    cdef int pull(self, Points points, Fit* fits, double* out, Py_ssize_t stride) except -1 nogil:
+        with gil:
+            return self.pull_from_parts(points, fits, out, stride)
+
+    cdef int pull_from_parts(self, Points points, Fit* fits, double* out, Py_ssize_t stride) except -1:
+        cdef Py_ssize_t count = self.slots.n_slots, traced = self.traced, i, j, k
+        cdef double[:, ::1] values = np.zeros((points.n_points, count)), sums, gradients
+        columns = np.array([self.slots.column_of[i] for i in range(count)], np.intp)
+        intercepts = np.array([fits[k].intercept for k in range(points.n_points)])
+        for k in range(points.n_points):
+            for i in range(points.count):
+                values[k, points.slots[i]] = points.values[k * points.stride + i]
+        is_cheap = 0 < count * count <= 4 * HESSIAN_PER_PULL * self.n_columns * max(points.n_points, 2 * BUNDLE)
+        (sums, gradients), hessian = self.ask(
+            (columns, np.asarray(values), intercepts), True, traced if is_cheap else -1, self.own_widths()
+        )
+        self.judge.start_rewriting(fits, points.n_points, 0)
+        for k in range(points.n_points):
+            self.judge.take_sums(k, &sums[k, 0])
+            self.judge.fill(k, 1)
+            for j in range(self.n_columns):
+                out[k * stride + j] = gradients[k, j] if self.norms2[j] > 0 else 0
+        if traced >= 0:
+            self.traced_at = (columns, np.array(values[traced:traced + 1]), intercepts[traced:traced + 1]), hessian
+            self.traced_curvature, self.traced = fits[traced].curvature, -1
+        return 0
+
+    cdef object own_widths(self):
+        if self.widths == NULL or self.n_predictors == 1:  # only the Hessian of classes has a use for them
+            return None
+        return np.array(<const double[:self.n_coefs]>self.widths)
+
+    cdef int hold_with_intercepts(self, Points points, Fit* fits) except -1 nogil:
+        """Only a warm start asks, and can do with the intercept that it has."""
+        return 0
+
+    cdef void adopt_traced_state(self) noexcept nogil:
+        SmoothObjective.adopt_traced_state(self)
+        with gil:
+            self.hessian_at = self.traced_at
+
+    cdef int form_hessian(self, Py_ssize_t count, double* gram, Py_ssize_t stride) except -1 nogil:
+        with gil:
+            return self.hessian_from_parts(count, gram, stride)
+
+    cdef int hessian_from_parts(self, Py_ssize_t count, double* gram, Py_ssize_t stride) except -1:
+        cdef double[:, ::1] lower
+        cdef double[::1] shifts
+        cdef Py_ssize_t i
+        point, hessian = self.hessian_at
+        lower, shifts, self.total_weight = hessian or self.ask(point, False, 0, self.own_widths())[1]
+        for i in range(count):
+            memcpy(gram + i * stride, &lower[i, 0], (i + 1) * sizeof(double))
+            self.shifts[i] = shifts[i]
+        return 0
+
+    cdef double curvature(self, Points direction, double* gradients) except -1 nogil:
+        """A direction that the Hessian cannot resolve counts as flat. The certificate does not rely on that."""
+        memset(gradients, 0, direction.count * sizeof(double))
+        return 0
+
+    cdef double rewriting_work(self, Py_ssize_t n_points) noexcept nogil:
+        return self.columns.pass_work()
+
+
+def pull_part(SmoothObjective objective, const Py_ssize_t[::1] columns, const double[:, ::1] values,
+              const double[::1] intercepts):
+    """For each point, the sums that its fit is made from, and its gradient."""
+    cdef Py_ssize_t count = columns.shape[0], n_points = intercepts.shape[0], p = objective.n_columns, k
+    result = np.zeros((n_points, objective.n_sums)), np.zeros((n_points, p))
+    cdef double[:, ::1] sums = result[0], gradients = result[1]
+    cdef Py_ssize_t[::1] slots = np.arange(count + 1, dtype=np.intp)
+    cdef const double* first = &values[0, 0] if count else NULL
+    cdef Points points = Points(&slots[0], count, first, count, n_points)
+    cdef const Py_ssize_t* loaded = &columns[0] if count else &slots[0]
+    cdef Fit[MAX_POINTS] fits
+    with nogil:
+        for k in range(n_points):
+            fits[k].intercept = intercepts[k]
+        objective.columns.expect_only_pulls()
+        objective.columns.load(loaded, 0, count)
+        objective.pull(points, fits, &gradients[0, 0], p)
+        for k in range(n_points):
+            objective.give_sums(k, &sums[k, 0])
+    return result
