@@ -59,9 +59,9 @@ def ours(folder: Path, order: str, eps: float) -> None:
     path = sf.Lasso().path(X, y, alphas=100, eps=eps)
     print(
         f"shrinkfast, {order} order: {time.perf_counter() - start:.1f} s, {peak[0] / 1024:.0f} MB of its own, "
-        f"{path.n_nonzero[-1]:,} nonzeros at the end"
+        f"{path.sparse_coefs[[-1]].nnz:,} nonzeros at the end"
     )
-    coefs = path.sparse_coefs()
+    coefs = path.sparse_coefs
     columns = np.unique(coefs.indices)
     np.save(folder / "alphas.npy", path.alphas)
     save_objectives(folder, "ours.npy", path.alphas, columns, coefs[:, columns].toarray())

@@ -10,12 +10,13 @@ from libc.string cimport memcpy, memset
 from ..data.columns cimport MAX_POINTS, Columns, Points
 from ..runtime.costs cimport dense_gram_work, product_work, remote_round_work
 from ..runtime.kernels cimport BUNDLE
-from .objective cimport Fit
+from .objective cimport NO_KINKS, Fit
 from .smooth_objective cimport SmoothObjective
 
 import numpy as np
 
 cdef double HESSIAN_PER_PULL = 2  # in arithmetic, up to which every round brings one along
+cdef double FIRST_SAMPLE = 400  # rows of such a Hessian, for each column. They double whenever one is used.
 
 
 @cython.final
@@ -54,14 +55,15 @@ cdef class RemoteColumns(Columns):
 cdef class RemoteObjective(SmoothObjective):
     """`judge` is the objective of any one row, which turns sums into fits. `unfitted` has all of y and no use for X.
 
-    `ask((columns, values, intercepts), pulls, traced, widths)` returns the sum over the parts of `pull_part`, if it
-    `pulls`, and that of `hessian_parts` at point `traced`, unless that is negative.
+    `ask(columns, values, intercepts, traced, share, widths)` returns the sum of `evaluate_part` over the parts.
     """
 
     cdef SmoothObjective judge
     cdef RemoteColumns slots
     cdef object ask
-    cdef object traced_at, hessian_at  # a point's columns, values and intercept, and its Hessian if that came along
+    cdef object traced_at, hessian_at  # a point's columns, values and intercept, any Hessian that came along, and its share
+    cdef double sample_rows
+    cdef bint has_kinks  # then too few rows have curvature for a sample
     cdef readonly object null_intercepts
 
     def __init__(self, SmoothObjective judge, SmoothObjective unfitted, Py_ssize_t n_rows, ask):
@@ -70,7 +72,9 @@ cdef class RemoteObjective(SmoothObjective):
         self.prepare_hessians()
         self.n_predictors, self.n_coefs, self.is_remote = judge.n_predictors, judge.n_coefs, True
         self.null, self.reach, self.magnitude = unfitted.null, unfitted.reach, unfitted.magnitude
+        self.has_kinks = unfitted.kinks != NO_KINKS
         self.measure_null(0)
+        self.sample_rows = FIRST_SAMPLE
         self.unit, self.null_intercepts = unfitted.unit, getattr(unfitted, "null_intercepts", None)
 
     def find_null_gradient(self):
@@ -89,9 +93,11 @@ cdef class RemoteObjective(SmoothObjective):
         for k in range(points.n_points):
             for i in range(points.count):
                 values[k, points.slots[i]] = points.values[k * points.stride + i]
-        is_cheap = 0 < count * count <= 4 * HESSIAN_PER_PULL * self.n_columns * max(points.n_points, 2 * BUNDLE)
-        (sums, gradients), hessian = self.ask(
-            (columns, np.asarray(values), intercepts), True, traced if is_cheap else -1, self.own_widths()
+        cdef double share = self.sample_rows * count / self.n_rows
+        share = share if share < 0.5 and not self.has_kinks else 1
+        is_cheap = 0 < share * count * count <= 4 * HESSIAN_PER_PULL * self.n_columns * max(points.n_points, 2 * BUNDLE)
+        sums, gradients, hessian = self.ask(
+            columns, np.asarray(values), intercepts, traced if is_cheap else -1, share, self.own_widths()
         )
         self.judge.start_rewriting(fits, points.n_points, 0)
         for k in range(points.n_points):
@@ -100,7 +106,7 @@ cdef class RemoteObjective(SmoothObjective):
             for j in range(self.n_columns):
                 out[k * stride + j] = gradients[k, j] if self.norms2[j] > 0 else 0
         if traced >= 0:
-            self.traced_at = (columns, np.array(values[traced:traced + 1]), intercepts[traced:traced + 1]), hessian
+            self.traced_at = (columns, np.array(values[traced:traced + 1]), intercepts[traced:traced + 1]), hessian, share
             self.traced_curvature, self.traced = fits[traced].curvature, -1
         return 0
 
@@ -126,8 +132,11 @@ cdef class RemoteObjective(SmoothObjective):
         cdef double[:, ::1] lower
         cdef double[::1] shifts
         cdef Py_ssize_t i
-        point, hessian = self.hessian_at
-        lower, shifts, self.total_weight = hessian or self.ask(point, False, 0, self.own_widths())[1]
+        point, hessian, share = self.hessian_at
+        if hessian is None or (self.is_delicate and share < 1):
+            hessian, share = self.ask(*point, 0, 1.0, self.own_widths())[2], 1
+        lower, shifts, self.total_weight = hessian
+        self.is_inexact, self.sample_rows = share < 1, min(2 * self.sample_rows, self.n_rows)
         for i in range(count):
             memcpy(gram + i * stride, &lower[i, 0], (i + 1) * sizeof(double))
             self.shifts[i] = shifts[i]
@@ -142,9 +151,10 @@ cdef class RemoteObjective(SmoothObjective):
         return self.columns.pass_work()
 
 
-def pull_part(SmoothObjective objective, const Py_ssize_t[::1] columns, const double[:, ::1] values,
-              const double[::1] intercepts):
-    """For each point, the sums that its fit is made from, and its gradient."""
+def evaluate_part(SmoothObjective objective, const Py_ssize_t[::1] columns, const double[:, ::1] values,
+                  const double[::1] intercepts, Py_ssize_t traced, double share, const double[::1] widths):
+    """For each point, the sums that its fit is made from, and its gradient. Also `traced_hessian` from that share of
+    the rows, unless point `traced` is negative."""
     cdef Py_ssize_t count = columns.shape[0], n_points = intercepts.shape[0], p = objective.n_columns, k
     result = np.zeros((n_points, objective.n_sums)), np.zeros((n_points, p))
     cdef double[:, ::1] sums = result[0], gradients = result[1]
@@ -158,7 +168,16 @@ def pull_part(SmoothObjective objective, const Py_ssize_t[::1] columns, const do
             fits[k].intercept = intercepts[k]
         objective.columns.expect_only_pulls()
         objective.columns.load(loaded, 0, count)
+        objective.traced = traced
         objective.pull(points, fits, &gradients[0, 0], p)
         for k in range(n_points):
             objective.give_sums(k, &sums[k, 0])
-    return result
+    if traced < 0:
+        return *result, None
+    objective.columns.load(loaded, 0, 0)  # dense columns stay in place, but a Hessian needs sparse ones copied
+    objective.columns.expect_pulls(count, 1)
+    objective.columns.load(loaded, 0, count)
+    if widths is not None:
+        objective.widths = &widths[0]
+    objective.most_rows = share * objective.n_rows / objective.n_predictors if share < 1 else 0
+    return *result, objective.traced_hessian(columns)

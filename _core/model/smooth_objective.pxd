@@ -46,6 +46,7 @@ cdef class SmoothObjective(Objective):
     cdef void give_sums(self, Py_ssize_t point, double* sums) noexcept nogil
     cdef void take_sums(self, Py_ssize_t point, const double* sums) noexcept nogil
 
+    cdef tuple traced_hessian(self, const Py_ssize_t[::1] columns)
     cdef int prepare_hessians(self) except -1
     cdef int prepare(self, Columns columns, Columns rows, Py_ssize_t state_size) except -1
     cdef void measure_null(self, double residual_square) noexcept nogil

@@ -205,28 +205,27 @@ cdef class SmoothObjective(Objective):
     def hessian(self, const Py_ssize_t[::1] columns, const double[::1] values):
         """On those columns, at the fit that has those values in them and the intercept of no fit. It takes over the
         slots."""
-        lower = self.hessian_parts(columns, values, self.null.intercept)[0]
-        return lower + np.tril(lower, -1).T
-
-    def hessian_parts(self, const Py_ssize_t[::1] columns, const double[::1] values, double intercept,
-                      const double[::1] widths=None):
-        """Its lower triangle, `shifts` and `total_weight`. The caller keeps any `widths` alive."""
-        cdef Py_ssize_t count = columns.shape[0], stride = row_stride(count + 1)
-        result = np.zeros((count + 2, stride))
-        cdef double[:, ::1] gram = result
+        cdef Py_ssize_t count = columns.shape[0]
         cdef Py_ssize_t[::1] slots = np.arange(count, dtype=np.intp)
         cdef Fit fit = self.null
-        fit.intercept = intercept
-        if widths is not None:
-            self.widths = &widths[0]
         with nogil:
             self.columns.expect_pulls(count, 1)
             self.columns.load(&columns[0], 0, count)
-            self.traced, self.is_delicate = 0, True
+            self.traced = 0
             self.hold(Points(&slots[0], count, &values[0], 0, 1), &fit)
+        lower = self.traced_hessian(columns)[0]
+        return lower + np.tril(lower, -1).T
+
+    cdef tuple traced_hessian(self, const Py_ssize_t[::1] columns):
+        """Its lower triangle on those columns, which are in the slots; `shifts`; and `total_weight`."""
+        cdef Py_ssize_t count = columns.shape[0], stride = row_stride(count + 1)
+        result = np.zeros((count + 2, stride))
+        cdef double[:, ::1] gram = result
+        with nogil:
+            self.is_delicate = True
             self.adopt_traced_state()
-            self.hessian_rows(&columns[0], 0, count, &gram[0, 0], stride)
-        return np.tril(result[:count, :count]), np.array(<double[:count]>self.shifts), self.total_weight
+            self.hessian_rows(&columns[0] if count else NULL, 0, count, &gram[0, 0], stride)
+        return np.tril(result[:count, :count]), np.array([self.shifts[i] for i in range(count)]), self.total_weight
 
     # A Hessian for each point, which is never formed.
 

@@ -15,7 +15,7 @@ import numpy as np
 from .._base.types import Array, Floats, Indices, Matrix
 from .._core.data.columns import Columns
 from .._core.data.dense_columns import DenseColumns
-from .._core.model.remote import RemoteObjective, pull_part
+from .._core.model.remote import RemoteObjective, evaluate_part
 from .._core.model.smooth_objective import SmoothObjective
 from .._core.runtime.team import Team
 from .._families.base import Family, Observed, Unfitted
@@ -30,7 +30,6 @@ from .summary import Summary
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
-_Points = tuple[Indices, Floats, Floats]  # some columns, each point's values in them, and its intercept
 
 
 class RemoteProblem(Problem):
@@ -114,9 +113,9 @@ class RemoteProblem(Problem):
             one_row = Problem(X, Y, None, summary, None, True, self.fit_intercept, False, self.team)
             judge = self.family.part_objective(one_row._columns(), observed.take(slice(1)), shared)
 
-            def ask(points: _Points, pulls: bool, traced: int, widths: Floats | None) -> Any:
-                require_memory(len(points[0]) * (traced >= 0), 1)
-                task = functools.partial(_evaluate, shared, points, pulls, traced, widths)
+            def ask(columns: Indices, values: Floats, intercepts: Floats, traced: int, *others: Any) -> Any:
+                require_memory(len(columns) * (traced >= 0), 1)
+                task = functools.partial(_evaluate, shared, (columns, values, intercepts, traced, *others))
                 return self._run(task, _add_evaluations, weights)
 
             objective = RemoteObjective(judge, unfitted, self.n_rows, ask)
@@ -167,22 +166,12 @@ class _Whole(NamedTuple):
         return task(part)
 
 
-def _evaluate(
-    shared: Unfitted, points: _Points, pulls: bool, traced: int, widths: Floats | None, part: Problem
-) -> tuple[Any, Any]:
-    def objective() -> SmoothObjective:
-        return part.family.part_objective(part._columns(), part.observed(), shared)
-
-    columns, values, intercepts = points
-    pulled = pull_part(objective(), columns, values, intercepts) if pulls else None
-    if traced < 0:
-        return pulled, None
-    return pulled, objective().hessian_parts(columns, values[traced], intercepts[traced], widths)
+def _evaluate(shared: Unfitted, request: tuple[Any, ...], part: Problem) -> tuple[Any, ...]:
+    return evaluate_part(part.family.part_objective(part._columns(), part.observed(), shared), *request)
 
 
-def _add_evaluations(first: tuple[Any, Any], second: tuple[Any, Any]) -> tuple[Any, Any]:
-    pulled = None if first[0] is None else tuple(map(operator.add, first[0], second[0]))
-    return pulled, None if first[1] is None else _add_hessians(first[1], second[1])
+def _add_evaluations(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
+    return first[0] + second[0], first[1] + second[1], None if first[2] is None else _add_hessians(first[2], second[2])
 
 
 def _add_hessians(first: tuple[Floats, Floats, float], second: tuple[Floats, Floats, float]) -> tuple[Any, ...]:

@@ -39,7 +39,7 @@ _MANY_TARGETS = 64  # from which X'Y costs much more than taking the first pass'
 _COPIED_CELLS = 2**20
 _QUASI_NEWTON_STEPS = 70  # that a well-conditioned wide fit takes
 _BANDED_ROWS = 3000
-PILOT_STEP = 16
+_PILOT_STEP, _GATHERED_PILOT_CELLS = 16, 5_000_000
 _PILOT_ROWS, _PILOT_CELLS = 20, 500_000  # a pilot needs so many rows for each column, and pays from that size of X
 _NEWTON_FACTOR = 8  # a fit under another loss, over one under squared error
 _GROUP_FACTOR = 4  # the same with groups
@@ -208,13 +208,13 @@ def stepping_work(problem: Sized, n_alphas: int, has_groups: bool) -> float:
     return descent_work(problem, min(n_alphas, PATH))
 
 
-def wants_pilot(problem: Sized) -> bool:
-    """Whether one fit under another loss should start from a fit to one row in `PILOT_STEP`."""
-    if problem.family.is_quadratic or problem.family.has_kink or problem.is_sparse or problem.is_remote:
-        return False
-    if problem.X.size * problem.n_predictors < _PILOT_CELLS:
-        return False
-    return problem.n_rows >= PILOT_STEP * _PILOT_ROWS * problem.n_columns
+def pilot_step(problem: Sized) -> int:
+    """One fit under another loss starts from a fit to one row in so many; 0 if that does not pay."""
+    if problem.family.is_quadratic or problem.family.has_kink or problem.is_sparse:
+        return 0
+    step = max(_PILOT_STEP, problem.X.size // _GATHERED_PILOT_CELLS * problem.is_remote)
+    is_large = problem.X.size * problem.n_predictors >= _PILOT_CELLS
+    return step if is_large and problem.n_rows >= step * _PILOT_ROWS * problem.n_columns else 0
 
 
 def first_band(problem: Sized) -> int:

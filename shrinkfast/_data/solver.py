@@ -77,7 +77,7 @@ class Solver:
 
     def _new_loop(self, problem: Problem, alphas: Floats, expected: int) -> PathLoop:
         coef, intercept = self.coef(problem), math.nan if self.last is None else self.last.intercepts[-1]
-        if coef is None and max(expected, len(alphas)) == 1 and self.penalty.convex and routes.wants_pilot(problem):
+        if coef is None and max(expected, len(alphas)) == 1 and self.penalty.convex and routes.pilot_step(problem):
             coef, intercept = self._pilot(problem, alphas)
         if coef is not None and problem.n_predictors > 1:
             from .by_class import as_one_vector
@@ -93,7 +93,7 @@ class Solver:
 
     def _pilot(self, problem: Problem, alphas: Floats) -> tuple[Floats | None, Any]:
         """A rough fit to some of the rows, which saves the first few Newton steps on all of them."""
-        rows = spread_rows(problem.n_rows, routes.PILOT_STEP)
+        rows = spread_rows(problem.n_rows, routes.pilot_step(problem))
         sample, solver = problem.some_rows(rows, problem.team), Solver(self.penalty, _PILOT_TOL, _PILOT_STEPS)
         if problem.n_predictors > 1 and not sample.observed().class_shares().all():
             return None, math.nan

@@ -13,6 +13,12 @@ class RemoteObjective(SmoothObjective):
     def null_intercepts(self) -> Floats | None: ...
     def find_null_gradient(self) -> None: ...
 
-def pull_part(
-    objective: SmoothObjective, columns: Indices, values: Floats, intercepts: Floats
-) -> tuple[Floats, Floats]: ...
+def evaluate_part(
+    objective: SmoothObjective,
+    columns: Indices,
+    values: Floats,
+    intercepts: Floats,
+    traced: int,
+    share: float,
+    widths: Floats | None,
+) -> tuple[Floats, Floats, tuple[Floats, Floats, float] | None]: ...

@@ -6,6 +6,3 @@ from .objective import Objective
 @disjoint_base
 class SmoothObjective(Objective):
     def hessian(self, columns: Indices, values: Floats) -> Floats: ...
-    def hessian_parts(
-        self, columns: Indices, values: Floats, intercept: float, widths: Floats | None = None
-    ) -> tuple[Floats, Floats, float]: ...
