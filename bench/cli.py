@@ -13,6 +13,8 @@ from bench.runner import Runner
 from bench.turns import Turn
 
 DOCS = Path(__file__).parents[1] / "docs"
+# The section of speed.md for each kind of group. The rest are "bench", which also has the chart.
+SECTIONS = {kind: kind for kind in ("logistic", "loss", "group")} | dict.fromkeys(("ridge", "concave", "knn"), "other")
 MODES = {
     "quick": "time only the fastest peers again, at their cached settings",
     "ours-only": "time only shrinkfast, compare with the cached times, and write nothing",
@@ -77,7 +79,7 @@ def report(folder: Path) -> None:
     sections: dict[str, list[Record]] = {}
     for record in records:
         kind = cases.CASES[record.name].group.partition("-")[0]
-        sections.setdefault(kind if kind in ("logistic", "loss", "group") else "bench", []).append(record)
+        sections.setdefault(SECTIONS.get(kind, "bench"), []).append(record)
     for section, members in sections.items():
         table.write(members, Machine.load(), folder / "speed.md", section)
     if "bench" in sections:
