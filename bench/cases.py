@@ -137,7 +137,7 @@ _ALL = [
     _case("cv", _WIDE),
     _case("cv", _real("gasoline")),
     _case("cv", _real("diamonds")),
-    _case("cv", _real("imdb"), "standardize", standardize=True, group="sparse-cv"),
+    *(_case("cv", _real(name), "standardize", standardize=True, group="sparse-cv") for name in ["sms", "imdb"]),
     _case("cv", _text(2_000, 10_000, words=30), group="sparse-cv"),
     _case("lars", _normal(5_000, 300, rho=0.5)),
     _case("lars", _WIDE),

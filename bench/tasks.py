@@ -46,7 +46,7 @@ def pose(
         y = y / y.mean()
     if task == "lars":  # lars_path fits no intercept
         X, y = X - X.mean(axis=0), y - y.mean()
-    if settings.get("standardize"):  # give standardization something to undo
+    if settings.get("standardize") and isinstance(X, np.ndarray):  # give standardization something to undo
         X = X * rng.lognormal(size=p)
     problem = Problem(task, X, y, weights=rng.uniform(0.2, 2, n) if weighted else None, **settings)
     return replace(problem, alphas=_alphas(problem) if alpha is None else np.array([alpha]))

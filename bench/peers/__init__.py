@@ -87,6 +87,8 @@ def contenders(problem: Problem) -> list[str]:
             return ["skglm"]
         case "quantile":
             return ["scikit-learn GLM", "quantreg"]
+    if problem.is_sparse and problem.standardize:  # the others would make it dense
+        return ["glmnet"]
     if problem.is_tall:
         return ["scikit-learn", "glmnet", "adelie", "celer", "skglm"]
     if problem.task == "fit":

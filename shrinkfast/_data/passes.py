@@ -1,13 +1,11 @@
 """Passes over the parts of a Dask collection, each one task graph. The folds of a search share theirs."""
 
-import contextlib
 import functools
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
-import dask.config
 import numpy as np
 from dask.base import persist
 from dask.delayed import delayed
@@ -19,7 +17,6 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 FAN_IN = 4  # results merged by one task
 _MOST_AT_ONCE = 32  # folds
-_CONFIGURING = threading.RLock()  # Dask's settings belong to the process, and must be restored in order
 
 
 class Request(NamedTuple):
@@ -113,8 +110,7 @@ class Passes:
         merge = delayed(_Merger([request.merge for request in requests]), name=False)
         while len(level) > 1:
             level = [merge(*level[i : i + FAN_IN]) for i in range(0, len(level), FAN_IN)]
-        with _large_graphs_allowed():
-            return list(level[0].compute())
+        return list(level[0].compute())
 
 
 class _Job:
@@ -170,16 +166,8 @@ def cut(values: Array | None, starts: Array, axis: int = 0) -> list[Any] | None:
 
 def kept(pieces: list[Any] | None) -> list[Any] | None:
     """Sends them once, for many passes. The scheduler can give them to another worker if theirs is lost."""
-    with _large_graphs_allowed():
-        return None if pieces is None else list(persist(*map(delayed(np.asarray), pieces)))
+    return None if pieces is None else list(persist(*map(delayed(np.asarray), pieces)))
 
 
 def _widened(piece: Any) -> Any:
     return piece.astype(float) if getattr(piece, "dtype", None) == np.uint8 else piece
-
-
-@contextlib.contextmanager
-def _large_graphs_allowed() -> Iterator[None]:
-    """Vectors over the rows are in them on purpose."""
-    with _CONFIGURING, dask.config.set({"distributed.admin.large-graph-warning-threshold": 2**60}):
-        yield
