@@ -21,6 +21,8 @@ cdef enum:
     STRIP = 24  # variables side by side in a panel: the register tile's width
     BAND = 12  # variables multiplied at once in a panel that holds each variable as a line
     PANEL = 256  # samples packed at a time
+    DEPTH = 128  # of them multiplied at a time, so that two strips stay in a first-level cache of 32 kB
+    SHARED_PANELS = 8  # packed at once, where all threads multiply the same ones
     NARROW_PANEL = 64  # of few variables: then the panel stays in the first-level cache
     MIRROR = 16
 
@@ -31,12 +33,14 @@ cdef class CrossProducts:
 
     The variables v are the `n_main` of the source and then, if there are targets, a constant and the targets.
     Products of two targets are left out, except for `target_squares`. A thread packs a panel of samples and
-    multiplies it by itself. Threads split the samples while each can afford its own `out`, then the rows.
+    multiplies it by itself. Threads split the samples if each can afford its own `out`. Otherwise they take turns:
+    all pack a few panels, and then split the rows of `out`.
     """
 
     cdef Lines source
     cdef bint samples_are_lines
-    cdef Py_ssize_t n_samples, n_main, n_targets, n_variables, n_wanted, panel, n_slices, n_bands, stride
+    cdef Py_ssize_t n_samples, n_main, n_targets, n_variables, n_wanted, panel, n_slices, n_panels, stride
+    cdef Py_ssize_t next_sample  # of the shared panels
     cdef const Py_ssize_t* samples  # NULL for all, in order
     cdef const Py_ssize_t* picks  # of the variables, where each is not a line; NULL for all, in order
     cdef const double* variable_shift
@@ -143,17 +147,22 @@ cdef class CrossProducts:
             return
         for block in range(ceil_divide(min(row, self.n_wanted), STRIP)):
             j = block * STRIP
-            lines = double_lines(self.variable(panel, j), STRIP, NULL)
-            lines.upcoming = stream
-            simd.combine(&lines, count, padded(min(STRIP, self.n_wanted - j)), self.variable(panel, row), 1,
-                         STRIP, stop - row, 1, out + row * self.stride + j, self.stride)
+            self.multiply_strips(panel, count, row, stop - row, j, min(STRIP, self.n_wanted - j), out, stream)
         if row < self.n_wanted:
-            lines = double_lines(self.variable(panel, row), STRIP, NULL)
-            lines.upcoming = stream
             for i in range(row, stop, 8):
-                width = padded(min(i + 8, self.n_wanted) - row)
-                simd.combine(&lines, count, width, self.variable(panel, i), 1, STRIP, min(8, stop - i), 1,
-                             out + i * self.stride + row, self.stride)
+                width = min(i + 8, self.n_wanted) - row
+                self.multiply_strips(panel, count, i, min(8, stop - i), row, width, out, stream)
+
+    cdef inline void multiply_strips(self, double* panel, Py_ssize_t count, Py_ssize_t row, Py_ssize_t height,
+                                     Py_ssize_t column, Py_ssize_t width, double* out, Stream* stream) noexcept nogil:
+        cdef Py_ssize_t first = 0
+        cdef Lines lines
+        while first < count:
+            lines = double_lines(self.variable(panel, column) + first * STRIP, STRIP, NULL)
+            lines.upcoming = stream
+            simd.combine(&lines, min(DEPTH, count - first), padded(width), self.variable(panel, row) + first * STRIP, 1,
+                         STRIP, height, 1, out + row * self.stride + column, self.stride)
+            first += DEPTH
 
     cdef int accumulate(self, Arena arena) except -1 nogil:
         cdef Py_ssize_t size = self.n_variables * self.stride, i
@@ -161,46 +170,83 @@ cdef class CrossProducts:
         cdef Py_ssize_t threads = self.team.threads(work)
         self.panel = NARROW_PANEL if self.samples_are_lines and self.n_variables <= 3 * STRIP else PANEL
         self.panel = min(self.panel, padded(self.n_samples), max(PANEL // 2, padded(self.n_samples // (32 * threads))))
-        self.n_slices = min(threads, 1 + self.n_samples // (12 * self.n_wanted))
-        self.n_bands = min(ceil_divide(threads, self.n_slices), ceil_divide(self.n_variables, STRIP))
+        self.n_slices = threads if self.n_samples >= 12 * self.n_wanted * (threads - 1) else 1
+        self.n_panels = threads if self.n_slices == threads else min(SHARED_PANELS, threads)
         self.partial = arena.zeros((self.n_slices - 1) * size)
-        self.target_squares = arena.zeros(self.n_slices * self.n_bands * padded(self.n_targets))
-        self.panels = arena.doubles(threads * self.panel_size())
-        self.team.run(accumulate_task, <void*>self, self.n_slices * self.n_bands, work)
+        self.target_squares = arena.zeros(self.n_panels * padded(self.n_targets))
+        self.panels = arena.doubles(self.n_panels * self.panel_size())
+        for i in range(self.n_panels if self.samples_are_lines else 0):  # the last strip is wider than its variables
+            memset(self.variable(self.panel_at(i), (self.n_variables - 1) // STRIP * STRIP), 0,
+                   STRIP * self.panel * sizeof(double))
+        if self.n_slices == threads:
+            self.team.run(accumulate_slice, <void*>self, self.n_slices, work)
+        else:
+            with gil:
+                self.accumulate_shared(work)
         for i in range(1, self.n_slices):
             simd.axpy(1, self.partial + (i - 1) * size, self.out, size)
+        for i in range(1, self.n_panels):
             simd.axpy(1, self.target_squares + i * padded(self.n_targets), self.target_squares, self.n_targets)
         return 0
+
+    cdef int accumulate_shared(self, double work) except -1:
+        cdef double share = min(1.0, <double>self.n_panels * self.panel / self.n_samples)
+        with self.team.standing(work), nogil:
+            while self.next_sample < self.n_samples:
+                self.team.run(pack_shared, <void*>self, self.n_panels, share * self.n_samples * self.n_variables)
+                self.team.run(multiply_shared, <void*>self, ceil_divide(self.n_variables, STRIP), share * work)
+                self.next_sample += self.n_panels * self.panel
+        return 0
+
+    cdef inline double* panel_at(self, Py_ssize_t index) noexcept nogil:
+        return self.panels + index * self.panel_size()
+
+    cdef inline Py_ssize_t shared_count(self, Py_ssize_t index) noexcept nogil:
+        """The samples of that shared panel. Past the end it is not positive."""
+        return min(self.panel, self.n_samples - self.next_sample - index * self.panel)
 
     cdef int finish(self) except -1 nogil:
         """Subtracts offset offset' and fills the upper triangle."""
         return self.team.run(finish_task, <void*>self, ceil_divide(self.n_main, MIRROR), self.n_main ** 2.0)
 
 
-cdef int accumulate_task(void* job, Py_ssize_t task, Py_ssize_t thread) except -1 nogil:
-    cdef Py_ssize_t n_slices = (<CrossProducts>job).n_slices
-    return accumulate_part(<CrossProducts>job, task % n_slices, task // n_slices, thread)
+cdef int accumulate_slice(void* job, Py_ssize_t part, Py_ssize_t thread) except -1 nogil:
+    return accumulate_part(<CrossProducts>job, part)
 
 
-cdef int accumulate_part(CrossProducts c, Py_ssize_t part, Py_ssize_t band, Py_ssize_t thread) except -1 nogil:
+cdef int accumulate_part(CrossProducts c, Py_ssize_t part) except -1 nogil:
     cdef Py_ssize_t first = part * c.n_samples // c.n_slices, stop = (part + 1) * c.n_samples // c.n_slices
-    cdef Py_ssize_t count, row, turn, block
+    cdef Py_ssize_t count, block
     cdef double* out = c.partial + (part - 1) * c.n_variables * c.stride if part else c.out
     cdef Stream stream
-    cdef double* panel = c.panels + thread * c.panel_size()
-    if c.samples_are_lines:  # the last strip is wider than its variables
-        memset(c.variable(panel, (c.n_variables - 1) // STRIP * STRIP), 0, STRIP * c.panel * sizeof(double))
     while first < stop:
         count = min(c.panel, stop - first)
-        c.pack(panel, first, count, c.target_squares + (band * c.n_slices + part) * padded(c.n_targets))
+        c.pack(c.panel_at(part), first, count, c.target_squares + part * padded(c.n_targets))
         stream = c.following(first, count)
         for block in range(ceil_divide(c.n_variables, STRIP)):
-            row = block * STRIP
-            turn = row // STRIP % (2 * c.n_bands)  # dealt back and forth, as the rows get longer
-            if band == min(turn, 2 * c.n_bands - 1 - turn):
-                c.multiply(panel, count, row, out, &stream)
-                c.team.poll(0.02 * count * STRIP * row)
+            c.multiply(c.panel_at(part), count, block * STRIP, out, &stream)
+            c.team.poll(0.02 * count * STRIP * STRIP * block)
         first += count
+    return 0
+
+
+cdef int pack_shared(void* job, Py_ssize_t index, Py_ssize_t thread) except -1 nogil:
+    cdef Py_ssize_t first = (<CrossProducts>job).next_sample + index * (<CrossProducts>job).panel
+    cdef Py_ssize_t count = (<CrossProducts>job).shared_count(index)
+    cdef double* squares = (<CrossProducts>job).target_squares + index * padded((<CrossProducts>job).n_targets)
+    if count > 0:
+        (<CrossProducts>job).pack((<CrossProducts>job).panel_at(index), first, count, squares)
+    return 0
+
+
+cdef int multiply_shared(void* job, Py_ssize_t task, Py_ssize_t thread) except -1 nogil:
+    """The longest rows go first."""
+    cdef Py_ssize_t row = (((<CrossProducts>job).n_variables - 1) // STRIP - task) * STRIP, index, count
+    for index in range((<CrossProducts>job).n_panels):
+        count = (<CrossProducts>job).shared_count(index)
+        if count > 0:
+            (<CrossProducts>job).multiply((<CrossProducts>job).panel_at(index), count, row, (<CrossProducts>job).out,
+                                          NULL)
     return 0
 
 

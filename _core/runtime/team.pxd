@@ -6,7 +6,7 @@ ctypedef int (*Task)(void* job, Py_ssize_t task, Py_ssize_t thread) except -1 no
 
 @cython.final
 cdef class Team:
-    cdef object count_threads
+    cdef object count_threads, count_cores
     cdef Py_ssize_t known_size
     cdef Team parent
     cdef bint stopped
@@ -22,3 +22,4 @@ cdef class Team:
     cdef Py_ssize_t threads(self, double work) except -1 nogil
     cdef int poll(self, double work) except -1 nogil
     cdef int run(self, Task task, void* job, Py_ssize_t n_tasks, double work) except -1 nogil
+    cdef int run_on(self, Py_ssize_t n_threads, Task task, void* job, Py_ssize_t n_tasks, double work) except -1 nogil

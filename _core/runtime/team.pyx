@@ -37,14 +37,21 @@ cdef extern from *:
     #else
     #define keep_off_this_core(thread)
     #endif
+    #ifdef _WIN32
+    __declspec(dllimport) int __stdcall SwitchToThread(void);
+    #define sched_yield SwitchToThread
+    #else
+    #include <sched.h>
+    #endif
     """
     # In a virtual machine, Linux can leave a new thread behind its creator for milliseconds while other cores idle.
     void keep_off_this_core(unsigned long thread) nogil
+    int sched_yield() nogil
 
 cdef double WORK_PER_POLL = 1e7
 cdef long long MICROSECONDS_PER_POLL = 20000
 # What a thread waits for usually comes sooner than it would wake. A spin takes about 25 nanoseconds.
-cdef int SPINS_FOR_A_TASK = 2000, SPINS_FOR_A_JOB = 12000
+cdef int SPINS_FOR_A_TASK = 2000, SPINS_FOR_A_JOB = 12000, SPINS_PER_YIELD = 64
 
 
 class Stopped(Exception):
@@ -107,10 +114,12 @@ cdef int check_signals(Helper* helper) except -1 nogil:
 
 
 cdef bint acquire_soon(PyThread_type_lock lock, int spins) noexcept nogil:
-    cdef int _spin
-    for _spin in range(spins):
+    cdef int spin
+    for spin in range(1, spins):
         if PyThread_acquire_lock(lock, 0):
             return True
+        if spin % SPINS_PER_YIELD == 0:  # where threads outnumber the cores, the one it waits for may need this core
+            sched_yield()
     return False
 
 
@@ -240,10 +249,11 @@ cdef int call_python(void* job, Py_ssize_t task, Py_ssize_t thread) except -1 no
 
 @cython.final
 cdef class Team:
-    """The threads that one call may use. `count_threads()` is asked only when a job is large enough."""
+    """The threads that one call may use. `count_threads()` and `count_cores()` are asked only when a job is large
+    enough."""
 
-    def __cinit__(self, count_threads=None):
-        self.count_threads = count_threads
+    def __cinit__(self, count_threads=None, count_cores=None):
+        self.count_threads, self.count_cores = count_threads, count_cores
         self.known_size = count_threads is None
         self.owner = PyThread_get_thread_ident()
 
@@ -305,7 +315,10 @@ cdef class Team:
 
     cdef int run(self, Task task, void* job, Py_ssize_t n_tasks, double work) except -1 nogil:
         """Runs the tasks, which together cost `work`, handing them out in order."""
-        cdef Py_ssize_t i, n_threads = min(self.threads(work), n_tasks)
+        return self.run_on(min(self.threads(work), n_tasks), task, job, n_tasks, work)
+
+    cdef int run_on(self, Py_ssize_t n_threads, Task task, void* job, Py_ssize_t n_tasks, double work) except -1 nogil:
+        cdef Py_ssize_t i
         if n_threads > 1:
             with gil:
                 return run_with_helpers(
@@ -319,16 +332,18 @@ cdef class Team:
     def map(self, function, items, double work, double at_once=1e9):
         """`[function(item, team) for item in items]`, where `team` has the item's share of the threads.
 
-        At most `at_once` items run together.
+        At most `at_once` items run together, and no more than there are cores, whose caches they would fight over.
         """
         items, work = list(items), min(work, max(1, at_once) * WORK_PER_THREAD)
         cdef Py_ssize_t n_threads = min(self.threads(work), len(items))
         cdef Team share = self
+        if n_threads > 2 and self.count_cores is not None:
+            n_threads = min(n_threads, self.count_cores())
         if n_threads > 1:
             share = Team()
             share.known_size = self.known_size // n_threads
             share.parent = self
         results = [None] * len(items)
         job = (function, items, results, share)
-        self.run(call_python, <void*>job, len(items), work)
+        self.run_on(n_threads, call_python, <void*>job, len(items), work)
         return results

@@ -26,8 +26,7 @@ def count_threads(n_jobs: int | None) -> int:
     """None is every core of this process, within the limits set for other libraries; -2 is all cores but one."""
     if n_jobs is not None and n_jobs > 0:
         return int(n_jobs)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    cores = min(cores, _container_quota() or cores)
+    cores = _count_cores()
     if n_jobs is not None:
         return max(1, cores + 1 + int(n_jobs))
     limits = [cores]
@@ -36,6 +35,11 @@ def count_threads(n_jobs: int | None) -> int:
     if seen := _libraries_seen_by_threadpoolctl():
         limits += [pool.num_threads for pool in _native_pools(seen)]
     return min(filter(None, limits))
+
+
+def _count_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, _container_quota() or cores)
 
 
 @functools.cache
@@ -67,7 +71,7 @@ def _native_pools(seen: int) -> Any:
 
 
 def make_team(n_jobs: int | None) -> Team:
-    return Team(functools.partial(count_threads, n_jobs))
+    return Team(functools.partial(count_threads, n_jobs), _count_cores)
 
 
 def interruptibly(call: Callable[[], _Result], work: float) -> _Result:

@@ -131,6 +131,8 @@ SF_INLINE void SF(combine_tile)(const Lines *lines, ptrdiff_t n_lines, ptrdiff_t
         shift[w] = shifted && lines->shift ? SF(load)(lines->shift + k + w * LANES) : SF(splat)(0);
         SF_UNROLL for (int j = 0; j < count; j++) sums[j][w] = SF(splat)(0);
     }
+    SF_UNROLL for (int j = 0; j < count; j++) /* they are needed only at the end */
+        SF_UNROLL for (int w = 0; w < width * LANES; w += 8) SF_PREFETCH(out + j * out_stride + k + w);
     for (ptrdiff_t i = 0; i < n_lines; i++, weights += step) {
         const char *line = SF(line)(lines, i, type);
         vec x[COMBINE_WIDTH];
