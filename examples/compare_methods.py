@@ -1,9 +1,11 @@
 """Every method on one data set: the diabetes data with its squares and interactions, 64 columns in all.
 
-Prints a table of test errors, and saves profiles.png, curves.png and shrinkage.png.
+Prints a table of test errors, and saves profiles.png, curves.png and shrinkage.png. An argument sets the number of
+random splits.
 """
 
 import itertools
+import sys
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -12,7 +14,7 @@ import pandas as pd
 
 import shrinkfast as sf
 
-SPLITS, TRAINING_ROWS = 20, 300
+SPLITS, TRAINING_ROWS = int(sys.argv[1]) if sys.argv[1:] else 20, 300
 MODELS = {
     "ridge": sf.Ridge(),
     "PCR": sf.PCR(),

@@ -38,6 +38,7 @@ def test_the_reference_lists_every_public_name():
 @pytest.mark.parametrize(
     ("script", "printed", "image"), [("diabetes", "bmi", "diabetes"), ("compare_methods", "| garrote |", "curves")]
 )
-def test_an_example_runs(script, printed, image, capsys):
+def test_an_example_runs(script, printed, image, capsys, monkeypatch):
+    monkeypatch.setattr("sys.argv", [script, "2"])  # splits
     runpy.run_path(f"examples/{script}.py")
     assert printed in capsys.readouterr().out and Path(f"{image}.png").stat().st_size > 10_000

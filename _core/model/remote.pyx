@@ -61,7 +61,7 @@ cdef class RemoteObjective(SmoothObjective):
     cdef SmoothObjective judge
     cdef RemoteColumns slots
     cdef object ask
-    cdef object traced_at, hessian_at  # a point's columns, values and intercept, any Hessian that came along, and its share
+    cdef object traced_at, hessian_at  # a point, any Hessian that came along, and its share of the rows
     cdef double sample_rows
     cdef bint has_kinks  # then too few rows have curvature for a sample
     cdef readonly object null_intercepts
@@ -106,7 +106,8 @@ cdef class RemoteObjective(SmoothObjective):
             for j in range(self.n_columns):
                 out[k * stride + j] = gradients[k, j] if self.norms2[j] > 0 else 0
         if traced >= 0:
-            self.traced_at = (columns, np.array(values[traced:traced + 1]), intercepts[traced:traced + 1]), hessian, share
+            point = columns, np.array(values[traced:traced + 1]), intercepts[traced:traced + 1]
+            self.traced_at = point, hessian, share
             self.traced_curvature, self.traced = fits[traced].curvature, -1
         return 0
 

@@ -193,8 +193,8 @@ def test_memory_is_flat_over_many_small_fits():
                 model.fit(X, y).predict(X)
         fit(1000)
         start = megabytes("VmRSS")
-        fit(100_000)
-        assert megabytes("VmRSS") < start + 2
+        fit(25_000)
+        assert megabytes("VmRSS") < start + 0.5
     """
     )
 

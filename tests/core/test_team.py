@@ -8,12 +8,13 @@ import time
 import pytest
 
 from shrinkfast._base.threads import make_team
+from shrinkfast._core.runtime.team import Team
 
 LARGE = 1e9  # nanoseconds
 
 
 def test_standing_threads_serve_many_jobs_and_survive_a_failed_one():
-    team, seen = make_team(3), set()
+    team, seen = Team(lambda: 3), set()
 
     def invert(item, _):
         seen.add(threading.get_ident())
@@ -28,6 +29,15 @@ def test_standing_threads_serve_many_jobs_and_survive_a_failed_one():
     assert len(seen) == 3
 
 
+def test_no_more_items_run_at_once_than_there_are_cores():
+    def report(_, share):
+        time.sleep(1e-3)
+        return threading.get_ident(), share.size
+
+    threads, sizes = zip(*Team(lambda: 12, lambda: 3).map(report, range(20), LARGE), strict=True)
+    assert len(set(threads)) <= 3 and set(sizes) == {4}
+
+
 def test_a_job_may_start_others_on_a_standing_team():
     team = make_team(2)
     with team.standing(LARGE), team.standing(LARGE):
@@ -37,7 +47,7 @@ def test_a_job_may_start_others_on_a_standing_team():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
 def test_no_thread_outlives_the_call():
-    team, before = make_team(4), set(os.listdir("/proc/self/task"))
+    team, before = Team(lambda: 4), set(os.listdir("/proc/self/task"))
     with team.standing(LARGE):
         team.map(lambda item, _: item, range(8), LARGE)
         assert len(set(os.listdir("/proc/self/task")) - before) == 3

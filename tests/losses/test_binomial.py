@@ -229,7 +229,7 @@ def test_refusals_name_their_cause():
             model.fit(*arguments)
     with pytest.raises(ValueError, match="maybe"):
         model.fit(X, np.array(["no", "yes"])[y]).score(X, np.array(["maybe", "yes"])[y])
-    with pytest.raises(ValueError, match="needs the rows in memory"):
+    with pytest.raises(ValueError, match="needs the rows: moments serve only"):
         model.fit_moments(sf.Moments.from_data(X, y))
 
 

@@ -148,7 +148,8 @@ def test_a_costly_search_stops_after_a_clear_rise_with_the_same_choice():
     short, whole = sf.LassoCV(store_predictions=True).fit(X, y), sf.LassoCV(eps=0.02, alphas=57).fit(X, y)
     assert short.cv_curve_.index_min + 3 < len(short.alphas_) < 57 and len(short.path_) == len(short.alphas_)
     assert lowest(short) == pytest.approx(lowest(whole), rel=1e-3)
-    given = sf.LassoCV(alphas=short.alphas_, store_predictions=True).fit(X, y)
+    short.set_params(tol=1e-9).fit(X, y)  # supports this large are solved only to tol
+    given = sf.LassoCV(alphas=short.alphas_, store_predictions=True, tol=1e-9).fit(X, y)
     for name in ("mse_path_", "oof_predictions_", "coef_"):
         close(getattr(short, name), getattr(given, name), 1e-6)
     close(short.path_.df, given.path_.df)
