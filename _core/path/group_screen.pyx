@@ -15,6 +15,8 @@ from .batch cimport Group, Member, trials_of
 from .screen cimport Appetite, Screen
 
 cdef Appetite APPETITE = Appetite(1.2, 24, 0.5, 8, 0.05)  # in groups
+cdef double MOST_SPARES = 400, MOST_EXPECTED = 1200  # in columns, however large the groups are
+cdef Py_ssize_t HUGE_GROUP = 500  # columns
 
 
 @cython.final
@@ -29,8 +31,8 @@ cdef class GroupScreen(Screen):
                     self.measure(self.groups.each + g, penalty)
                     n_used += 1
         self.appetite = APPETITE
-        self.appetite.most *= self.n_eligible / max(n_used, 1.0)
-        self.appetite.spares *= self.n_eligible / max(n_used, 1.0)
+        self.appetite.most = min(APPETITE.most * self.n_eligible / max(n_used, 1.0), MOST_EXPECTED)
+        self.appetite.spares = min(APPETITE.spares * self.n_eligible / max(n_used, 1.0), MOST_SPARES)
 
     cdef int sort_members(self) except -1 nogil:
         cdef Py_ssize_t p = self.objective.n_columns, total = 0, g, j
@@ -177,6 +179,16 @@ cdef class GroupScreen(Screen):
             if self.coef[self.groups.members[i].column] != 0:
                 return True
         return group.weight == 0
+
+    cdef double expected_entries(self) noexcept nogil:
+        """A huge group may enter at any time, and the stepper is chosen before that is known."""
+        cdef double entries = Screen.expected_entries(self)
+        cdef Py_ssize_t size, g
+        for g in range(self.groups.count):
+            size = self.groups.each[g].stop - self.groups.each[g].first
+            if size > max(entries, HUGE_GROUP * self.objective.n_predictors) and not self.is_sure(self.groups.each + g):
+                entries = size
+        return entries
 
     cdef void rank(self, double next_level) noexcept nogil:
         cdef Py_ssize_t g, i

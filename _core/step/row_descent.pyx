@@ -15,6 +15,7 @@ from ..path.certificate cimport certificate, penalty_total, twice_objective
 from ..path.screen cimport Screen
 from ..path.stepper cimport ACCEPT, OTHER_ROUTE, RETRY, ROUGH_TOL, Request, Stepper, Verdict
 from ..path.trend cimport Trend
+from ..runtime.costs cimport coordinate_work
 from ..runtime.kernels cimport BUNDLE, simd
 from ..runtime.memory cimport ceil_divide
 from .support cimport Support, measure_support
@@ -58,9 +59,11 @@ cdef class RowDescent(Stepper):
         if support.curved == 0:  # the condition number grows without bound as the support nears the number of rows
             room = max(1e-3, 1 - sqrt(support.size / self.objective.n_rows))
             iterations = max(iterations, self.fewest_iterations / room)
-        iterations *= (1 + self.screen.expected_entries() / support.size) * (1 if count > 1 else 0.5)
+        cdef double entering = support.iteration_work * self.screen.expected_entries() / support.size
+        entering = min(entering, coordinate_work(n_points * self.objective.columns.pass_work()))
+        iterations *= 1 if count > 1 else 0.5
         iterations *= ceil_divide(count, n_points) if self.objective.n_predictors > 1 else 1
-        return iterations * (support.iteration_work + self.objective.weighing_work(n_points))
+        return iterations * (support.iteration_work + entering + self.objective.weighing_work(n_points))
 
     cdef bint is_better_at_first(self, Py_ssize_t count) noexcept nogil:
         """A Gram matrix would be formed for many columns that do not stay. It has a few tries."""

@@ -199,6 +199,25 @@ def test_memory_is_flat_over_many_small_fits():
     )
 
 
+@on_linux
+@unsanitized
+def test_a_factor_with_ten_thousand_levels_needs_no_square_of_them():
+    run(
+        RESIDENT
+        + """
+        import pandas as pd
+        codes = rng.integers(10_000, size=100_000)
+        X = pd.DataFrame({"x": rng.normal(size=len(codes)), "shop": pd.Categorical(codes)})
+        y = X.x + rng.normal(size=10_000)[codes] + rng.normal(size=len(codes))
+        start = megabytes("VmHWM")
+        groups = {"x": ["x"], "shop": ["shop"]}
+        assert sf.GroupLasso(2e-5).fit(X, y).score(X, y) > 0.6
+        assert sf.GLM("binomial", 1e-5, feature_groups=groups).fit(X, y > 0).coef_.all()
+        assert megabytes("VmHWM") < start + 200
+    """
+    )
+
+
 def test_the_stub_lists_the_public_names():
     stub = Path(sf.__file__).with_suffix(".pyi").read_text()
     assert sorted(ast.literal_eval(re.search(r"__all__ = (\[.*?\])", stub, re.DOTALL)[1])) == sf.__all__
