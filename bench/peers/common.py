@@ -118,7 +118,7 @@ def path_job(problem: Problem, X: Any, solver: PathSolver) -> Job:
             kept = np.delete(np.arange(len(y)), held)
             training = X[kept] if problem.is_sparse else X.T.take(kept, axis=1).T  # stays in column order
             fit = solver(training, y[kept], None if weights is None else weights[kept])
-            losses.deviances(problem.family, y[held], fit.intercepts + X[held] @ fit.coefs.T).mean(axis=0)
+            losses.deviances(problem.family, y[held], np.asarray(fit.intercepts + X[held] @ fit.coefs.T)).mean(axis=0)
         return solver(X, y, weights)
 
     return Job(cross_validate if problem.task == "cv" else lambda: solver(X, y, weights))
