@@ -19,9 +19,11 @@ from ._linear.nonconvex import Bridge, MCPRegression, SCADRegression
 from ._linear.ridge import Ridge
 from ._linear.ridge_classifier import RidgeClassifier
 from ._linear.ridge_spectrum import RidgeSpectrum
-from ._neighbors.regressor import KNeighborsRegressor
+from ._neighbors.nearest import KNeighborsClassifier, KNeighborsRegressor
+from ._neighbors.radius import RadiusNeighborsClassifier, RadiusNeighborsRegressor
 from ._neighbors.tree import KDTree
-from ._neighbors.tuning import KNeighborsRegressorCV
+from ._neighbors.tuning import KNeighborsClassifierCV, KNeighborsRegressorCV
+from ._neighbors.unsupervised import KNeighborsTransformer, NearestNeighbors
 from ._paths.solution_path import SolutionPath
 from ._selection.curve import CVCurve
 from ._selection.lars_cv import LassoLarsCV
@@ -46,8 +48,11 @@ __all__ = [
     "GroupLasso",
     "Huber",
     "KDTree",
+    "KNeighborsClassifier",
+    "KNeighborsClassifierCV",
     "KNeighborsRegressor",
     "KNeighborsRegressorCV",
+    "KNeighborsTransformer",
     "Lars",
     "Lasso",
     "LassoCV",
@@ -63,12 +68,15 @@ __all__ = [
     "MultiTaskElasticNetCV",
     "MultiTaskLasso",
     "MultiTaskLassoCV",
+    "NearestNeighbors",
     "NonNegativeGarrote",
     "NotFittedError",
     "PathCV",
     "PoissonRegressor",
     "Quantile",
     "QuantileRegressor",
+    "RadiusNeighborsClassifier",
+    "RadiusNeighborsRegressor",
     "RelaxedLasso",
     "Ridge",
     "RidgeCV",

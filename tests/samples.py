@@ -14,11 +14,13 @@ DATA = Path(__file__).parent / "data"
 PUBLISHED = json.loads((DATA / "published.json").read_text())
 SEEDS = st.integers(0, 2**31)
 ESTIMATORS = [name for name in sf.__all__ if hasattr(getattr(sf, name), "fit")]
-CLASSIFIERS = [name for name in ESTIMATORS if hasattr(getattr(sf, name), "decision_function")]
+NEIGHBORS = [name for name in ESTIMATORS if "Neighbors" in name]
+UNSUPERVISED = [name for name in ESTIMATORS if not hasattr(getattr(sf, name), "predict")]
+CLASSIFIERS = [name for name in ESTIMATORS if "Classifier" in name or "Logistic" in name]
 OTHER_LOSSES = ["CoxRegression", "GammaRegressor", "PoissonRegressor", "QuantileRegressor", "TweedieRegressor"]
 MULTI_TASK = [name for name in ESTIMATORS if name.startswith("MultiTask")]
-REGRESSORS = [name for name in ESTIMATORS if name not in CLASSIFIERS + OTHER_LOSSES + MULTI_TASK]  # of a 1-D y
-LINEAR = [name for name in REGRESSORS if not name.startswith("KNeighbors")]
+REGRESSORS = [name for name in ESTIMATORS if name not in CLASSIFIERS + OTHER_LOSSES + MULTI_TASK + UNSUPERVISED]
+LINEAR = [name for name in REGRESSORS if name not in NEIGHBORS]
 ends_early = pytest.mark.filterwarnings("ignore:The held-out error is lowest at the la")  # a short grid, on purpose
 STORAGES = {
     "C": np.ascontiguousarray,
@@ -101,6 +103,8 @@ def make(name, **settings):
     if name == "PathCV":
         shared = {key: settings.pop(key) for key in ("standardize", "fit_intercept") if key in settings}
         settings["model"] = sf.ElasticNet(**shared)
+    if name.startswith("Radius"):
+        settings = {"radius": 3.5} | settings
     return model.set_params(**({"alpha": 0.05} if "alpha" in model.get_params(deep=False) else {}) | settings)
 
 

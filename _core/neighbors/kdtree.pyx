@@ -8,12 +8,16 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
 from ..runtime.memory cimport Arena, padded
-from .metric cimport BLOCK, Cloud, distance_loops, make_metric, prefetch, set_value, unblock, value_at
+from .metric cimport (
+    ARC, HALF_SQUARE, PLAIN, BLOCK, Cloud, distance_loops, make_metric, prefetch, set_value, unblock, value_at
+)
 from .splits cimport grow_nodes
 from ..runtime.team cimport Team
 from .tree cimport Node, Split, boxes_of, value_size
 
 import numpy as np
+
+AS_PLAIN, AS_HALF_SQUARE, AS_ARC = PLAIN, HALF_SQUARE, ARC
 
 cdef enum:
     MAX_SPLIT_DEPTH = 16  # ordering queries more finely than this gains nothing
@@ -178,12 +182,13 @@ cdef class CompiledTree:
     Raises OverflowError if X holds NaN or a magnitude above `limit`.
     """
 
-    def __cinit__(self, X, double p, const double[::1] scale, Py_ssize_t leaf_size, double limit, Team team):
+    def __cinit__(self, X, double p, const double[::1] scale, Py_ssize_t leaf_size, double limit, Team team,
+                  int shape):
         cdef Table table
         cdef Tree* tree = &self.tree
         read_table(X, &table)
         tree.n_rows, tree.points.n_columns, tree.points.single = table.n_rows, table.n_columns, table.single
-        tree.metric, tree.limit = make_metric(p, table.n_columns), limit
+        tree.metric, tree.limit = make_metric(p, table.n_columns, shape), limit
         self.arenas = [Arena()]
         allocate(self, &scale[0])
         self.nbytes += grow_nodes(tree, &table, leaf_size, self.arenas, team)

@@ -1,4 +1,4 @@
-from libc.math cimport pow, sqrt
+from libc.math cimport M_PI, asin, pow, sin, sqrt
 from libc.stdint cimport int64_t
 
 
@@ -27,6 +27,7 @@ cdef extern from "simd/neighbors/neighbors.h" nogil:
         int power  # p where it is small and whole, else 0
         double p
         double l1_share  # the distance is at least this share of the L1 distance
+        int shape
 
     # The distance to x is the p-norm of (x - values) * scale.
     ctypedef struct Query:
@@ -54,8 +55,13 @@ cdef extern from "simd/neighbors/neighbors.h" nogil:
         ) noexcept nogil
 
 
+# How the reported distance follows from the norm: as it is, or between unit vectors as cosine distance or as the angle.
+cdef enum:
+    PLAIN, HALF_SQUARE, ARC
+
+
 cdef const DistanceLoops* distance_loops() noexcept nogil
-cdef Metric make_metric(double p, Py_ssize_t n_columns) noexcept nogil
+cdef Metric make_metric(double p, Py_ssize_t n_columns, int shape) noexcept nogil
 cdef bint powers_are_safe(const Metric* metric, double smallest, double largest) noexcept nogil
 cdef void exact_keys(const Query* query, const double* places, Py_ssize_t count, double* keys) noexcept nogil
 
@@ -87,13 +93,16 @@ cdef inline void unblock(const Cloud* points, Py_ssize_t place, void* to, Py_ssi
 
 
 cdef inline double distance_of(const Metric* metric, double key) noexcept nogil:
-    if metric.kind == SQUARES:
-        return sqrt(key)
-    return pow(key, 1 / metric.p) if metric.kind == POWERS else key
+    if metric.shape == HALF_SQUARE:
+        return min(0.5 * (key if metric.kind == SQUARES else key * key), 2)
+    cdef double norm = sqrt(key) if metric.kind == SQUARES else pow(key, 1 / metric.p) if metric.kind == POWERS else key
+    return 2 * asin(min(0.5 * norm, 1)) if metric.shape == ARC else norm
 
 
 cdef inline double key_of(const Metric* metric, double distance) noexcept nogil:
     """The inverse of `distance_of`, up to rounding."""
+    if metric.shape != PLAIN:
+        distance = sqrt(2 * distance) if metric.shape == HALF_SQUARE else 2 * sin(0.5 * min(distance, M_PI))
     if metric.kind == SQUARES:
         return distance * distance
     return pow(distance, metric.p) if metric.kind == POWERS else distance

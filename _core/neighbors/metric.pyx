@@ -28,13 +28,13 @@ cdef const DistanceLoops* distance_loops() noexcept nogil:
     return LOOPS
 
 
-cdef Metric make_metric(double p, Py_ssize_t n_columns) noexcept nogil:
+cdef Metric make_metric(double p, Py_ssize_t n_columns, int shape) noexcept nogil:
     cdef int kind, power = <int>p if p <= MAX_POWER and p == <int>p else 0
     if power == 0:
         kind = LARGEST if p == INFINITY else GUARDED
     else:
         kind = MAGNITUDES if power == 1 else SQUARES if power == 2 else POWERS
-    return Metric(kind, power, p, pow(n_columns, 1 / p - 1))  # Hoelder's inequality
+    return Metric(kind, power, p, pow(n_columns, 1 / p - 1), shape)  # Hoelder's inequality
 
 
 cdef inline double raised(const Metric* metric, double gap) noexcept nogil:

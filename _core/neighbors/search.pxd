@@ -18,6 +18,8 @@ cdef struct Search:
     unsigned char last_path[MAX_DEPTH]  # the children that held the previous query
 
 
+cdef double ROOT_MARGIN
+
 cdef Py_ssize_t search_size(const Tree* tree, Py_ssize_t k) noexcept nogil
 cdef void attach_search(
     Search* search, const Tree* tree, void* memory, Py_ssize_t k, void* team

@@ -24,7 +24,7 @@ from .tree cimport Node, boxes_of, useful_stop
 cdef const DistanceLoops* LOOPS = distance_loops()
 
 # Keys this close, relatively, may have the same distance: pow(key, 1 / p) is off by up to log(key) ulps.
-cdef double ROOT_MARGIN = 1e-11
+ROOT_MARGIN = 1e-11
 
 
 cdef Py_ssize_t search_size(const Tree* tree, Py_ssize_t k) noexcept nogil:

@@ -29,7 +29,11 @@ class Classifier(Estimator):
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
         if "_committed_" in state:
-            require(np.ndim(state["classes_"]) == 1 and len(state["classes_"]) > 1, "there are not two or more classes")
+            self._require_classes()
+
+    def _require_classes(self) -> None:
+        classes = vars(self)["classes_"]
+        require(np.ndim(classes) == 1 and len(classes) > 1, "there are not two or more classes")
 
     # scikit-learn calls the rest, so importing it here costs nothing.
 

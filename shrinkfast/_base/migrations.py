@@ -21,6 +21,10 @@ def _from_format_1(kinds: set[str], state: _State) -> _State:
         state.setdefault("eps", None)
     if "PathSearch" in kinds or "KNeighborsRegressorCV" in kinds:
         state.setdefault("scoring", None)
+    if "KNeighborsRegressorCV" in kinds:
+        state |= {"store_predictions": False} | ({"_weights_index_": 0} if "cv_curve_" in state else {})
+    if "NeighborIndex" in kinds:
+        state["embedding"] = None
     if "SolutionPath" in kinds:
         state |= {"_labels": state.pop("feature_names"), "_n_jobs": None, "_power": 1.0}
     if "Moments" in kinds:

@@ -26,9 +26,11 @@ _PUBLIC = {
     "_linear.ridge_spectrum": ("RidgeSpectrum",),
     "_paths.solution_path": ("SolutionPath",),
     "_composite.two_stage": ("AdaptiveLasso", "NonNegativeGarrote", "RelaxedLasso"),
-    "_neighbors.regressor": ("KNeighborsRegressor",),
+    "_neighbors.nearest": ("KNeighborsClassifier", "KNeighborsRegressor"),
+    "_neighbors.radius": ("RadiusNeighborsClassifier", "RadiusNeighborsRegressor"),
+    "_neighbors.unsupervised": ("KNeighborsTransformer", "NearestNeighbors"),
     "_neighbors.tree": ("KDTree",),
-    "_neighbors.tuning": ("KNeighborsRegressorCV",),
+    "_neighbors.tuning": ("KNeighborsClassifierCV", "KNeighborsRegressorCV"),
     "_selection.curve": ("CVCurve",),
     "_selection.lars_cv": ("LassoLarsCV",),
     "_selection.path_cv": ("ElasticNetCV", "LassoCV", "PathCV"),
@@ -46,6 +48,8 @@ _STORED_INSIDE_OTHERS = {
     "_paths.ridge_path": ("ComponentPath", "RidgePath"),
     "_spectral.standard_errors": ("DeferredErrors",),
     "_spectral.stored_gram": ("StoredGram",),
+    "_neighbors.embedding": ("Directions", "Globe", "Whitening"),
+    "_neighbors.scanned": ("GivenDistances", "IndexWithGaps", "SparseIndex"),
     "_neighbors.index": ("NeighborIndex",),
 }
 

@@ -1,19 +1,37 @@
 """Predictions from stored neighbours: shared ties, callable weights, and every k from one search."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._base.inputs import as_floats
-from .._base.types import Floats
-from .index import NeighborIndex, Queries
+from .._base.types import Floats, Indices
+from .index import Index, Queries, ragged
 
-_TIED_PER_CHUNK = 1 << 20
+_VALUES_PER_CHUNK = 1 << 20
+
+
+class Votes:
+    """Stands for an (n, width) array of targets that is 1 in each row's `places`, and is made only in pieces."""
+
+    def __init__(self, places: Indices, width: int) -> None:
+        self.places, self.shape = places, (len(places), width)
+
+    def __getitem__(self, rows: Indices) -> "Votes":
+        return Votes(self.places[rows], self.shape[1])
+
+    def take(self, rows: Indices, axis: int) -> Floats:
+        votes = np.zeros((*rows.shape, self.shape[1]))
+        np.put_along_axis(votes, self.places.take(rows, axis), 1, -1)
+        return votes
+
+
+Targets = Floats | Votes
 
 
 def predict_each_count(
-    index: NeighborIndex, queries: Queries, targets: Floats, counts: Sequence[int], weights: Any, ties: str
+    index: Index, queries: Queries, targets: Targets, counts: Sequence[int], weights: Any, ties: str
 ) -> Floats:
     """(m, len(counts), t) predictions of (n, t) targets, for increasing counts of neighbours."""
     if ties == "average":
@@ -26,7 +44,7 @@ def predict_each_count(
     lasts = np.array(counts) - 1
     if weights == "distance":
         # In units of the nearest distance, 1 / d cannot overflow, and exact matches share all the weight.
-        shares = np.divide(distances[:, :1], distances, out=np.ones_like(distances), where=distances > 0)
+        shares = np.divide(distances[:, :1], distances, out=np.ones_like(distances), where=distances > distances[:, :1])
         values *= shares[:, :, None]
         totals = shares.cumsum(axis=1).take(lasts, axis=1)
     else:
@@ -40,16 +58,21 @@ def _weighted_by(function: Any, distances: Floats, values: Floats) -> Floats:
     weights = as_floats(function(distances.copy()), "The result of weights")
     if weights.shape != distances.shape:
         raise ValueError(f"weights must return the shape of its input, {distances.shape}, got {weights.shape}.")
-    if not (np.isfinite(weights).all() and (totals := weights.sum(axis=1, keepdims=True)).all()):
-        raise ValueError(
-            "weights returned NaN, infinity, or a row that sums to zero. It must handle a distance of 0, and "
-            "give the neighbours of every row some weight."
-        )
+    totals = _checked_totals(weights, weights.sum(axis=1, keepdims=True))
     predictions: Floats = np.einsum("mk,mkt->mt", weights / totals, values)
     return predictions
 
 
-def _shared_targets(index: NeighborIndex, queries: Queries, targets: Floats, k: int) -> tuple[Floats, Floats]:
+def _checked_totals(weights: Floats, totals: Floats) -> Floats:
+    if not (np.isfinite(weights).all() and totals.all()):
+        raise ValueError(
+            "weights returned NaN, infinity, or a row that sums to zero. It must handle a distance of 0, and "
+            "give the neighbours of every row some weight."
+        )
+    return totals
+
+
+def _shared_targets(index: Index, queries: Queries, targets: Targets, k: int) -> tuple[Floats, Floats]:
     """Distances, and in each neighbour's place the mean target of all points at its distance.
 
     A mean over the first j places then shares the last place among its ties, for every j up to k.
@@ -65,23 +88,51 @@ def _shared_targets(index: NeighborIndex, queries: Queries, targets: Floats, k: 
         radii = distances[cut, k]
         totals, counts = _totals_at(index, queries.take(cut), targets, radii)
         if queries.first_own >= 0:
-            totals[radii == 0] -= targets[queries.first_own + cut[radii == 0]]
-            counts[radii == 0] -= 1
+            has_own = radii == index.own_distances(queries)[cut]
+            totals[has_own] -= targets.take(queries.first_own + cut[has_own], axis=0)
+            counts[has_own] -= 1
         means[np.searchsorted(starts, (cut + 1) * (k + 1)) - 1] = totals / counts
     return distances[:, :k], np.repeat(means, sizes, axis=0).reshape(*distances.shape, -1)[:, :k]
 
 
-def _totals_at(index: NeighborIndex, queries: Queries, targets: Floats, radii: Floats) -> tuple[Floats, Floats]:
+def _totals_at(index: Index, queries: Queries, targets: Targets, radii: Floats) -> tuple[Floats, Floats]:
     """The sum of the targets, and the count, of the points exactly one radius from each query."""
-    # Large ties come from repeated rows, and then the queries repeat too.
-    _, distinct, copy_of = np.unique(queries.X, axis=0, return_index=True, return_inverse=True)
-    queries, radii = queries.take(distinct), radii[distinct]
-    n_within = index.count_within(queries, radii)
-    chunk_of = np.cumsum(n_within) * targets.shape[1] // _TIED_PER_CHUNK
-    totals, counts = [], []
-    for chunk in np.split(np.arange(len(radii)), np.flatnonzero(np.diff(chunk_of)) + 1):
-        distances, rows, starts = index.within(queries.take(chunk), radii[chunk], n_within[chunk])
-        tied = (distances == np.repeat(radii[chunk], n_within[chunk]))[:, None]
+    distinct = copy_of = np.arange(len(radii))
+    if type(queries.X) is np.ndarray:  # large ties come from repeated rows and queries
+        _, distinct, copy_of = np.unique(np.c_[queries.X, radii], axis=0, return_index=True, return_inverse=True)
+    queries, radii, totals, counts = queries.take(distinct), radii[distinct], [], []
+    for chunk, (distances, rows, starts) in _within_in_chunks(index, queries, radii, targets.shape[1]):
+        tied = (distances == np.repeat(radii[chunk], np.diff(starts)))[:, None]
         totals.append(np.add.reduceat(targets.take(rows, axis=0) * tied, starts[:-1]))
         counts.append(np.add.reduceat(tied, starts[:-1], dtype=float))
     return np.concatenate(totals)[copy_of.ravel()], np.concatenate(counts)[copy_of.ravel()]
+
+
+def _within_in_chunks(
+    index: Index, queries: Queries, radii: Floats, width: int
+) -> Iterator[tuple[slice, tuple[Floats, Indices, Indices]]]:
+    """`index.within`, for as many queries at a time as can have `width` values for each neighbour."""
+    counts = index.count_within(queries, radii)
+    cuts = np.flatnonzero(np.diff(np.cumsum(counts) * width // _VALUES_PER_CHUNK)) + 1
+    for start, stop in zip([0, *cuts], [*cuts, len(radii)], strict=True):
+        yield slice(start, stop), index.within(queries.between(start, stop), radii[start:stop], counts[start:stop])
+
+
+def average_within(index: Index, queries: Queries, radii: Floats, targets: Targets, weights: Any) -> Floats:
+    """(m, t) predictions, which are NaN for a query without neighbours."""
+    averages = np.full((len(queries), targets.shape[1]), np.nan)
+    for chunk, (distances, rows, starts) in _within_in_chunks(index, queries, radii, targets.shape[1]):
+        if len(rows) == 0:
+            continue
+        sizes, values, shares = np.diff(starts), targets.take(rows, axis=0), np.ones(len(rows))
+        firsts = starts[:-1][sizes > 0]
+        if callable(weights):  # as in scikit-learn, it gets an array of arrays
+            shares = as_floats(np.concatenate(list(weights(ragged(distances, starts)))), "The result of weights")
+        elif weights == "distance":
+            nearest = np.repeat(distances[firsts], sizes[sizes > 0])
+            np.divide(nearest, distances, out=shares, where=distances > nearest)
+        if shares.shape != rows.shape:
+            raise ValueError("weights must return a weight for each distance.")
+        totals = _checked_totals(shares, np.add.reduceat(shares, firsts))
+        averages[chunk][sizes > 0] = np.add.reduceat(values * shares[:, None], firsts) / totals[:, None]
+    return averages

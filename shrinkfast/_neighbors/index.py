@@ -1,19 +1,22 @@
-"""The compiled tree behind every public class, with its checks and its stored state."""
+"""What every index answers, and the one on the compiled tree."""
 
+import itertools
 from collections.abc import Iterator
 from types import TracebackType
 from typing import Any
 
 import numpy as np
 
+from .._base.frames import is_sparse
 from .._base.inputs import MAX_MAGNITUDE, as_floats, as_matrix, check_finite
-from .._base.parameters import integer, one_of
+from .._base.parameters import Allowed, integer, one_of
 from .._base.storage import Stored, require
 from .._base.threads import make_team
-from .._base.types import Array, Floats, Indices
+from .._base.types import Array, Data, Floats, Indices, Matrix
 from .._core.neighbors import queries as core
-from .._core.neighbors.kdtree import CompiledTree
+from .._core.neighbors.kdtree import AS_PLAIN, CompiledTree
 from .._core.runtime.team import Team
+from .embedding import Embedding
 from .metric import MAX_SCALE, POWER
 
 MAX_SIDE = 2_000_000_000  # rows and columns are numbered with 32 bits
@@ -22,12 +25,29 @@ _ALGORITHMS = {"auto": core.AUTO, "kd_tree": core.TREE, "ball_tree": core.TREE, 
 
 ALGORITHM = one_of(*_ALGORITHMS)
 COUNT = integer(1)
+RADIUS = Allowed("a number >= 0", lambda v: isinstance(v, (int, float, np.integer, np.floating)) and bool(v >= 0))
+
+
+def dense_floats(X: Matrix) -> Array:
+    return np.asarray(as_matrix(X.toarray() if is_sparse(X) else X, sparse=False, min_rows=0)[0])
+
+
+def as_radii(given: Data, name: str, n_queries: int) -> Floats:
+    radii = as_floats(given, name)
+    if radii.shape not in ((), (1,), (n_queries,)) or not (radii >= 0).all():
+        raise ValueError(f"{name} must be a number >= 0, or one for each of the {n_queries} rows of X.")
+    return np.full(n_queries, radii)
+
+
+def ragged(values: Array, starts: Indices) -> Array:
+    pieces = (values[start:stop] for start, stop in itertools.pairwise(starts.tolist()))
+    return np.fromiter(pieces, dtype=object, count=len(starts) - 1)
 
 
 class PlaceBadValue:
     """Compiled code only notices a value that it cannot use. This context says what and where it is."""
 
-    def __init__(self, X: Array, labels: list[Any] | None) -> None:
+    def __init__(self, X: Matrix, labels: list[Any] | None) -> None:
         self.X, self.labels = X, labels
 
     def __enter__(self) -> None:
@@ -47,19 +67,26 @@ class Queries(PlaceBadValue):
     scales: Floats | None = None  # a row for each, in place of the index's scale
 
     def __init__(
-        self, X: Array, labels: list[Any] | None, algorithm: str, n_jobs: int | None, first_own: int = -1
+        self, X: Matrix, labels: list[Any] | None, algorithm: str, n_jobs: int | None, first_own: int = -1
     ) -> None:
         """With `first_own`, they are the index's own rows from that one on, and none is its own neighbour."""
         self.X, self.labels, self.first_own = X, labels, first_own
         self.algorithm, self.n_jobs = algorithm, n_jobs
 
+    def __len__(self) -> int:
+        return int(self.X.shape[0])
+
     def in_chunks(self, values_per_query: int) -> Iterator[tuple[slice, "Queries"]]:
         """Pieces small enough to keep that many values for each query, and to pass through NumPy quickly."""
-        step = max(1, _NEIGHBOURS_PER_CHUNK // max(8, values_per_query, self.X.shape[1] // 8))
-        for start in range(0, len(self.X), step):
-            rows = slice(start, start + step)
-            first_own = self.first_own + start if self.first_own >= 0 else -1
-            yield rows, Queries(self.X[rows], self.labels, self.algorithm, self.n_jobs, first_own)
+        step = max(1, _NEIGHBOURS_PER_CHUNK // max(8, values_per_query, self.X.size // max(8 * len(self), 1)))
+        for start in range(0, len(self), step):
+            yield slice(start, start + step), self.between(start, start + step)
+
+    def between(self, start: int, stop: int) -> "Queries":
+        first_own = self.first_own + start if self.first_own >= 0 else -1
+        some = Queries(self.X[start:stop], self.labels, self.algorithm, self.n_jobs, first_own)
+        some.scales = None if self.scales is None else self.scales[start:stop]
+        return some
 
     def take(self, rows: Indices) -> "Queries":
         """Some of the rows, as new queries: they may find themselves."""
@@ -68,20 +95,37 @@ class Queries(PlaceBadValue):
         return taken
 
 
-class NeighborIndex(Stored):
-    """Points and a metric. It stores just those, and builds the tree again when it is loaded.
+class Index(Stored):
+    """Training rows and a metric. Call its searches inside `with queries`, which explains an OverflowError."""
 
-    Its methods raise OverflowError for a bad value: call them inside `with queries`.
-    """
+    n_rows: int
+    n_columns: int  # of X as it was given
+    p = 2.0
+    scale: Floats
+    embedding: Embedding | None = None
 
-    def __init__(self, X: Array, p: float, scale: Floats, leaf_size: int, team: Team) -> None:
-        if max(X.shape) > MAX_SIDE:
-            raise ValueError(f"X has shape {X.shape}; the limit is {MAX_SIDE:,} rows or columns.")
-        self.n_rows: int = X.shape[0]
-        self.n_columns: int = X.shape[1]
-        self.p, self.scale, self.leaf_size = p, scale, min(int(leaf_size), MAX_SIDE)
-        # As in scikit-learn, a leaf holds up to twice `leaf_size` points.
-        self.compiled = CompiledTree(X, p, scale, min(2 * self.leaf_size, self.n_rows), MAX_MAGNITUDE, team)
+    def as_queries(self, X: Matrix, labels: list[Any] | None) -> Matrix:
+        """New rows, in the form that it searches from."""
+        raise NotImplementedError
+
+    def own_queries(self) -> Matrix:
+        """The training rows in that form."""
+        raise NotImplementedError
+
+    def nearest(self, queries: Queries, k: int, distances: Floats | None) -> Indices:
+        """The (m, k) rows of the neighbours. It also fills `distances`, if there are any."""
+        raise NotImplementedError
+
+    def count_within(self, queries: Queries, radii: Floats) -> Indices:
+        """A query's own row counts too."""
+        raise NotImplementedError
+
+    def _fill_within(self, queries: Queries, radii: Floats, starts: Indices, distances: Floats, rows: Indices) -> None:
+        raise NotImplementedError
+
+    def own_distances(self, queries: Queries) -> Floats:
+        """From training rows to themselves."""
+        return np.zeros(len(queries)) if self.embedding is None else self.embedding.own_distances(queries.X)
 
     def available(self, queries: Queries) -> int:
         """How many neighbours each query has."""
@@ -97,16 +141,48 @@ class NeighborIndex(Stored):
                 "Ask for fewer neighbours."
             )
 
+    def neighbours(self, queries: Queries, k: int) -> tuple[Floats, Indices]:
+        distances = np.empty((len(queries), k))
+        return distances, self.nearest(queries, k, distances)
+
+    def within(self, queries: Queries, radii: Floats, counts: Indices) -> tuple[Floats, Indices, Indices]:
+        """(distances, rows, starts): query i has the entries from starts[i] on. `count_within` gives `counts`."""
+        starts = np.zeros(len(counts) + 1, np.intp)
+        np.cumsum(counts, out=starts[1:])
+        distances, rows = np.empty(starts[-1]), np.zeros(starts[-1], np.intp)
+        self._fill_within(queries, radii, starts, distances, rows)
+        if queries.first_own < 0:
+            return distances, rows, starts
+        own = np.flatnonzero(rows == np.repeat(queries.first_own + np.arange(len(counts)), counts))
+        return np.delete(distances, own), np.delete(rows, own), starts - np.searchsorted(own, starts)
+
+
+class NeighborIndex(Index):
+    """A tree of points, which are images if there is an embedding. It is built again when it is loaded."""
+
+    def __init__(
+        self, X: Array, p: float, scale: Floats, leaf_size: int, team: Team, embedding: Embedding | None = None
+    ) -> None:
+        if max(X.shape) > MAX_SIDE:
+            raise ValueError(f"X has shape {X.shape}; the limit is {MAX_SIDE:,} rows or columns.")
+        self.n_rows, self.n_columns = X.shape[0], X.shape[1] - (embedding.added_columns if embedding else 0)
+        self.p, self.scale, self.leaf_size, self.embedding = p, scale, min(int(leaf_size), MAX_SIDE), embedding
+        most = min(2 * self.leaf_size, self.n_rows)  # points in a leaf, as in scikit-learn
+        self.compiled = CompiledTree(X, p, scale, most, MAX_MAGNITUDE, team, embedding.shape if embedding else AS_PLAIN)
+
+    def as_queries(self, X: Matrix, labels: list[Any] | None) -> Matrix:
+        X = X if type(X) is np.ndarray and X.itemsize > 1 else dense_floats(X)
+        return X if self.embedding is None else self.embedding.images(X, labels, True)
+
+    def own_queries(self) -> Array:
+        points = self.compiled.points()
+        return points if self.embedding is None else np.ascontiguousarray(self.embedding.as_queries(points))
+
     def nearest(self, queries: Queries, k: int, distances: Floats | None) -> Indices:
-        """The (m, k) rows of the neighbours. It also fills `distances`, if there are any."""
         rows = np.empty((len(queries.X), k), np.intp)
         algorithm, team = _ALGORITHMS[queries.algorithm], make_team(queries.n_jobs)
         core.find_nearest(self.compiled, queries.X, distances, rows, algorithm, team, queries.first_own, queries.scales)
         return rows
-
-    def neighbours(self, queries: Queries, k: int) -> tuple[Floats, Indices]:
-        distances = np.empty((len(queries.X), k))
-        return distances, self.nearest(queries, k, distances)
 
     def average(self, queries: Queries, k: int, targets: Floats, by_distance: bool) -> Floats:
         """Predictions of (n, t) targets for new rows, with no memory beyond them."""
@@ -120,14 +196,9 @@ class NeighborIndex(Stored):
         core.count_within(self.compiled, queries.X, radii, counts, make_team(queries.n_jobs), queries.scales)
         return counts
 
-    def within(self, queries: Queries, radii: Floats, counts: Indices) -> tuple[Floats, Indices, Indices]:
-        """(distances, rows, starts): query i has the counts[i] entries from starts[i] on."""
-        starts = np.zeros(len(counts) + 1, np.intp)
-        np.cumsum(counts, out=starts[1:])
-        distances, rows = np.empty(starts[-1]), np.zeros(starts[-1], np.intp)
+    def _fill_within(self, queries: Queries, radii: Floats, starts: Indices, distances: Floats, rows: Indices) -> None:
         team = make_team(queries.n_jobs)
         core.find_within(self.compiled, queries.X, radii, starts, distances, rows, team, queries.scales)
-        return distances, rows, starts
 
     def _state(self) -> dict[str, Any]:
         return {
@@ -136,6 +207,7 @@ class NeighborIndex(Stored):
             "p": self.p,
             "scale": self.scale,
             "leaf_size": self.leaf_size,
+            "embedding": self.embedding,
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
@@ -148,4 +220,4 @@ class NeighborIndex(Stored):
             "the scale does not fit the points",
         )
         with PlaceBadValue(X, None):
-            NeighborIndex.__init__(self, X, float(p), scale, leaf_size, make_team(None))
+            NeighborIndex.__init__(self, X, float(p), scale, leaf_size, make_team(None), state["embedding"])

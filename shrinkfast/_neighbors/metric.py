@@ -1,4 +1,4 @@
-"""Reads a metric as a power p and a scale for each column: the distance is the p-norm of (x - q) * scale."""
+"""Reads a Minkowski metric as a power p and a scale for each column: the distance is the p-norm of (x - q) * scale."""
 
 import functools
 import math
@@ -33,7 +33,7 @@ _NAMES = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
 
 POWER = number(1) | Allowed("infinity", lambda v: isinstance(v, (float, np.floating)) and v == math.inf)
 METRIC = Allowed(
-    f"a Minkowski metric: {', '.join(map(repr, _POWERS))} (for cosine distance, scale each row to length 1)",
+    f"a Minkowski metric: {', '.join(map(repr, _POWERS))}",
     lambda v: isinstance(v, str) and v in _POWERS,
 )
 

@@ -1,18 +1,15 @@
 """The public KD-tree."""
 
-import itertools
 from typing import Any
 
-import numpy as np
-
 from .._base.estimator import read_fitted_columns
-from .._base.inputs import as_floats, as_matrix
+from .._base.inputs import as_matrix
 from .._base.labels import remembered
 from .._base.storage import Stored, require
 from .._base.threads import N_JOBS, make_team
-from .._base.types import Array, Data, Indices
+from .._base.types import Array, Data
 from .._core.neighbors.kdtree import CompiledTree
-from .index import ALGORITHM, COUNT, NeighborIndex, PlaceBadValue, Queries
+from .index import ALGORITHM, COUNT, NeighborIndex, PlaceBadValue, Queries, as_radii, ragged
 from .metric import read_metric, with_weights_in_order
 
 
@@ -111,16 +108,13 @@ class KDTree(Stored):
         if count_only and return_distance:
             raise ValueError("count_only and return_distance cannot both be true.")
         queries = self._read_queries(X)
-        radii = as_floats(r, "r")
-        if radii.shape not in ((), (1,), (len(queries.X),)) or not (radii >= 0).all():
-            raise ValueError(f"r must be a number >= 0, or one for each of the {len(queries.X)} rows of X.")
-        radii = np.full(len(queries.X), radii)
+        radii = as_radii(r, "r", len(queries))
         with queries:
             counts = self._index.count_within(queries, radii)
             if count_only:
                 return counts
             distances, rows, starts = self._index.within(queries, radii, counts)
-        return (_ragged(rows, starts), _ragged(distances, starts)) if return_distance else _ragged(rows, starts)
+        return (ragged(rows, starts), ragged(distances, starts)) if return_distance else ragged(rows, starts)
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
@@ -130,8 +124,3 @@ class KDTree(Stored):
             self._columns is None or len(self._columns) == self._index.n_columns,
             "the column names do not fit the points",
         )
-
-
-def _ragged(values: Array, starts: Indices) -> Array:
-    pieces = (values[start:stop] for start, stop in itertools.pairwise(starts.tolist()))
-    return np.fromiter(pieces, dtype=object, count=len(starts) - 1)

@@ -49,7 +49,7 @@ def scores(model, rows):
     return getattr(model, "decision_function", model.predict)(rows)
 
 
-@pytest.mark.parametrize("name", [name for name in ESTIMATORS if not name.startswith("KNeighbors")])
+@pytest.mark.parametrize("name", [name for name in ESTIMATORS if "Neighbors" not in name])
 def test_every_linear_model_gives_the_fit_of_the_dummies(name, layout, tmp_path):
     y = target(name, Y)
     groups = {"feature_groups": [label.partition("=")[0] for label in NAMES]} if name == "GroupLasso" else {}

@@ -8,7 +8,7 @@ import pytest
 import scipy.sparse as sp
 
 import shrinkfast as sf
-from tests.samples import ESTIMATORS, LINEAR, OTHER_LOSSES, STORAGES, close, make, regression, target
+from tests.samples import ESTIMATORS, LINEAR, OTHER_LOSSES, STORAGES, UNSUPERVISED, close, make, regression, target
 
 NAMES = list("abcdefgh")
 
@@ -136,15 +136,13 @@ def frames(X):
     yield pl.DataFrame(columns).cast({"a": pl.Float32, "c": pl.Int8, "d": pl.Boolean, "g": pl.Decimal(9, 0)})
 
 
-@pytest.mark.parametrize("name", ESTIMATORS)
+@pytest.mark.parametrize("name", [name for name in ESTIMATORS if name not in UNSUPERVISED])
 def test_frames_carry_their_names(name):
     X, y = regression()
     X, y = (X > 0) * 1.0, target(name, y)
     tight = {"tol": 1e-15} if name in OTHER_LOSSES else {}  # sparse frames take another route
     expected = make(name, **tight).fit(X, y).predict(X)
     for frame in frames(X):
-        if name.startswith("KNeighbors") and hasattr(frame, "sparse"):
-            continue
         library = pl if isinstance(frame, pl.DataFrame) else pd
         model = make(name, **tight).fit(frame, library.Series(y) if y.ndim == 1 else library.DataFrame(y))
         close(model.predict(frame), expected, 1e-7)

@@ -35,6 +35,7 @@ OTHER_DEFAULTS = {"tol", "max_iter", "n_nonzero_coefs", "alphas", "n_alphas", "G
 def test_estimator_checks(name):
     results = estimator_checks.check_estimator(getattr(sf, name)()) or []  # before 1.6 it only raises
     skipped = {"check_array_api_input", "check_classifiers_multilabel_output_format_predict_proba"}  # as for theirs
+    skipped |= {"check_classifiers_multilabel_output_format_decision_function"} if "Neighbors" in name else set()
     assert {result["check_name"] for result in results if result["status"] != "passed"} <= skipped
     estimator_checks.check_dataframe_column_names_consistency(name, getattr(sf, name)())
 
@@ -76,6 +77,7 @@ def test_fitted_attributes(name, options, shape):
     X, y = regression()
     y = y if not shape else np.column_stack([y, y - X[:, 5], y + 2 * X[:, 6]])[:, : shape[0]]
     options = {"alphas": [10.0, 0.1, 1.0]} | options if name == "RidgeCV" else options
+    options = {"radius": 3.5} if name.startswith("Radius") else options
     ours, theirs = make(name, **options), THEIRS[name](**options)
     tight = {"tol": 1e-13, "max_iter": 100_000} if "selection" in theirs.get_params() else {}
     theirs.set_params(**tight, **({"alpha": ours.alpha} if hasattr(ours, "alpha") else {}))
@@ -96,7 +98,7 @@ def test_fitted_attributes(name, options, shape):
             close(value, expected, 1e-7)
 
 
-@pytest.mark.parametrize("name", REGRESSORS)
+@pytest.mark.parametrize("name", [name for name in REGRESSORS if "Radius" not in name])  # no radius suits them all
 @pytest.mark.parametrize("routing", [False, True])
 def test_meta_estimators(name, routing):
     (X, y), model = regression(), make(name)

@@ -86,7 +86,7 @@ def test_the_one_standard_error_rule_shrinks_more():
     )
 
 
-@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("name", [name for name in CLASSIFIERS if "Neighbors" not in name])
 @pytest.mark.parametrize("routing", [False, True])
 def test_meta_estimators(name, routing):
     (X, y), model = classification(120, spread=4), getattr(sf, name)()

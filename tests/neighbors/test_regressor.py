@@ -97,7 +97,7 @@ def test_predict_keeps_no_neighbours(options):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"metric": "cosine"}, "metric must be a Minkowski metric"),
+        ({"metric": "jaccard"}, "metric must be a Minkowski metric"),
         ({"metric": np.subtract}, "metric must be a Minkowski metric"),
         ({"p": 0.5}, "p must be"),
         ({"p": None}, "p must be"),
@@ -135,7 +135,7 @@ def test_other_misuse():
     X, y, Q = data()
     model, tree = sf.KNeighborsRegressor().fit(X, y), sf.KDTree(X)
     with pytest.raises(TypeError, match="needs dense data"):
-        model.fit(sp.csr_array(X), y)
+        sf.KDTree(sp.csr_array(X))
     with pytest.raises(sf.NotFittedError):
         sf.KNeighborsRegressor().kneighbors()
     for call, message in [

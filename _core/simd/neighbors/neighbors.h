@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
     int kind, power;
     double p, l1_share;
+    int shape;
 } Metric;
 
 typedef struct {
