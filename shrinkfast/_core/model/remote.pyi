@@ -2,7 +2,11 @@ from collections.abc import Callable
 from typing import Any, final
 
 from ..._base.types import Floats, Indices
+from ..data.columns import Columns
 from .smooth_objective import SmoothObjective
+
+@final
+class RemoteColumns(Columns): ...
 
 @final
 class RemoteObjective(SmoothObjective):
