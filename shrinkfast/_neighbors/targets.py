@@ -71,6 +71,9 @@ class Averaging(Supervised, Regressor):
         if "n_features_in_" in state:
             vars(self)["_targets_"] = as_targets(state["_targets_"], self._index.n_rows)[0]
 
+    def _more_tags(self) -> dict[str, Any]:
+        return Regressor._more_tags(self) | NeighborsModel._more_tags(self)
+
     def __sklearn_tags__(self) -> Any:
         return self._with_input_tags(Regressor.__sklearn_tags__(self))
 
@@ -144,7 +147,7 @@ class Voting(FromVotes, Supervised):
         )
 
     def _more_tags(self) -> dict[str, Any]:
-        return {"requires_y": True, "multilabel": True, "multioutput": True}
+        return {"requires_y": True, "multilabel": True, "multioutput": True} | NeighborsModel._more_tags(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
