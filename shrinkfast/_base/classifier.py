@@ -47,6 +47,6 @@ class Classifier(Estimator):
         return Tags(
             estimator_type="classifier",
             target_tags=TargetTags(required=True),
-            input_tags=InputTags(sparse=self._accepts_sparse),
+            input_tags=InputTags(sparse=True),
             classifier_tags=ClassifierTags(),
         )

@@ -98,7 +98,6 @@ class Estimator(Stored):
     n_jobs: int | None = parameter(N_JOBS_DOC, N_JOBS, default=None)
 
     _allowed: ClassVar[dict[str, tuple[Any, Allowed]]]
-    _accepts_sparse: ClassVar[bool] = True
 
     @property
     def _many_targets(self) -> bool:
@@ -181,7 +180,7 @@ class Estimator(Stored):
         width, fitted = self._check_fitted(), vars(self)
         known = fitted.get("feature_names_in_", fitted.get("_labels_"))
         encoding = fitted.get("_encoding_")
-        return read_fitted_columns(X, type(self).__name__, width, known, encoding, sparse=self._accepts_sparse)
+        return read_fitted_columns(X, type(self).__name__, width, known, encoding)
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)

@@ -56,7 +56,7 @@ class Regressor(Estimator):
             target_tags=TargetTags(
                 required=True, multi_output=self._many_targets, positive_only=self._needs_positive_y
             ),
-            input_tags=InputTags(sparse=self._accepts_sparse),
+            input_tags=InputTags(sparse=True),
             regressor_tags=RegressorTags(),
         )
 
