@@ -228,17 +228,6 @@ def dot(const double[::1] a, const double[::1] b):
     return simd.dot(&a[0], &b[0], a.shape[0]) if a.shape[0] else 0.0
 
 
-def combine_rows(const double[:, :] matrix, const Py_ssize_t[::1] rows, const double[:, ::1] weights, Team team):
-    """weights @ matrix[rows], without a copy. The matrix's rows must be contiguous."""
-    result = np.zeros((weights.shape[0], matrix.shape[1]))
-    cdef double[:, ::1] out = result
-    cdef Lines lines = double_lines(&matrix[0, 0], matrix.strides[0] // <Py_ssize_t>sizeof(double), &rows[0])
-    with nogil:
-        dense_combine(lines, rows.shape[0], matrix.shape[1], &weights[0, 0], weights.shape[1], weights.shape[0], 1,
-                      &out[0, 0], out.shape[1], team)
-    return result
-
-
 def inspect_indices(const index[::1] starts, const index[::1] indices, Py_ssize_t length):
     """'malformed' if an index could lead outside the arrays, 'duplicates' if a cell repeats, else 'ok'."""
     cdef Py_ssize_t n_lines = starts.shape[0] - 1, count = starts[n_lines], i, k, descents = 0

@@ -61,6 +61,7 @@ cdef class RemoteObjective(SmoothObjective):
     cdef SmoothObjective judge
     cdef RemoteColumns slots
     cdef object ask
+    cdef tuple question, answer  # the last
     cdef object traced_at, hessian_at  # a point, any Hessian that came along, and its share of the rows
     cdef double sample_rows
     cdef bint has_kinks  # then too few rows have curvature for a sample
@@ -77,9 +78,14 @@ cdef class RemoteObjective(SmoothObjective):
         self.sample_rows = FIRST_SAMPLE
         self.unit, self.null_intercepts = unfitted.unit, getattr(unfitted, "null_intercepts", None)
 
-    def find_null_gradient(self):
+    def find_null_gradient(self, const double[::1] known):
         cdef Fit fit = self.null
-        self.pull(Points(NULL, 0, NULL, 0, 1), &fit, self.null_gradient, 0)
+        cdef Py_ssize_t j
+        if known is None:
+            self.pull(Points(NULL, 0, NULL, 0, 1), &fit, self.null_gradient, 0)
+            return
+        for j in range(self.n_columns):
+            self.null_gradient[j] = known[j] if self.norms2[j] > 0 else 0
 
     cdef int pull(self, Points points, Fit* fits, double* out, Py_ssize_t stride) except -1 nogil:
         with gil:
@@ -96,9 +102,12 @@ cdef class RemoteObjective(SmoothObjective):
         cdef double share = self.sample_rows * count / self.n_rows
         share = share if share < 0.5 and not self.has_kinks else 1
         is_cheap = 0 < share * count * count <= 4 * HESSIAN_PER_PULL * self.n_columns * max(points.n_points, 2 * BUNDLE)
-        sums, gradients, hessian = self.ask(
-            columns, np.asarray(values), intercepts, traced if is_cheap else -1, share, self.own_widths()
-        )
+        # The check of a start is followed by a round on the same point, which wants a Hessian.
+        wanted = -1 if not is_cheap else 0 if points.n_points == 1 else traced
+        question = columns, np.asarray(values), intercepts, wanted, share, self.own_widths()
+        if not (self.question and all(map(np.array_equal, question, self.question))):
+            self.answer, self.question = self.ask(*question), question
+        sums, gradients, hessian = self.answer
         self.judge.start_rewriting(fits, points.n_points, 0)
         for k in range(points.n_points):
             self.judge.take_sums(k, &sums[k, 0])

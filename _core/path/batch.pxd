@@ -66,6 +66,7 @@ cdef class Batch:
     cdef double[MAX_POINTS] levels, noises
     cdef Fit[MAX_POINTS] fits
     cdef bint is_evaluated  # a stepper has left every column's gradient, and the fits
+    cdef bint is_held  # a stepper has left the fits, and residuals that the points alone do not give
     cdef Py_ssize_t n_valid, resumed, n_checks
     cdef bint may_estimate
     cdef bint is_estimated  # only the watched and the caught columns of valid points have exact gradients

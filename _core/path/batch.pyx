@@ -64,7 +64,7 @@ cdef class Batch:
         """Starts an empty batch on the first `count` columns of `watched`."""
         cdef Py_ssize_t i
         self.n_watched, self.n_points, self.n_caught, self.point_stride = count, 0, 0, row_stride(count)
-        self.is_evaluated = False
+        self.is_evaluated = self.is_held = False
         if self.point_stride > self.points_capacity:
             self.points_capacity = 2 * self.point_stride
             self.points = self.arena.replace(self.points, self.max_points * self.points_capacity)
@@ -112,9 +112,11 @@ cdef class Batch:
             self.objective.need_rows()
         cdef Points points = Points(self.packed_slots, count, self.packed, stride, m)
         self.is_estimated, self.n_anchors = False, m
-        if not self.is_evaluated and self.can_estimate():
-            self.objective.hold(points, self.fits)
-            self.is_estimated = self.estimate_from_anchors() or self.estimate_each()
+        cdef bint estimates = not self.is_evaluated and self.can_estimate()
+        if estimates or self.is_held:
+            if not self.is_held:
+                self.objective.hold(points, self.fits)
+            self.is_estimated = estimates and (self.estimate_from_anchors() or self.estimate_each())
             if not self.is_estimated:
                 self.objective.columns.gradients(self.gradients, self.gradient_stride)
         elif not self.is_evaluated:

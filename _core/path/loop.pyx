@@ -103,7 +103,9 @@ cdef class PathLoop:
         cdef Fit fit = self.screen.fit
         if self.screen.is_estimated:
             with nogil:
-                self.objective.evaluate(point, &fit, &exact[0], 0)
+                if not self.screen.is_held:
+                    self.objective.hold(point, &fit)
+                self.objective.columns.gradients(&exact[0], 0)
         return result
 
     def solve(self, const double[::1] alphas, advance, double work):

@@ -332,16 +332,19 @@ cdef class Team:
     def map(self, function, items, double work, double at_once=1e9):
         """`[function(item, team) for item in items]`, where `team` has the item's share of the threads.
 
-        At most `at_once` items run together, and no more than there are cores, whose caches they would fight over.
+        At most `at_once` items run together. In all they get no more threads than there are cores, whose caches they
+        would fight over.
         """
         items, work = list(items), min(work, max(1, at_once) * WORK_PER_THREAD)
         cdef Py_ssize_t n_threads = min(self.threads(work), len(items))
         cdef Team share = self
-        if n_threads > 2 and self.count_cores is not None:
-            n_threads = min(n_threads, self.count_cores())
+        cdef Py_ssize_t size = self.known_size
+        if n_threads > 1 and size > 2 and self.count_cores is not None:
+            size = min(size, self.count_cores())
+            n_threads = min(n_threads, size)
         if n_threads > 1:
             share = Team()
-            share.known_size = self.known_size // n_threads
+            share.known_size = size // n_threads
             share.parent = self
         results = [None] * len(items)
         job = (function, items, results, share)

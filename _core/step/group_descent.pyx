@@ -135,7 +135,7 @@ cdef class GroupDescent:
         """For that many points, with `width` entries in a line of which `size` are free."""
         cdef double n = self.hessian.n_rows, n_lines = self.terms.n_lines
         cdef double numbers = n * (2 * width + n) if self.hessian.prefers_roots(width) else (
-            width * (2 * width - size) + size * size
+            width * (width - size) + size * size
         )
         cdef double work = product_work(numbers, count * self.terms.n_lines) + group_entry_work(count * n_lines * width)
         return work if n_lines == 1 else 2 * work + product_work(size * size, count)

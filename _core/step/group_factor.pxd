@@ -50,5 +50,6 @@ cdef class GroupFactor:
     cdef int for_each_vector(self, Task task) except -1 nogil
     cdef int subtract_response(self) except -1 nogil
     cdef int solve_by_entries(self) except -1 nogil
+    cdef int take_fixed_steps(self, Py_ssize_t count, double* scratch) except -1 nogil
     cdef void add_along(self, const double* weights, const double* directions, const double* line,
                         double* out) noexcept nogil

@@ -15,7 +15,7 @@ cimport cython
 from libc.string cimport memcpy, memset
 
 from ..data.gram cimport Variables, plain_products
-from ..data.matrix cimport dense_dots
+from ..data.matrix cimport dense_combine, dense_dots
 from ..runtime.costs cimport group_entry_work
 from ..runtime.kernels cimport Lines, double_lines, simd
 from ..runtime.memory cimport row_stride
@@ -60,7 +60,6 @@ cdef class GroupFactor:
         """For that many vectors: turns `slack` into dv, and `steps` from d into db."""
         self.slack, self.steps, self.count = slack, steps, count
         if not self.by_rows:
-            self.hessian.subtract(steps, count * self.terms.n_lines, slack)
             self.solve_by_entries()
         else:
             self.for_each_vector(add_yields)
@@ -76,7 +75,6 @@ cdef class GroupFactor:
             if self.by_rows:
                 self.subtract_response()
             else:
-                self.hessian.subtract(steps, count * self.terms.n_lines, slack)
                 self.solve_by_entries()
         return self.for_each_vector(finish_steps)
 
@@ -93,7 +91,7 @@ cdef class GroupFactor:
         self.curvature.bends = self.arena.replace(self.curvature.bends, width)
         self.curvature.radial = self.arena.replace(self.curvature.radial, width)
         self.free = <Py_ssize_t*>self.arena.resize(self.free, 0, 2 * width * sizeof(Py_ssize_t))
-        self.fixed = <Py_ssize_t*>self.arena.resize(self.fixed, 0, width * sizeof(Py_ssize_t))
+        self.fixed = <Py_ssize_t*>self.arena.resize(self.fixed, 0, 2 * width * sizeof(Py_ssize_t))
         self.bent = <Py_ssize_t*>self.arena.resize(self.bent, 0, width * sizeof(Py_ssize_t))
         return 0
 
@@ -231,27 +229,51 @@ cdef class GroupFactor:
         return self.hessian.subtract_from_rows(fits, self.factor.stride, count, self.slack)
 
     cdef int solve_by_entries(self) except -1 nogil:
-        """Also sets the steps, from the slack at the point."""
+        """Also sets the steps. It solves (H + C) (d + db) = slack + C d, which saves the product of H with d."""
         cdef Py_ssize_t count = self.count * self.terms.n_lines, line = self.terms.line, stride = self.factor.stride
-        cdef Py_ssize_t a, k
-        cdef double* packed = self.packed_lines(count, max(stride, self.n_fixed))
+        cdef Py_ssize_t a, k, i
+        cdef double* packed = self.packed_lines(count, stride + self.n_fixed)
+        cdef double* pulls = packed + count * stride  # on the fixed entries
         cdef double* slack = self.slack
-        cdef double* steps = <double*>memset(self.steps, 0, count * line * sizeof(double))
+        cdef double* steps = self.steps
+        cdef const double* diagonal = self.curvature.diagonal
+        self.take_fixed_steps(count, pulls)
         for k in range(count):
+            if self.terms.n_lines == 1:
+                self.add_along(self.weights, self.curvature.units, steps + k * line, slack + k * line)
             for a in range(self.n_free):
-                packed[k * stride + a] = slack[k * line + self.free[a]]
+                i = self.free[a]
+                packed[k * stride + a] = slack[k * line + i] + diagonal[i] * steps[k * line + i]
         self.factor.solve_many(packed, count, True, self.team)
         for k in range(count):
             for a in range(self.n_free):
-                steps[k * line + self.free[a]] = packed[k * stride + a]
-                slack[k * line + self.free[a]] = packed[k * stride + a] * self.curvature.diagonal[self.free[a]]
-        memset(packed, 0, count * self.n_fixed * sizeof(double))
+                i = k * line + self.free[a]
+                steps[i], packed[k * stride + a] = packed[k * stride + a], packed[k * stride + a] - steps[i]
+        memset(pulls, 0, count * self.n_fixed * sizeof(double))
         dense_dots(double_lines(self.hessian.gram, line, self.fixed), self.n_fixed, self.terms.width, steps, line,
-                   count, 1, packed, self.n_fixed, self.team)
+                   count, 1, pulls, self.n_fixed, self.team)
         for k in range(count):
+            for a in range(self.n_free):
+                i = self.free[a]
+                steps[k * line + i], slack[k * line + i] = packed[k * stride + a], packed[k * stride + a] * diagonal[i]
             for a in range(self.n_fixed):
-                slack[k * line + self.fixed[a]] -= packed[k * self.n_fixed + a]
+                slack[k * line + self.fixed[a]] -= pulls[k * self.n_fixed + a]
         return 0
+
+    cdef int take_fixed_steps(self, Py_ssize_t count, double* scratch) except -1 nogil:
+        """Moves the part of d that is on fixed entries, which is mostly zero, into the slack of that many lines."""
+        cdef Py_ssize_t line = self.terms.line, n_moved = 0, a, k
+        cdef Py_ssize_t* moved = self.fixed + self.n_fixed
+        cdef bint has_moved
+        for a in range(self.n_fixed):
+            moved[n_moved], has_moved = self.fixed[a], False
+            for k in range(count):
+                scratch[k * self.n_fixed + n_moved] = self.steps[k * line + self.fixed[a]]
+                has_moved |= self.steps[k * line + self.fixed[a]] != 0
+                self.steps[k * line + self.fixed[a]] = 0
+            n_moved += has_moved
+        return dense_combine(double_lines(self.hessian.gram, line, moved), n_moved, self.terms.width, scratch,
+                             self.n_fixed, count, -1, self.slack, line, self.team)
 
     cdef void add_along(self, const double* weights, const double* directions, const double* line,
                         double* out) noexcept nogil:

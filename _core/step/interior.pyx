@@ -148,12 +148,16 @@ cdef class InteriorStepper(Stepper):
         return 1
 
     cdef int report(self, double mismatch) except -1 nogil:
-        """The point, and its gradient from the duals, which are in `vector`."""
+        """The point, and its residuals or its gradient from the duals, which are in `vector`."""
+        cdef Points point = Points(self.screen.watched_slots, self.size, self.point, 0, 1)
         memcpy(self.screen.point(0), self.point, self.size * sizeof(double))
         self.screen.fits[0].intercept, self.loss.duals = self.point[self.size], self.vector
-        self.objective.evaluate(Points(self.screen.watched_slots, self.size, self.point, 0, 1), self.screen.fits,
-                                self.screen.gradients, self.screen.gradient_stride)
-        self.loss.duals, self.screen.fits[0].mismatch, self.screen.is_evaluated = NULL, mismatch, True
+        self.screen.is_evaluated, self.screen.is_held = self.columns.in_place, not self.columns.in_place
+        if self.screen.is_held:
+            self.objective.hold(point, self.screen.fits)
+        else:
+            self.objective.evaluate(point, self.screen.fits, self.screen.gradients, self.screen.gradient_stride)
+        self.loss.duals, self.screen.fits[0].mismatch = NULL, mismatch
         return 0
 
     # The problem as kinks.

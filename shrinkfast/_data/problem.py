@@ -290,12 +290,16 @@ class Problem:
                 objective = self.objective(need)
 
     def smooth_objective(self) -> "SmoothObjective":
-        observed, summary = self.observed(), self.summary()
+        observed = self.observed()
         self.family.check_fit_exists(observed)
-        first = FirstPass(self.fit_intercept, summary.means[-1], summary.xy[0] * (summary.variances[-1] > 0))
-        objective = self.family.objective(self._columns(), observed, first)
+        objective = self.family.objective(self._columns(), observed, self._first_pass())
         self._null_deviance, self._null_bulk = objective.null_deviance, objective.null_bulk
         return objective
+
+    def _first_pass(self) -> FirstPass:
+        summary = self.summary()
+        varies = (summary.variances[:-1] > 0) & (summary.variances[-1] > 0)
+        return FirstPass(self.fit_intercept, summary.means, summary.xy[0] * varies)
 
     def _columns(self) -> Columns:
         X, s = self.rows_for_precision()[0], self.summary()

@@ -119,8 +119,9 @@ class RemoteProblem(Problem):
                 return self._run(task, _add_evaluations, weights)
 
             objective = RemoteObjective(judge, unfitted, self.n_rows, ask)
+            gradient = self.family.null_gradient(observed, self._first_pass())
             del observed, unfitted
-        objective.find_null_gradient()
+        objective.find_null_gradient(gradient)
         self._null_deviance, self._null_bulk = objective.null_deviance, objective.null_bulk
         return objective
 

@@ -58,7 +58,7 @@ class FirstPass(NamedTuple):
     """What is known before an objective is made."""
 
     fit_intercept: bool
-    mean: float  # of y
+    means: Floats  # of the columns, and then of y
     covariances: Floats  # of y with each column
 
 
@@ -118,6 +118,10 @@ class Family:
     def objective(self, columns: "Columns", observed: Observed, first: FirstPass) -> "SmoothObjective":
         raise NotImplementedError
 
+    def null_gradient(self, observed: Observed, first: FirstPass) -> Floats | None:
+        """At the fit without columns, if that takes no further pass over X."""
+        return None
+
     def unfitted(self, observed: Observed, objective: Any) -> Unfitted:
         """From any `objective` of all the rows."""
         raise NotImplementedError
@@ -147,20 +151,23 @@ class PointwiseFamily(Family):
     def predictor_of(self, mean: float) -> float:
         raise NotImplementedError
 
-    def null_slope(self, mean: float) -> float:
-        """At the predictor of that mean, the residual over y - mean."""
-        return 1.0
+    def null_slope(self, mean: float) -> float | None:
+        """At the predictor of that mean, the residual over y - mean; None if that differs between rows."""
+        return None
+
+    def null_gradient(self, observed: Observed, first: FirstPass) -> Floats | None:
+        mean = float(first.means[-1] if first.fit_intercept else self.mean(np.zeros(1))[0])
+        if observed.offsets is not None or (slope := self.null_slope(mean)) is None:
+            return None
+        return np.asarray(slope * (first.covariances + (first.means[-1] - mean) * first.means[:-1]))
 
     def objective(self, columns: "Columns", observed: Observed, first: FirstPass) -> "SmoothObjective":
         from .._core.model.pointwise import PointwiseObjective
 
-        if not first.fit_intercept:
-            return PointwiseObjective(columns, self.loss(observed), 0.0)
-        if observed.offsets is None:
-            gradient = self.null_slope(first.mean) * first.covariances
-            return PointwiseObjective(columns, self.loss(observed), self.predictor_of(first.mean), gradient)
-        offset = float(np.average(observed.offsets, weights=observed.weights))
-        return PointwiseObjective(columns, self.loss(observed), self.predictor_of(first.mean) - offset)
+        intercept = self.predictor_of(float(first.means[-1])) if first.fit_intercept else 0.0
+        if first.fit_intercept and observed.offsets is not None:
+            intercept -= float(np.average(observed.offsets, weights=observed.weights))
+        return PointwiseObjective(columns, self.loss(observed), intercept, self.null_gradient(observed, first))
 
     def unfitted(self, observed: Observed, objective: Any) -> Unfitted:
         reach, cap = objective.scales_of_loss

@@ -60,6 +60,9 @@ class Binomial(PointwiseFamily):
         mean = min(max(mean, 1e-300), 1 - 1e-16)
         return math.log(mean) - math.log1p(-mean)
 
+    def null_slope(self, mean: float) -> float:
+        return 1.0
+
     def loss(self, observed: Observed) -> "Loss":
         from .._core.model.loss import LogisticLoss
 

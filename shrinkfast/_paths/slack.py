@@ -51,20 +51,18 @@ class Slack:
         self._problem, self._coef, self._loss = problem, coef, loss
         self._null, squares = self._null_loss(squares[problem.n_columns :]), squares[: problem.n_columns]
         gradient = self._gradient() if gradient is None else gradient
-        usable = np.full(coef.shape, squares > 0)
-        if settings.factors is not None:
-            usable &= settings.factors < np.inf
+        usable = squares > 0 if settings.factors is None else (squares > 0) & (settings.factors < np.inf)
         if settings.lowers is not None:
-            usable &= (coef > settings.lowers) | (gradient > 0)
+            usable = usable & ((coef > settings.lowers) | (gradient > 0))
         if settings.uppers is not None:
-            usable &= (coef < settings.uppers) | (gradient < 0)
-        self._columns = np.flatnonzero(np.atleast_2d(usable).any(axis=0))
-        self._pulls = np.atleast_2d(gradient * usable).take(self._columns, axis=1)
-        # Of moving each column alone.
-        self._gains = (self._pulls**2).sum(axis=0) / (self._unit * squares[self._columns])
-        self.least_gain = float(self._gains.max(initial=0))
-        sizes = np.abs(np.atleast_2d(coef)).max(axis=0)
-        terms = math.sqrt(min(self._null, self._telling)) + dot(sizes, np.sqrt(self._unit * squares))
+            usable = usable & ((coef < settings.uppers) | (gradient < 0))
+        (self._columns,) = (usable.any(axis=0) if usable.ndim > 1 else usable).nonzero()
+        self._pulls = (gradient * usable).reshape(-1, len(squares)).take(self._columns, axis=1)
+        squares = self._unit * squares
+        self._gains = np.add.reduce(self._pulls**2) / squares[self._columns]  # of moving each column alone
+        self.least_gain = float(np.maximum.reduce(self._gains, initial=0))
+        sizes = np.abs(coef).max(axis=0) if coef.ndim > 1 else np.abs(coef)
+        terms = math.sqrt(min(self._null, self._telling)) + dot(sizes, np.sqrt(squares))
         self.is_exhausted = self.least_gain <= (_ROUNDING * terms) ** 2  # a smaller alpha changes only rounding error
 
     def _null_loss(self, squares: Floats) -> float:

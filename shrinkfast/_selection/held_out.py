@@ -74,6 +74,10 @@ class HeldOut:
                 problem.adopt(functools.reduce(Summary.merged, self._parts.values()))
         self.problem.summary(gram=self._from_grams)
 
+    def average(self, by_fold: Floats) -> Floats:
+        """Over the last axis, by the folds' test weights."""
+        return np.asarray(np.einsum("...k,k", by_fold, self.weights / self.weights.sum()))
+
     def map(self, function: Callable[[int, Problem], _Result], paths: int, keep: bool = False) -> list[_Result]:
         """function(fold, its training problem) for each fold, in threads. Each costs about that many paths.
 

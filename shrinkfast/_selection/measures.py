@@ -6,13 +6,14 @@ from typing import TypeAlias
 import numpy as np
 
 from .._base.types import Floats
-from .._core.data.matrix import combine_rows
+from .._core.data.held_out import squared_errors
 from .._data.problem import Problem
 from .._data.summary import Summary
 from .._families.base import Family, Observed
 from .._families.named import family_of
 from .._paths.solution_path import SolutionPath
 
+_EPSILON = np.finfo(float).eps
 # From the linear predictors by point, class and row, with any offsets already added. Higher is better.
 Score: TypeAlias = Callable[[Floats, Observed], Floats]
 
@@ -103,15 +104,7 @@ def own_score(family: Family, scoring: object) -> Score | None:
 def errors_from_summary(test: Summary, train: Problem, path: SolutionPath) -> tuple[Floats, Floats]:
     """The mean squared errors, as the residual's variance plus its squared mean, and their rounding error."""
     assert test.xx is not None
-    p, columns, stacked = train.n_columns, path._columns, path._stacked()
-    values = stacked.reshape(len(path), train.n_targets, len(columns))
     means = test.mean_from(train.summary()) if train.fit_intercept else test.means
-    errors = test.variances[p:] + (means[p:] - np.einsum("mtj,j->mt", values, means[columns])) ** 2
-    if len(columns):
-        products = combine_rows(test.xx, columns, stacked, train.team)
-        products = (products if len(columns) == p else products[:, columns]).reshape(values.shape)
-        products -= 2 * test.xy[:, columns]
-        errors += np.einsum("mtj,mtj->mt", values, products)
-    spreads = np.sqrt(test.variances)
-    terms = spreads[p:] + np.einsum("mtj,j->mt", np.abs(values), spreads[columns])
-    return errors, np.finfo(float).eps * terms**2
+    found = squared_errors(test.xx, test.xy, test.variances, means, path._columns, path._stacked(), train.team)
+    errors, terms = found.reshape(2, len(path), train.n_targets)
+    return errors, _EPSILON * terms

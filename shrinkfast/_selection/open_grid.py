@@ -161,7 +161,7 @@ class OpenGrid:
             return True
         if self.taken < self.spacing.usual:
             return False
-        deviances = np.average(scores.deviances.mean(axis=1), axis=1, weights=self.held_out.weights)
+        deviances = self.held_out.average(scores.deviances.mean(axis=1))
         mean, allowed = _mean(scores.errors, self.held_out), slack.negligible_beside(deviances.min())
         if slack.is_saturated or _is_exact(deviances, scores.path.alphas):
             return True
@@ -191,7 +191,7 @@ class OpenGrid:
 
 
 def _mean(errors: Floats, held_out: HeldOut) -> Floats:
-    return np.asarray(np.average(errors, axis=1, weights=None if held_out.pools else held_out.weights))
+    return errors[:, 0] if held_out.pools else held_out.average(errors)
 
 
 def _is_exact(errors: Floats, alphas: Floats) -> bool:
@@ -211,7 +211,7 @@ def has_clearly_risen(errors: Floats, held_out: HeldOut, steady: int) -> bool:
     mean = _mean(errors, held_out)
     if len(mean) < 3 or np.isnan(mean[-1]) or mean[-1] < mean[-3]:
         return False
-    best = int(np.nanargmin(mean))
+    best = int(np.argmax(mean == np.fmin.reduce(mean)))
     rise, folds = mean[-1] - mean[best], 1 if held_out.pools else held_out.independent_folds
     if folds <= 1:
         return bool(rise > _CLEAR_RISE_IN_ONE_FOLD * abs(mean[best]))
@@ -219,5 +219,5 @@ def has_clearly_risen(errors: Floats, held_out: HeldOut, steady: int) -> bool:
         return False
     if len(mean) > steady and (np.diff(mean[-1 - steady :]) > 0).all():
         return True
-    spread = np.average(((errors[-1] - errors[best]) / rise - 1) ** 2, weights=held_out.weights)
+    spread = held_out.average(((errors[-1] - errors[best]) / rise - 1) ** 2)
     return bool(4 * spread < folds - 1)

@@ -35,7 +35,7 @@ def test_no_more_items_run_at_once_than_there_are_cores():
         return threading.get_ident(), share.size
 
     threads, sizes = zip(*Team(lambda: 12, lambda: 3).map(report, range(20), LARGE), strict=True)
-    assert len(set(threads)) <= 3 and set(sizes) == {4}
+    assert len(set(threads)) <= 3 and set(sizes) == {1}
 
 
 def test_a_job_may_start_others_on_a_standing_team():

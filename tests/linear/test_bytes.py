@@ -4,6 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.base import clone
@@ -94,3 +95,12 @@ def test_the_screen_misses_no_column_however_badly_it_rounds(seed, n, dtype, ord
     gradients = (w[:, None] * (y[:, None] - path.predict(X))).T @ centred / np.sqrt(w @ centred**2)
     close(np.abs(gradients).max(axis=1), path.alphas, 1e-8)
     assert path.coefs[-1, :10].any()
+
+
+def test_a_screened_quantile_path_equals_the_one_on_sparse_columns():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40, 2500))
+    y = X[:, :3].sum(axis=1) + rng.standard_t(2, 40)
+    screened, plain = (sf.GLM(sf.Quantile(0.3)).path(each, y, alphas=8, eps=0.2) for each in (X, sp.csc_array(X)))
+    close(screened.coefs, plain.coefs, 1e-7)
+    assert np.count_nonzero(screened.coefs[-1]) > 10

@@ -2,7 +2,7 @@ from typing import Any, final
 
 from typing_extensions import disjoint_base
 
-from ..._base.types import Array, Floats, Indices
+from ..._base.types import Array, Floats
 from ..runtime.team import Team
 
 @disjoint_base
@@ -25,5 +25,4 @@ class SparseMatrix(Matrix):
     def __new__(cls, matrix: Any) -> SparseMatrix: ...
 
 def dot(a: Floats, b: Floats) -> float: ...
-def combine_rows(matrix: Floats, rows: Indices, weights: Floats, team: Team) -> Floats: ...
 def inspect_indices(starts: Array, indices: Array, length: int) -> str: ...
