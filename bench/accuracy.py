@@ -12,6 +12,7 @@ from bench import concave, losses
 from bench.problem import Problem, Task, column_moments
 
 CHECKED_ROWS = 500  # of the queries or the predictions
+_FLOAT32_SLACK = 1e-4  # on cosine distances, so that peers in single precision count
 _ROW_BLOCK = 20_000  # bounds the size of the residual matrix
 
 
@@ -100,9 +101,23 @@ def _between_knots(problem: Problem, knots: np.ndarray, coefs: np.ndarray) -> Fi
     return Fit(np.zeros(len(left)), (1 - step) * coefs[left] + step * coefs[left + 1])
 
 
-def _distance_sums(problem: Problem, neighbours: np.ndarray) -> np.ndarray:
-    """Exact neighbours minimize the summed distance, whichever way their ties are broken."""
-    rows = np.linspace(0, len(problem.queries) - 1, CHECKED_ROWS).astype(int)
+def _distance_sums(problem: Problem, neighbours: Any) -> np.ndarray:
+    """Exact neighbours minimize the summed distance, whichever way their ties are broken. Within a radius they are the
+    most."""
+    rows = np.linspace(0, problem.queries.shape[0] - 1, CHECKED_ROWS).astype(int)
+    if problem.radius is not None:
+        return -np.array([len(neighbours[row]) for row in rows], float)
     found = np.sort(neighbours.reshape(-1, problem.k)[rows].astype(np.intp), axis=1)
-    distances = np.linalg.norm(problem.X[found].astype(float) - problem.queries[rows, None], axis=2)
+    points = _images(problem, problem.X[found.ravel()]), _images(problem, problem.queries[rows.repeat(problem.k)])
+    squares = np.asarray((points[0] - points[1]) ** 2).sum(axis=1).reshape(found.shape)
+    distances = squares * _FLOAT32_SLACK if problem.metric == "cosine" else np.sqrt(squares)
     return np.where((np.diff(found, axis=1) > 0).all(axis=1), distances.sum(axis=1), np.inf)
+
+
+def _images(problem: Problem, rows: Any) -> np.ndarray:
+    """The metric rises with the Euclidean distance between these."""
+    rows = np.asarray(rows.astype(np.float32).toarray() if problem.is_sparse else rows.astype(float))
+    if problem.metric == "haversine":
+        latitudes, longitudes = rows.T
+        return np.c_[np.cos(latitudes) * np.cos(longitudes), np.cos(latitudes) * np.sin(longitudes), np.sin(latitudes)]
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True) if problem.metric == "cosine" else rows

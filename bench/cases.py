@@ -34,6 +34,11 @@ GROUPS = {
     "group-path": "Group and multi-task paths",
     "knn": "Nearest neighbours, k = 10",
     "knn-k": "Nearest neighbours, other k",
+    "knn-cosine": "Cosine neighbours of float32 embeddings",
+    "knn-text": "Cosine neighbours of sparse text",
+    "knn-globe": "Haversine neighbours",
+    "knn-radius": "Neighbours within a radius",
+    "knn-tiny": "Tiny neighbour jobs",
     "held-out": "Further real data sets",
     "sweep": "Unusual shapes and interfaces",
     "logistic-sweep": "Further shapes, layouts and data sets",
@@ -73,6 +78,14 @@ def _text(n: int, p: int, **settings: Any) -> _Source:
 
 def _cloud(n: int, p: int, queries: int, **settings: Any) -> _Source:
     return _Source(f"{n}x{p}{_suffix(settings)}", partial(data.points, n + queries, p, **settings), queries)
+
+
+def _embeddings(n: int, p: int, queries: int) -> _Source:
+    return _Source(f"{n}x{p}", partial(data.embeddings, n + queries, p), queries)
+
+
+def _places(n: int, queries: int) -> _Source:
+    return _Source(f"{n}x2", partial(data.places, n + queries), queries)
 
 
 def _real(name: str, target: str = "") -> _Source:
@@ -184,6 +197,30 @@ _ALL = [
     _grouped("multitask", _real("khan"), "multinomial"),
     *(_case("knn", source) for source in [_cloud(1_000_000, 3, 200_000), *_CLOUDS, _real("letter")]),
     *(_case("knn", source, f"k{k}", group="knn-k", k=k) for k in [1, 100] for source in _CLOUDS),
+    *(
+        _case("knn", source, "cosine", group="knn-cosine", metric="cosine", dtype=np.float32)
+        for source in [
+            _embeddings(100_000, 384, 2_000),
+            _embeddings(50_000, 1_536, 2_000),
+            _Source("sentences", data.sentences),
+        ]
+    ),
+    *(_case("knn", _real(name), "cosine", group="knn-text", metric="cosine") for name in ["imdb", "we8there"]),
+    *(
+        _case("knn", source, "haversine", group="knn-globe", metric="haversine")
+        for source in [_places(500_000, 100_000), _places(10_000, 5_000)]
+    ),
+    *(
+        _case("knn", source, f"radius{radius}", group="knn-radius", radius=radius)
+        for source, radius in [
+            (_cloud(1_000_000, 3, 100_000), 0.02),
+            (_CLOUDS[0], 0.35),
+            (_CLOUDS[1], 3.2),
+            (_CLOUDS[2], 2.5),
+            (_real("autzen"), 0.06),
+        ]
+    ),
+    *(_case("knn", _cloud(*sizes), group="knn-tiny") for sizes in [(20, 2, 1), (100, 3, 10), (1_000, 3, 100)]),
     *(_held_out("path", _real(name)) for name in ["mice", "congress109", "sms"]),
     _held_out("cv", _real("california")),
     _held_out("knn", _real("california")),

@@ -12,6 +12,7 @@ from bench.problem import column_moments
 Data = tuple[Any, np.ndarray]
 
 SIGNAL_TO_NOISE = 3
+SENTENCES = Path(os.environ.get("SHRINKFAST_BENCH_CACHE", Path(__file__).parent / ".cache"), "sentences.npy")
 
 
 class MissingDataError(Exception):
@@ -57,6 +58,32 @@ def points(n: int, p: int, *, clusters: int = 0) -> Data:
     else:
         X = rng.random((n, p))
     return X, _response(rng, X)
+
+
+def embeddings(n: int, p: int) -> Data:
+    """Rows with a common direction, a hundred topics, and noise of falling variances in a random basis."""
+    rng = np.random.default_rng([n, p])
+    basis = np.linalg.qr(rng.standard_normal((p, p)))[0] * np.arange(1, p + 1)[:, None] ** -0.3
+    topics = 0.5 * rng.standard_normal(p, np.float32) + 0.6 * rng.standard_normal((100, p), np.float32)
+    X = (topics[rng.integers(100, size=n)] + rng.standard_normal((n, p), np.float32)) @ basis.astype(np.float32)
+    return X, X[:, 0].astype(float)
+
+
+def places(n: int) -> Data:
+    """Latitudes and longitudes, in radians, around 500 towns of very different sizes."""
+    rng = np.random.default_rng(n)
+    sizes = 1 / np.arange(1, 501)
+    towns = np.c_[np.arcsin(rng.uniform(-0.9, 0.9, 500)), rng.uniform(-3, 3, 500)]
+    X = towns[rng.choice(500, n, p=sizes / sizes.sum())] + 0.01 * rng.standard_normal((n, 2))
+    return X, X[:, 0]
+
+
+def sentences() -> Data:
+    """Real embeddings, which `python -m bench.sentences` makes."""
+    if not SENTENCES.exists():
+        raise MissingDataError("run python -m bench.sentences")
+    X = np.load(SENTENCES)
+    return X, X[:, 0].astype(float)
 
 
 def real(name: str, target: str = "") -> Data:

@@ -8,7 +8,7 @@ def unavoidable_work(problem: Problem) -> tuple[float, float]:
     X, task = problem.X, problem.task
     size = X.data.nbytes + X.indices.nbytes if problem.is_sparse else X.nbytes
     if task == "knn":
-        return 0, size + problem.queries.nbytes
+        return 0, size * (1 + problem.queries.shape[0] / X.shape[0])
     if task == "predict":
         return 0, size
     short, long = sorted(X.shape)

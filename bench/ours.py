@@ -56,8 +56,11 @@ def job(problem: Problem, X: Any, tol: None = None, options: Options | None = No
         case "predict":
             model = sf.Ridge(alphas[0], **settings).fit(X[:PREDICT_TRAINING_ROWS], y[:PREDICT_TRAINING_ROWS])
             return Job(lambda: model.predict(X))
+        case "knn" if problem.radius is not None:
+            model = sf.NearestNeighbors(radius=problem.radius, **settings)
+            return Job(lambda _: model.radius_neighbors(problem.queries), lambda found: found[1], lambda: model.fit(X))
         case "knn":
-            model = sf.KNeighborsRegressor(problem.k, **settings)
+            model = sf.KNeighborsRegressor(problem.k, metric=problem.metric, **settings)
             return Job(lambda _: model.kneighbors(problem.queries), lambda found: found[1], lambda: model.fit(X, y))
 
 

@@ -28,10 +28,12 @@ class Problem:
     penalty: Literal["mcp", "scad", "half", "group", "multitask"] | None = None
     weights: np.ndarray | None = None
     standardize: bool = False
-    queries: np.ndarray | None = None
+    queries: Any = None
     k: int = 10
     container: Literal["fortran", "csc", "pandas", "polars"] | None = None  # how shrinkfast is handed X
     threads: int | None = None
+    metric: Literal["euclidean", "cosine", "haversine"] = "euclidean"
+    radius: float | None = None  # in place of k
 
     @property
     def is_sparse(self) -> bool:

@@ -68,7 +68,7 @@ def _row(record: Record, machine: Machine, group: str) -> dict[str, str]:
         "ratio": speedup(record),
         "floor": milliseconds(machine.floor(record)),
     }
-    if group in ("knn", "knn-k"):
+    if group.startswith("knn"):
         row |= {"its build + query": _stages(peer), "our build + query": _stages(ours)}
     if approximate := group == "knn" and record.timings.get(peers.APPROXIMATE):
         row["faiss, float32"] = duration(approximate)

@@ -8,7 +8,7 @@ from libc.string cimport memset
 
 from ..runtime.abstract cimport not_implemented
 from ..runtime.costs cimport product_work
-from ..runtime.kernels cimport FLOAT32, FLOAT64, INT8, UINT8, Lines, double_lines, lines_from, simd
+from ..runtime.kernels cimport FLOAT32, FLOAT64, INT8, UINT8, Lines, lines_from, simd
 from ..runtime.memory cimport ceil_divide
 from .sparse_products cimport SparseProduct, sparse_multiply
 from ..runtime.team cimport Team

@@ -10,15 +10,15 @@ tree's boxes that lie beyond that limit for every query of the batch.
 """
 
 cimport cython
-from libc.float cimport FLT_EPSILON, FLT_MAX, FLT_MIN
+from libc.float cimport FLT_EPSILON, FLT_MIN
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
 from ..runtime.costs cimport WORK_PER_EXACT, WORK_PER_FLOAT_PRODUCT, WORK_PER_HIT, WORK_PER_NARROWED, WORK_PER_NEIGHBOUR
 from .candidates cimport Candidates, report
-from .metric cimport BLOCK, SQUARES, offset_of, unblock, value_at
-from .search cimport prune, scan, search_tree, seek_nearest
+from .metric cimport BLOCK, SQUARES, float_above, offset_of, unblock, value_at
+from .search cimport allow_estimates, prune, scan, search_tree, start_again
 from .tree cimport Node, Split, boxes_of, useful_stop, value_size
 
 from ..runtime import cpu
@@ -209,15 +209,15 @@ cdef void admit(Sieve screen, PanelSearch* batch, Py_ssize_t i) noexcept nogil:
             return
         column[j * PANEL] = <float>(-2 * value)
         norm += value * value
-    batch.norms[i], batch.panel.limits[i], batch.panel.bounds[i] = norm, FLT_MAX, FLT_MAX
-    search.estimated, search.query.unblocked = True, screen.unblocked
-    search.found.factor += 5 * screen.error
-    # The second term covers float32 underflow.
-    search.found.offset = (7 * screen.error * norm + 64.0 * n_columns * FLT_MIN) * batch.key_per_value
+    batch.norms[i], search.query.unblocked = norm, screen.unblocked
+    cdef double underflow = 64.0 * n_columns * FLT_MIN
+    allow_estimates(search, 5 * screen.error, (7 * screen.error * norm + underflow) * batch.key_per_value)
+    follow_bound(batch, i)
 
 
-cdef inline float rounded_up(double value) noexcept nogil:
-    return <float>(value + fabs(value) * FLT_EPSILON)
+cdef inline void follow_bound(PanelSearch* batch, Py_ssize_t i) noexcept nogil:
+    cdef double bound = batch.searches[i].found.bound / batch.key_per_value
+    batch.panel.bounds[i], batch.panel.limits[i] = float_above(bound), float_above(bound - batch.norms[i])
 
 
 cdef int take_hits(
@@ -226,7 +226,6 @@ cdef int take_hits(
     """Takes those in [start, stop): the first and last blocks also hold other points."""
     cdef Py_ssize_t h, i
     cdef Candidates* found
-    cdef double bound
     for h in range(count):
         if not start <= hits[h].place < stop:
             continue
@@ -238,9 +237,7 @@ cdef int take_hits(
         if found.count < found.tighten_at + BLOCK:
             continue
         prune(batch.searches + i)
-        bound = found.bound / batch.key_per_value
-        batch.panel.bounds[i] = rounded_up(bound)
-        batch.panel.limits[i] = rounded_up(bound - batch.norms[i])
+        follow_bound(batch, i)
         if batch.searches[i].work > batch.hopeless_work:
             batch.panel.bounds[i] = batch.panel.limits[i] = -INFINITY
     return 0
@@ -326,10 +323,10 @@ cdef class Sieve:
         The tree takes any search that float32 cannot narrow down.
         """
         cdef PanelSearch batch
-        cdef Py_ssize_t i, j, k = searches.found.k, n_columns = self.tree.points.n_columns
+        cdef Py_ssize_t i, j, n_columns = self.tree.points.n_columns
         batch.searches, batch.n_columns, batch.key_per_value = searches, n_columns, (1 / self.unit) ** 2
         batch.work = batch.polled_work = 0
-        batch.hopeless_work = 8 * screen_work(self.tree, k, PANEL, 1)
+        batch.hopeless_work = 8 * screen_work(self.tree, searches.found.k, PANEL, 1)
         batch.panel.narrowed = self.narrowed
         batch.panel.values = <float*>memset(scratch, 0, self.scratch_size())
         batch.panel.sides = batch.panel.values + PANEL * n_columns
@@ -343,9 +340,9 @@ cdef class Sieve:
                 batch.panel.values[j * PANEL + i] = batch.panel.values[j * PANEL]
         screen_node(&batch, (<uint64_t>2 << (count - 1) // LOOPS.float_lanes) - 1, self.tree.root)
         for i in range(count):
-            batch.work += searches[i].work + (k + 4) * WORK_PER_EXACT * n_columns
+            batch.work += searches[i].work + (searches[i].found.count + 4) * WORK_PER_EXACT * n_columns
             if batch.panel.bounds[i] == -INFINITY:
-                seek_nearest(searches + i, k)
+                start_again(searches + i)
                 search_tree(searches + i)
             else:
                 saved[0] += tree_work

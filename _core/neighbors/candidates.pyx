@@ -1,6 +1,6 @@
 """Keeps the k nearest of a stream of points, whatever search produces them.
 
-Cloud are appended without order while their key is under a bound. Now and then the bound is lowered to
+Points are appended without order while their key is under a bound. Now and then the bound is lowered to
 just above the kth key. Only the few that remain at the end are sorted, by (distance, row).
 """
 
@@ -89,12 +89,12 @@ cdef void merge(const Candidates* found, Py_ssize_t start, Py_ssize_t middle, Py
 
 
 cdef int sort(Candidates* found, const Metric* metric, const int32_t* row_at, void* team) except -1 nogil:
-    """Orders the candidates, whose keys must be exact, by (distance, row)."""
+    """Orders the candidates, whose keys must be exact, by (distance, row). Without `row_at`, a place is a row."""
     cdef Py_ssize_t i, start = 0, count = found.count, run = LOOPS.longest_run
     while start < count:
         for i in range(start, min(start + run, count)):
             found.distances[i] = distance_of(metric, found.keys[i])
-            found.rows[i] = row_at[<Py_ssize_t>found.places[i]]
+            found.rows[i] = row_at[<Py_ssize_t>found.places[i]] if row_at else found.places[i]
         LOOPS.rank(found.distances, found.rows, start, min(start + run, count), found.order)
         start += run
         if start < count:

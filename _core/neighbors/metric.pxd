@@ -1,4 +1,5 @@
-from libc.math cimport M_PI, asin, pow, sin, sqrt
+from libc.float cimport FLT_EPSILON, FLT_MAX
+from libc.math cimport M_PI, asin, fabs, pow, sin, sqrt
 from libc.stdint cimport int64_t
 
 
@@ -63,6 +64,9 @@ cdef enum:
 cdef const DistanceLoops* distance_loops() noexcept nogil
 cdef Metric make_metric(double p, Py_ssize_t n_columns, int shape) noexcept nogil
 cdef bint powers_are_safe(const Metric* metric, double smallest, double largest) noexcept nogil
+cdef double half_square(double key) noexcept nogil
+cdef bint make_unit(double* values, Py_ssize_t count) noexcept nogil
+cdef double squared_distance(const double* a, const double* b, const double* scale, Py_ssize_t count) noexcept nogil
 cdef void exact_keys(const Query* query, const double* places, Py_ssize_t count, double* keys) noexcept nogil
 
 
@@ -83,6 +87,10 @@ cdef inline void set_value(void* values, bint single, Py_ssize_t at, double valu
         (<double*>values)[at] = value
 
 
+cdef inline float float_above(double value) noexcept nogil:
+    return <float>min(value + fabs(value) * FLT_EPSILON, FLT_MAX)
+
+
 cdef inline void unblock(const Cloud* points, Py_ssize_t place, void* to, Py_ssize_t row) noexcept nogil:
     """Copies a point to a row of a C-ordered array of its own type."""
     cdef Py_ssize_t j, n_columns = points.n_columns, offset = offset_of(place, n_columns)
@@ -94,7 +102,7 @@ cdef inline void unblock(const Cloud* points, Py_ssize_t place, void* to, Py_ssi
 
 cdef inline double distance_of(const Metric* metric, double key) noexcept nogil:
     if metric.shape == HALF_SQUARE:
-        return min(0.5 * (key if metric.kind == SQUARES else key * key), 2)
+        return half_square(key if metric.kind == SQUARES else key * key)
     cdef double norm = sqrt(key) if metric.kind == SQUARES else pow(key, 1 / metric.p) if metric.kind == POWERS else key
     return 2 * asin(min(0.5 * norm, 1)) if metric.shape == ARC else norm
 

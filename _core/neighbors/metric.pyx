@@ -21,6 +21,7 @@ cdef enum:
 
 # A sum of powers in this range has lost nothing to underflow, and leaves room for margins.
 cdef double SMALLEST_SUM = 1e-250, LARGEST_SUM = 1e250
+cdef double COSINE_SPLIT = 2.0 ** 9 + 1  # rounds off nine bits, by Veltkamp's splitting
 cdef double LEAST_RELATIVE_GAP = 2.0 ** -53  # between two different doubles
 
 
@@ -56,6 +57,53 @@ cdef bint powers_are_safe(const Metric* metric, double smallest, double largest)
         raised(metric, smallest * LEAST_RELATIVE_GAP) >= SMALLEST_SUM
         and raised(metric, 2 * largest) <= LARGEST_SUM
     )
+
+
+cdef double half_square(double key) noexcept nogil:
+    """The cosine distance, less its last bits. Those are rounding error, and would break the ties of rows that have
+    no column in common, or the same share of them."""
+    cdef double spread = 0.5 * key * COSINE_SPLIT
+    return min(spread - (spread - 0.5 * key), 2)
+
+
+cdef bint make_unit(double* values, Py_ssize_t count) noexcept nogil:
+    """Scales them to length 1, unless all are zero. Dividing by the largest first keeps the squares from underflow, and
+    gives exact multiples the same result."""
+    cdef double smallest = INFINITY, peak = 0
+    cdef double[SIDE_BY_SIDE] sums = [0, 0, 0, 0]
+    cdef Py_ssize_t j, lane, whole = count - count % SIDE_BY_SIDE
+    LOOPS.magnitudes(values, False, count, &smallest, &peak)
+    if peak == 0:
+        return False
+    for j in range(count):
+        values[j] /= peak
+    for j in range(whole // SIDE_BY_SIDE):
+        for lane in range(SIDE_BY_SIDE):
+            sums[lane] += values[j * SIDE_BY_SIDE + lane] * values[j * SIDE_BY_SIDE + lane]
+    for j in range(whole, count):
+        sums[j - whole] += values[j] * values[j]
+    cdef double inverse = 1 / sqrt((sums[0] + sums[1]) + (sums[2] + sums[3]))
+    for j in range(count):
+        values[j] *= inverse
+    return True
+
+
+def make_units(double[::1] values, const Py_ssize_t[::1] starts):
+    """`make_unit` between each start and the next."""
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(starts.shape[0] - 1):
+            if starts[i] < starts[i + 1]:
+                make_unit(&values[starts[i]], starts[i + 1] - starts[i])
+
+
+cdef double squared_distance(const double* a, const double* b, const double* scale, Py_ssize_t count) noexcept nogil:
+    cdef double total = 0, gap
+    cdef Py_ssize_t j
+    for j in range(count):
+        gap = (a[j] - b[j]) * scale[j]
+        total += gap * gap
+    return total
 
 
 cdef inline double gap_at(const Query* query, Py_ssize_t offset, Py_ssize_t j) noexcept nogil:

@@ -1,7 +1,4 @@
-"""Many queries at once: their order, the choice of algorithm, threads, and where the answers go.
-
-The functions for Python raise OverflowError if a query holds NaN or a magnitude above the tree's limit.
-"""
+"""Many queries of a tree at once: their order, the choice of algorithm, and threads."""
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint16_t
@@ -9,19 +6,20 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
 from .brute cimport PANEL, Sieve, can_screen, make_screen, scan_all, screen_work
-from .candidates cimport Candidates
+from .candidates cimport sort
 from .kdtree cimport CompiledTree, read_table
 from ..runtime.memory cimport Arena
 from .metric cimport prefetch, value_at
+from .reducers cimport Reducer, Reduction, listing, prefetch_output, reduce, takes_list
 from .search cimport (
     Search,
     attach_search,
-    finish,
     load_query,
     search_size,
     search_tree,
     seek_nearest,
     seek_within,
+    settle,
 )
 from ..runtime.team cimport Task, Team
 from .tree cimport Split, Table
@@ -39,6 +37,7 @@ cdef enum:
     MAX_BATCHED_K = 8192  # a batch holds candidates for each of its queries
     MAX_CENTRES = 4  # of the screen, in one round
     MIN_RECENTRED = 16  # queries that repay a new centre
+    USUALLY_WITHIN = 32  # neighbours, while they are not yet counted
     LOOKAHEAD = 4  # queries, for prefetching
 
 cdef double WORK_PER_TASK = 2e5  # nanoseconds; claiming a task takes about 100
@@ -57,19 +56,7 @@ cdef struct Job:
     const Tree* tree
     Table queries
     const double* scales  # a row for each query in place of the tree's scale, or NULL
-    Py_ssize_t first_own  # query i is the tree's row first_own + i, which it skips; or -1
-    Py_ssize_t k  # neighbours to find, that row included; within radii, the most that any query finds
-    # Each output may be NULL.
-    double* distances
-    Py_ssize_t* rows
-    double* predictions
-    const double* targets
-    Py_ssize_t n_targets
-    bint by_distance
-    # Within radii, query i either counts into counts[i] or writes from starts[i] on.
-    const double* radii
-    Py_ssize_t* counts
-    const Py_ssize_t* starts
+    Reduction wanted
     bint refused  # a query was not finite, or too large
     # The round in progress: query first + order[i] is the ith to be answered.
     Py_ssize_t first, count, per_task
@@ -86,48 +73,18 @@ cdef inline bint begin(Job* job, Search* search, Py_ssize_t query) noexcept nogi
     if not load_query(search, &job.queries, query, scale):
         job.refused = True
         return False
-    if job.radii:
-        seek_within(search, job.radii[query], job.starts == NULL)
+    if job.wanted.radii:
+        seek_within(search, job.wanted.radii[query], job.wanted.k)
     else:
-        seek_nearest(search, job.k)
+        seek_nearest(search, job.wanted.k)
     return True
 
 
-cdef void predict(const Job* job, const Candidates* found, double* prediction) noexcept nogil:
-    """The mean target, or with weights 1 / distance; there, exact matches share all the weight."""
-    cdef Py_ssize_t i, t
-    cdef double distance, total, weight = 1, weights, nearest = found.distances[found.order[0]]
-    for t in range(job.n_targets):
-        total = weights = 0
-        for i in range(job.k):
-            if job.by_distance:
-                distance = found.distances[found.order[i]]
-                weight = nearest / distance if distance else 1
-            weights += weight
-            total += weight * job.targets[<Py_ssize_t>found.rows[found.order[i]] * job.n_targets + t]
-        prediction[t] = total / weights
-
-
-cdef int deliver(const Job* job, Search* search, Py_ssize_t query) except -1 nogil:
-    cdef const Candidates* found = &search.found
-    cdef Py_ssize_t i, at, row, own = job.first_own + query if job.first_own >= 0 else -1
-    cdef Py_ssize_t count = job.k - (own >= 0), start = query * count, skipped = 0
-    if job.counts:
-        job.counts[query] = search.n_within
-        return 0
-    if job.starts:
-        start, count = job.starts[query], min(found.count, job.starts[query + 1] - job.starts[query])
-    finish(search)
-    if job.predictions:
-        predict(job, found, job.predictions + query * job.n_targets)
-        return 0
-    for i in range(count):
-        skipped |= own >= 0 and found.rows[found.order[i]] == own
-        at = found.order[i + skipped]
-        row = <Py_ssize_t>found.rows[at]
-        job.rows[start + i] = row
-        if job.distances:
-            job.distances[start + i] = found.distances[at]
+cdef inline int deliver(const Job* job, Search* search, Py_ssize_t query) except -1 nogil:
+    settle(search)
+    if takes_list(&job.wanted, query, search.n_within):
+        sort(&search.found, &search.query.metric, job.tree.row_at, search.team)
+        reduce(&job.wanted, &search.found, query, &search.pile)
     return 0
 
 
@@ -144,14 +101,7 @@ cdef inline void prefetch_query(const Job* job, Py_ssize_t query) noexcept nogil
     for j in range(min(job.queries.n_columns, 4)):
         at = query * job.queries.row_step + j * job.queries.column_step
         prefetch(<const char*>job.queries.values + at * size)
-    if job.predictions:
-        prefetch(job.predictions + query * job.n_targets)
-    elif not job.radii:
-        at = query * (job.k - (job.first_own >= 0))
-        for j in range(min(job.k // 8 + 2, 16)):  # a cache line holds 8
-            prefetch(job.rows + at + min(8 * j, job.k - 1))
-            if job.distances:
-                prefetch(job.distances + at + min(8 * j, job.k - 1))
+    prefetch_output(&job.wanted, query)
 
 
 cdef int tree_task(void* argument, Py_ssize_t task, Py_ssize_t thread) except -1 nogil:
@@ -229,11 +179,11 @@ cdef int order_by_cell(Job* job, int32_t* ends, Team team) except -1 nogil:
 
 
 cdef Search* new_searches(const Job* job, Py_ssize_t count, Arena arena, Team team) except NULL nogil:
-    cdef Py_ssize_t i, size = search_size(job.tree, job.k)
+    cdef Py_ssize_t i, size = search_size(job.tree, job.wanted.k)
     cdef char* memory = <char*>arena.take(count * (size + sizeof(Search)) + 64)
     cdef Search* searches = <Search*>(memory + count * size)
     for i in range(count):
-        attach_search(searches + i, job.tree, memory + i * size, job.k, <void*>team)
+        attach_search(searches + i, job.tree, memory + i * size, job.wanted.k, <void*>team)
     return searches
 
 
@@ -257,7 +207,7 @@ cdef int run(Job* job, int algorithm, Team team) except -1:
             for i in range(job.queries.n_rows):
                 answer_by_tree(job, search, i)
     elif begin(job, search, 0):
-        run_many(job, search, BY_TREE if job.k > MAX_BATCHED_K else algorithm, arena, team)
+        run_many(job, search, BY_TREE if job.wanted.k > MAX_BATCHED_K else algorithm, arena, team)
     if job.refused:
         raise OverflowError()
     return 0
@@ -266,10 +216,11 @@ cdef int run(Job* job, int algorithm, Team team) except -1:
 cdef int run_many(Job* job, Search* search, int algorithm, Arena arena, Team team) except -1:
     """Chooses the algorithm, from the tree's work on a few queries and estimates for brute force."""
     cdef Py_ssize_t n_queries = job.queries.n_rows
+    cdef Py_ssize_t k = min(job.wanted.k, <Py_ssize_t>USUALLY_WITHIN) if job.wanted.counts else job.wanted.k
     cdef Sieve screen
-    cdef double full_scan = job.tree.n_rows * search.work_per_point + 40 * job.k
+    cdef double full_scan = job.tree.n_rows * search.work_per_point + 40 * k
     cdef double tree_work = INFINITY, brute_work = full_scan
-    cdef double full_screen = screen_work(job.tree, job.k, n_queries, 1)
+    cdef double full_screen = screen_work(job.tree, k, n_queries, 1)
     cdef bint screened = can_screen(search) and full_screen < full_scan
     if screened:
         brute_work = full_screen
@@ -278,17 +229,17 @@ cdef int run_many(Job* job, Search* search, int algorithm, Arena arena, Team tea
             tree_work = probe(job, search, brute_work)
     cdef bint brute = algorithm != BY_TREE and (
         tree_work >= brute_work
-        or screened and screen_work(job.tree, job.k, n_queries, 0) < WORTH_SCREENING * tree_work
+        or screened and screen_work(job.tree, k, n_queries, 0) < WORTH_SCREENING * tree_work
     )
     if brute and screened:
-        screen = make_screen(job.tree, <double>n_queries * job.k, team)
+        screen = make_screen(job.tree, <double>n_queries * k, team)
         job.screen = <void*>screen
         # A probe that was cut short shows only that the tree is slow. At worst it scans every point.
         job.tree_work = tree_work if tree_work < brute_work else 2 * full_scan
         if algorithm == BY_BRUTE:
             job.tree_work = INFINITY
     with nogil:
-        run_rounds(job, brute, min(tree_work, brute_work) + 10 * job.k, arena, team)
+        run_rounds(job, brute, min(tree_work, brute_work) + 10 * k, arena, team)
     return 0
 
 
@@ -347,95 +298,21 @@ cdef int run_rounds(Job* job, bint brute, double work, Arena arena, Team team) e
     return 0
 
 
-cdef Job new_job(const Tree* tree, Table queries, Py_ssize_t k) noexcept nogil:
+cdef Job new_job(const Tree* tree, Table queries, Reduction wanted) noexcept nogil:
     cdef Job job
     memset(&job, 0, sizeof(Job))
-    job.tree, job.queries, job.k, job.first_own = tree, queries, k, -1
+    job.tree, job.queries, job.wanted = tree, queries, wanted
     return job
 
 
-cdef int prepare(Job* job, CompiledTree tree, queries, Py_ssize_t k, const double[:, ::1] scales) except -1:
+def answer(CompiledTree tree, queries, Reducer reducer, int algorithm, Team team, const double[:, ::1] scales=None):
+    """Raises OverflowError if a query holds NaN or a magnitude above the tree's limit."""
     cdef Table table
     read_table(queries, &table)
-    job[0] = new_job(&tree.tree, table, k)
-    if scales is not None and table.n_rows:
+    cdef Job job = new_job(&tree.tree, table, reducer.reduction)
+    if scales is not None:
         job.scales = &scales[0, 0]
-    return 0
-
-
-def find_nearest(
-    CompiledTree tree,
-    queries,
-    double[:, ::1] distances,
-    Py_ssize_t[:, ::1] rows,
-    int algorithm,
-    Team team,
-    Py_ssize_t first_own=-1,
-    const double[:, ::1] scales=None,
-):
-    """Fills `rows`, and `distances` unless it is None, with a row for each query."""
-    cdef Job job
-    prepare(&job, tree, queries, rows.shape[1] + (first_own >= 0), scales)
-    if rows.shape[0]:
-        job.first_own, job.rows = first_own, &rows[0, 0]
-        job.distances = NULL if distances is None else &distances[0, 0]
-        run(&job, algorithm, team)
-
-
-def average_nearest(
-    CompiledTree tree,
-    queries,
-    Py_ssize_t k,
-    const double[:, ::1] targets,
-    bint by_distance,
-    double[:, ::1] predictions,
-    int algorithm,
-    Team team,
-):
-    """Fills `predictions` without storing any query's neighbours."""
-    cdef Job job
-    prepare(&job, tree, queries, k, None)
-    if predictions.shape[0]:
-        job.targets, job.n_targets, job.by_distance = &targets[0, 0], targets.shape[1], by_distance
-        job.predictions = &predictions[0, 0]
-        run(&job, algorithm, team)
-
-
-def count_within(
-    CompiledTree tree,
-    queries,
-    const double[::1] radii,
-    Py_ssize_t[::1] counts,
-    Team team,
-    const double[:, ::1] scales=None,
-):
-    """Counts the points at a distance of at most each query's radius."""
-    cdef Job job
-    prepare(&job, tree, queries, 1, scales)
-    if counts.shape[0]:
-        job.radii, job.counts = &radii[0], &counts[0]
-        run(&job, BY_TREE, team)
-
-
-def find_within(
-    CompiledTree tree,
-    queries,
-    const double[::1] radii,
-    const Py_ssize_t[::1] starts,
-    double[::1] distances,
-    Py_ssize_t[::1] rows,
-    Team team,
-    const double[:, ::1] scales=None,
-):
-    """Writes those points, nearest first. `starts` is 0, then the running total of `count_within`."""
-    cdef Job job
-    cdef Py_ssize_t i, most = 0
-    for i in range(radii.shape[0]):
-        most = max(most, starts[i + 1] - starts[i])
-    prepare(&job, tree, queries, most, scales)
-    if most:
-        job.radii, job.starts, job.distances, job.rows = &radii[0], &starts[0], &distances[0], &rows[0]
-        run(&job, BY_TREE, team)
+    run(&job, algorithm, team)
 
 
 cdef QueryStatus query_tree(
@@ -448,14 +325,14 @@ cdef QueryStatus query_tree(
 ) noexcept nogil:
     """Fills (n_queries, k) buffers for C-ordered queries, in the calling thread. `distances` may be NULL."""
     cdef Py_ssize_t i, n_columns = tree.points.n_columns
-    cdef Job job = new_job(tree, Table(queries, n_queries, n_columns, n_columns, 1, False), k)
+    cdef Job job = new_job(tree, Table(queries, n_queries, n_columns, n_columns, 1, False),
+                           listing(k, distances, rows))
     cdef Search search
     if not 1 <= k <= tree.n_rows:
         return QUERY_BAD_COUNT
     cdef void* memory = malloc(search_size(tree, k))
     if memory == NULL:
         return QUERY_NO_MEMORY
-    job.distances, job.rows = distances, rows
     attach_search(&search, tree, memory, k, NULL)
     for i in range(n_queries):
         answer_by_tree(&job, &search, i)  # without a team it cannot raise

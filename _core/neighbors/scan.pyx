@@ -1,297 +1,174 @@
-# distutils: extra_compile_args = -ffp-contract=off
-"""Neighbours without a tree: a `Scanner` offers the keys of all points, and `Candidates` keeps the nearest."""
+"""Neighbours without a tree: a `Scanner` offers the keys of the points, and `Candidates` keeps the nearest."""
 
-cimport cython
-from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
 from ..runtime.abstract cimport not_implemented
-from ..runtime.memory cimport Arena, padded
+from ..runtime.memory cimport Arena, ceil_divide, padded
 from ..runtime.team cimport Team
 from .candidates cimport MAX_SCAN, Candidates, attach_candidates, candidates_size, keep_first, sort, tighten
-from .metric cimport PLAIN, SQUARES, Metric, distance_of, key_of, make_metric
+from .metric cimport distance_of, key_of, make_metric
+from .reducers cimport Pile, Reducer, Reduction, reduce, takes_list
 from .search cimport ROOT_MARGIN
 
-import numpy as np
-
-cdef double UNRELATED = 1e300  # the key of two rows that have no column in common; its distance is reported as infinite
+UNRELATED = 1e300  # a key whose distance is reported as infinite
 cdef double WORK_PER_TASK = 2e5
-
-
-cdef struct Offer:
-    const double* keys
-    const int32_t* rows
-    Py_ssize_t count
-    double factor, offset  # as those of `Candidates`; the keys are exact if the factor is 1
+cdef double BATCH_BYTES = 2 ** 25  # of the candidates of the queries that a thread searches at once
 
 
 cdef class Scanner:
-    """Some queries and the points that they search."""
+    """Some queries and the points that they search. A subclass implements `search`, and `measure` if it estimates."""
 
-    cdef Metric metric
-    cdef Py_ssize_t n_rows, n_queries
-    cdef const int32_t[::1] all_rows
-    cdef double work  # for a query
-
-    cdef int set_up(self, Py_ssize_t n_rows, Py_ssize_t n_queries, double p, int shape, double work) except -1:
+    cdef void set_up(self, Py_ssize_t n_rows, Py_ssize_t n_queries, double p, int shape, double work) noexcept:
         self.n_rows, self.n_queries, self.metric, self.work = n_rows, n_queries, make_metric(p, 1, shape), work
-        self.all_rows = np.arange(n_rows, dtype=np.int32)
-        return 0
+        self.batch = self.lanes = 1
 
-    cdef int offer(self, Py_ssize_t query, double* scratch, Offer* out) except -1 nogil:
-        """`out` starts as exact keys of all rows, in `scratch`."""
+    cdef int search(self, Seeker* seekers, Py_ssize_t count) except -1 nogil:
+        """Offers each of them every point that it may need."""
         return not_implemented()
 
-    cdef double measure(self, Py_ssize_t query, Py_ssize_t row) noexcept nogil:
-        """The exact key, if the offered ones are estimates."""
+    cdef void prepare(self, void* scratch) noexcept nogil:
+        """A thread's scratch, before its first search."""
+
+    cdef void finish(self, Seeker* seeker) noexcept nogil:
+        """After its last `measure`."""
+
+    cdef double measure(self, const Seeker* seeker, Py_ssize_t row) noexcept nogil:
+        """The exact key."""
+        return not_implemented()
+
+    cdef void allow_estimates(self, Seeker* seeker, double factor, double offset) noexcept nogil:
+        """Before any offer. If the kth estimate is T, no true neighbour has one above (1 + factor) T + offset."""
+        seeker.estimated, seeker.found.factor, seeker.found.offset = True, 1 + ROOT_MARGIN + factor, offset
+        if seeker.radius >= 0:
+            seeker.found.bound = key_of(&self.metric, seeker.radius) * seeker.found.factor + offset
+
+    cdef int offer(self, Seeker* seeker, const double* keys, const int32_t* rows, Py_ssize_t count) except -1 nogil:
+        """`rows` may be NULL for 0, 1, 2 and so on."""
+        cdef Candidates* found = &seeker.found
+        cdef Py_ssize_t start = 0, first, last, i
+        cdef double bound
+        while start < count:
+            first, last, bound = found.count, found.count, found.bound
+            for i in range(start, min(start + MAX_SCAN, count)):
+                if keys[i] <= bound:
+                    found.keys[last], found.places[last] = max(keys[i], 0), rows[i] if rows else i
+                    last += 1
+            found.count, start = last, start + MAX_SCAN
+            if seeker.radius >= 0:
+                apply_radius(self, seeker, first)
+            elif found.count >= found.tighten_at:
+                prune(self, seeker)
         return 0
 
 
-@cython.final
-cdef class GivenTable(Scanner):
-    """A distance for each query and point."""
-
-    cdef const double[:, ::1] table
-
-    def __init__(self, const double[:, ::1] table):
-        self.table = table
-        self.set_up(table.shape[1], table.shape[0], 1, PLAIN, table.shape[1])
-
-    cdef int offer(self, Py_ssize_t query, double* scratch, Offer* out) except -1 nogil:
-        out.keys = &self.table[query, 0]
-        return 0
+cdef void make_exact(Scanner scanner, Seeker* seeker, Py_ssize_t first) noexcept nogil:
+    cdef Py_ssize_t i
+    if seeker.estimated:
+        for i in range(first, seeker.found.count):
+            seeker.found.keys[i] = scanner.measure(seeker, <Py_ssize_t>seeker.found.places[i])
 
 
-@cython.final
-cdef class Lines:
-    """The rows of CSR, or the columns of CSC."""
-
-    cdef const Py_ssize_t[::1] starts
-    cdef const int32_t[::1] places
-    cdef const double[::1] values
-
-    def __init__(self, X):
-        self.starts, self.places = np.asarray(X.indptr, np.intp), np.asarray(X.indices, np.int32)
-        self.values = np.asarray(X.data, float)
-
-
-@cython.final
-cdef class GivenGraph(Scanner):
-    """The stored entries of a CSR matrix are the only neighbours."""
-
-    cdef Lines graph
-
-    def __init__(self, graph):
-        self.graph = Lines(graph)
-        self.set_up(graph.shape[1], graph.shape[0], 1, PLAIN, 200 + 20 * graph.nnz / max(graph.shape[0], 1))
-
-    cdef int offer(self, Py_ssize_t query, double* scratch, Offer* out) except -1 nogil:
-        cdef Py_ssize_t start = self.graph.starts[query]
-        out.count = self.graph.starts[query + 1] - start
-        if out.count:
-            out.keys, out.rows = &self.graph.values[start], &self.graph.places[start]
-        return 0
+cdef void apply_radius(Scanner scanner, Seeker* seeker, Py_ssize_t first) noexcept nogil:
+    """To the newest points."""
+    cdef Candidates* found = &seeker.found
+    cdef Py_ssize_t kept = first, i
+    make_exact(scanner, seeker, first)
+    for i in range(first, found.count):
+        found.keys[kept], found.places[kept] = found.keys[i], found.places[i]
+        kept += reported(scanner, found.keys[i]) <= seeker.radius
+    seeker.n_within += kept - first
+    found.count = kept if seeker.n_within <= found.k else 0
 
 
-@cython.final
-cdef class RowsWithGaps(Scanner):
-    """Euclidean distance on the columns that neither row lacks, scaled up to all columns."""
-
-    cdef const double[:, ::1] columns, queries  # the first has a line for each column of the points
-
-    def __init__(self, const double[:, ::1] columns, const double[:, ::1] queries):
-        self.columns, self.queries = columns, queries
-        self.set_up(columns.shape[1], queries.shape[0], 2, PLAIN, columns.shape[1] * (2.0 + columns.shape[0]))
-
-    cdef int offer(self, Py_ssize_t query, double* scratch, Offer* out) except -1 nogil:
-        cdef double* counts = scratch + padded(self.n_rows)
-        cdef const double* column
-        cdef double value, gap
-        cdef Py_ssize_t i, j
-        for i in range(self.n_rows):
-            scratch[i] = counts[i] = 0
-        for j in range(self.columns.shape[0]):
-            column, value = &self.columns[j, 0], self.queries[query, j]
-            for i in range(self.n_rows if value == value else 0):
-                gap = column[i] - value
-                scratch[i] += gap * gap if gap == gap else 0
-                counts[i] += 1.0 if gap == gap else 0
-        for i in range(self.n_rows):
-            scratch[i] = scratch[i] * (self.columns.shape[0] / counts[i]) if counts[i] else UNRELATED
-        return 0
+cdef inline double reported(Scanner scanner, double key) noexcept nogil:
+    return distance_of(&scanner.metric, key) if key < UNRELATED else INFINITY
 
 
-@cython.final
-cdef class SparseRows(Scanner):
-    """For p = 1 or 2. With N for a row's key from the origin, a key is estimated as N(x) + N(q) less a term for each
-    column that both have. That is off by at most e (N(x) + N(q)) <= e (3 N(q) + 2 key), where e covers the rounding of
-    sums over the entries of two rows. So the margins are those of the screen in `brute.pyx`."""
-
-    cdef Lines rows, columns, queries
-    cdef const double[::1] norms
-    cdef double error
-
-    def __init__(self, Lines rows, Lines columns, const double[::1] norms, queries, double p, int shape):
-        """`rows` and the CSR `queries` have sorted indices."""
-        self.rows, self.columns, self.norms, self.queries = rows, columns, norms, Lines(queries)
-        longest = max(np.diff(rows.starts).max(), np.diff(queries.indptr).max(initial=0))
-        self.error = (4 * longest + 8) * DBL_EPSILON
-        shared = np.diff(columns.starts).take(queries.indices).sum() / max(queries.shape[0], 1)
-        self.set_up(norms.shape[0], queries.shape[0], p, shape, 1000 + norms.shape[0] + shared)
-
-    cdef inline double term(self, double gap) noexcept nogil:
-        return gap * gap if self.metric.kind == SQUARES else fabs(gap)
-
-    cdef int offer(self, Py_ssize_t query, double* scratch, Offer* out) except -1 nogil:
-        cdef Py_ssize_t start = self.queries.starts[query], stop = self.queries.starts[query + 1], at, first, count, i
-        cdef const int32_t* rows
-        cdef const double* values
-        cdef double norm = 0, value
-        for at in range(start, stop):
-            norm += self.term(self.queries.values[at])
-        for i in range(self.n_rows):
-            scratch[i] = self.norms[i] + norm
-        for at in range(start, stop):
-            first, value = self.columns.starts[self.queries.places[at]], self.queries.values[at]
-            count = self.columns.starts[self.queries.places[at] + 1] - first
-            if count == 0:
-                continue
-            rows, values = &self.columns.places[first], &self.columns.values[first]
-            if self.metric.kind == SQUARES:
-                for i in range(count):
-                    scratch[rows[i]] -= 2 * value * values[i]
-            else:
-                for i in range(count):
-                    scratch[rows[i]] -= fabs(value) + fabs(values[i]) - fabs(value - values[i])
-        out.factor, out.offset = 1 + 5 * self.error, 7 * self.error * norm
-        return 0
-
-    cdef double measure(self, Py_ssize_t query, Py_ssize_t row) noexcept nogil:
-        """In the order of the columns, as for dense rows."""
-        cdef Py_ssize_t a = self.queries.starts[query], a_stop = self.queries.starts[query + 1]
-        cdef Py_ssize_t b = self.rows.starts[row], b_stop = self.rows.starts[row + 1]
-        cdef bint has_a, has_b
-        cdef double key = 0
-        while a < a_stop or b < b_stop:
-            has_a = b == b_stop or (a < a_stop and self.queries.places[a] <= self.rows.places[b])
-            has_b = a == a_stop or (b < b_stop and self.rows.places[b] <= self.queries.places[a])
-            key += self.term((self.rows.values[b] if has_b else 0) - (self.queries.values[a] if has_a else 0))
-            a, b = a + has_a, b + has_b
-        return key
+cdef int prune(Scanner scanner, Seeker* seeker) except -1 nogil:
+    if not tighten(&seeker.found):
+        make_exact(scanner, seeker, 0)
+        sort(&seeker.found, &scanner.metric, NULL, seeker.team)
+        keep_first(&seeker.found)
+    return 0
 
 
 cdef struct Job:
     void* scanner
     void* team
-    Py_ssize_t k, first_own, per_task  # as in `queries.pyx`
-    double* distances
-    Py_ssize_t* rows
-    const double* radii
-    Py_ssize_t* counts
-    const Py_ssize_t* starts
+    Reduction wanted
+    Py_ssize_t batch, per_task
     char* memory
     Py_ssize_t memory_each  # thread
+    Pile* piles
 
 
-cdef void make_exact(Scanner scanner, Py_ssize_t query, const Offer* offer, Candidates* found) noexcept nogil:
+cdef void begin(Scanner scanner, const Job* job, Seeker* seeker, Py_ssize_t query) noexcept nogil:
+    cdef Candidates* found = &seeker.found
+    seeker.query, seeker.team, seeker.n_within = query, job.team, 0
+    seeker.radius = job.wanted.radii[query] if job.wanted.radii else -1
+    found.count, found.k, found.tighten_at, found.bound = 0, job.wanted.k, job.wanted.k, INFINITY
+    scanner.allow_estimates(seeker, 0, 0)
+    seeker.estimated = False
+
+
+cdef int deliver(Scanner scanner, const Job* job, Seeker* seeker, Pile* pile) except -1 nogil:
+    cdef Candidates* found = &seeker.found
     cdef Py_ssize_t i
-    for i in range(found.count if offer.factor > 1 else 0):
-        found.keys[i] = scanner.measure(query, <Py_ssize_t>found.places[i])
+    if not takes_list(&job.wanted, seeker.query, seeker.n_within):
+        return 0
+    if seeker.radius < 0:
+        if found.count > found.k:
+            prune(scanner, seeker)
+        make_exact(scanner, seeker, 0)
+    sort(found, &scanner.metric, NULL, job.team)
+    for i in range(found.count):
+        if found.keys[i] >= UNRELATED:
+            found.distances[i] = INFINITY
+    return reduce(&job.wanted, found, seeker.query, pile)
 
 
-cdef int keep_nearest(Scanner scanner, const Job* job, Py_ssize_t query, const Offer* offer,
-                      Candidates* found) except -1 nogil:
-    cdef Py_ssize_t start = 0, i
-    found.k = found.tighten_at = min(job.k, offer.count)
-    found.bound, found.factor, found.offset = INFINITY, offer.factor + ROOT_MARGIN, offer.offset
-    while start < offer.count:
-        for i in range(start, min(start + MAX_SCAN, offer.count)):
-            if offer.keys[i] <= found.bound:
-                found.keys[found.count], found.places[found.count] = max(offer.keys[i], 0), offer.rows[i]
-                found.count += 1
-        start += MAX_SCAN
-        if (found.count >= found.tighten_at or start >= offer.count) and not tighten(found):
-            make_exact(scanner, query, offer, found)
-            sort(found, &scanner.metric, &scanner.all_rows[0], job.team)
-            keep_first(found)
-    make_exact(scanner, query, offer, found)
-    return 0
-
-
-cdef void keep_within(Scanner scanner, const Job* job, Py_ssize_t query, const Offer* offer,
-                      Candidates* found) noexcept nogil:
-    """It only counts them if the job does."""
-    cdef double radius = job.radii[query], key
-    cdef double bound = key_of(&scanner.metric, radius) * (offer.factor + ROOT_MARGIN) + offer.offset
-    cdef Py_ssize_t i
-    for i in range(offer.count):
-        if offer.keys[i] <= bound:
-            key = scanner.measure(query, offer.rows[i]) if offer.factor > 1 else offer.keys[i]
-            if distance_of(&scanner.metric, key) <= radius:
-                if job.counts == NULL:
-                    found.keys[found.count], found.places[found.count] = key, offer.rows[i]
-                found.count += 1
-
-
-cdef int answer(Scanner scanner, const Job* job, Py_ssize_t query, char* memory) except -1 nogil:
-    cdef double* scratch = <double*>(memory + candidates_size(job.k))
-    cdef Py_ssize_t own = job.first_own + query if job.first_own >= 0 else -1
-    cdef Py_ssize_t count = job.k - (own >= 0), start = query * count, skipped = 0, i, at
-    cdef Offer offer = Offer(scratch, &scanner.all_rows[0], scanner.n_rows, 1, 0)
-    cdef Candidates found
-    attach_candidates(&found, memory, job.k)
-    found.count = 0
-    scanner.offer(query, scratch, &offer)
-    if job.radii == NULL:
-        keep_nearest(scanner, job, query, &offer, &found)
-    else:
-        keep_within(scanner, job, query, &offer, &found)
-        if job.counts != NULL:
-            job.counts[query] = found.count
-            return 0
-        start, count = job.starts[query], found.count
-    sort(&found, &scanner.metric, &scanner.all_rows[0], job.team)
+cdef int answer_batch(Scanner scanner, const Job* job, Py_ssize_t first, Py_ssize_t count,
+                      Py_ssize_t thread) except -1 nogil:
+    cdef char* memory = job.memory + thread * job.memory_each
+    cdef Py_ssize_t size = candidates_size(job.wanted.k), i
+    cdef char* scratch = memory + job.batch * size
+    cdef Seeker* seekers = <Seeker*>(scratch + padded(scanner.scratch_size))
     for i in range(count):
-        skipped |= found.rows[found.order[i]] == own
-        at = found.order[i + skipped]
-        job.rows[start + i] = <Py_ssize_t>found.rows[at]
-        job.distances[start + i] = found.distances[at] if found.keys[at] < UNRELATED else INFINITY
+        attach_candidates(&seekers[i].found, memory + i * size, job.wanted.k)
+        seekers[i].scratch = scratch
+        begin(scanner, job, seekers + i, first + i)
+    scanner.search(seekers, count)
+    for i in range(count):
+        deliver(scanner, job, seekers + i, job.piles + thread)
+        scanner.finish(seekers + i)
     return 0
 
 
 cdef int answer_some(void* argument, Py_ssize_t task, Py_ssize_t thread) except -1 nogil:
     cdef const Job* job = <Job*>argument
-    cdef Py_ssize_t query
-    for query in range(task * job.per_task, min((task + 1) * job.per_task, (<Scanner>job.scanner).n_queries)):
-        answer(<Scanner>job.scanner, job, query, job.memory + thread * job.memory_each)
+    cdef Py_ssize_t first = task * job.per_task, stop = min(first + job.per_task, (<Scanner>job.scanner).n_queries)
+    while first < stop:
+        answer_batch(<Scanner>job.scanner, job, first, min(job.batch, stop - first), thread)
+        first += job.batch
     return 0
 
 
-cdef int run(Job job, Scanner scanner, Team team) except -1:
+def answer(Scanner scanner, Reducer reducer, Team team):
     cdef Arena arena = Arena()
     cdef double work = scanner.work * scanner.n_queries
-    job.scanner, job.team, job.per_task = <void*>scanner, <void*>team, 1 + <Py_ssize_t>(WORK_PER_TASK / scanner.work)
-    job.memory_each = candidates_size(job.k) + 2 * padded(scanner.n_rows) * sizeof(double)
-    job.memory = <char*>arena.take(team.threads(work) * job.memory_each)
+    cdef Py_ssize_t n_threads = team.threads(work), size = candidates_size(reducer.reduction.k)
+    # Batches are of about one size, and as many for each thread.
+    cdef Py_ssize_t n_batches = n_threads * ceil_divide(scanner.n_queries, n_threads * scanner.batch)
+    cdef Py_ssize_t batch = scanner.lanes * ceil_divide(scanner.n_queries, n_batches * scanner.lanes)
+    batch = min(batch, 1 + <Py_ssize_t>(BATCH_BYTES / size))
+    cdef Py_ssize_t per_task = batch * (1 + <Py_ssize_t>(WORK_PER_TASK / (scanner.work * batch)))
+    cdef Py_ssize_t each = 64 * ceil_divide(batch * (size + sizeof(Seeker)) + padded(scanner.scratch_size), 64)
+    cdef Py_ssize_t n_tasks = ceil_divide(scanner.n_queries, per_task), thread
+    cdef Job job = Job(<void*>scanner, <void*>team, reducer.reduction, batch, per_task, NULL, each, NULL)
+    job.memory = <char*>arena.take(min(n_threads, n_tasks) * each)
+    job.piles = <Pile*>arena.zeros(n_threads * sizeof(Pile) // sizeof(double))
     with nogil:
-        return team.run(answer_some, &job, (scanner.n_queries - 1) // job.per_task + 1, work)
-
-
-def find_nearest(Scanner scanner, double[:, ::1] distances, Py_ssize_t[:, ::1] rows, Team team, Py_ssize_t first_own):
-    """These three are those of `queries.pyx`."""
-    cdef Py_ssize_t k = rows.shape[1] + (first_own >= 0)
-    if rows.shape[0]:
-        run(Job(NULL, NULL, k, first_own, 0, &distances[0, 0], &rows[0, 0], NULL, NULL, NULL, NULL, 0), scanner, team)
-
-
-def count_within(Scanner scanner, const double[::1] radii, Py_ssize_t[::1] counts, Team team):
-    if counts.shape[0]:
-        run(Job(NULL, NULL, 1, -1, 0, NULL, NULL, &radii[0], &counts[0], NULL, NULL, 0), scanner, team)
-
-
-def find_within(Scanner scanner, const double[::1] radii, const Py_ssize_t[::1] starts, double[::1] distances,
-                Py_ssize_t[::1] rows, Team team):
-    cdef Py_ssize_t most = np.diff(starts).max(initial=0)
-    if most:
-        run(Job(NULL, NULL, most, -1, 0, &distances[0], &rows[0], &radii[0], NULL, &starts[0], NULL, 0), scanner, team)
+        for thread in range(min(n_threads, n_tasks)):
+            scanner.prepare(job.memory + thread * each + batch * size)
+        team.run(answer_some, &job, n_tasks, work)

@@ -1,5 +1,6 @@
 from .candidates cimport Candidates
 from .metric cimport Query
+from .reducers cimport Pile
 from .tree cimport MAX_DEPTH, Table, Tree
 
 
@@ -11,8 +12,8 @@ cdef struct Search:
     Candidates found
     bint estimated  # the keys are a screen's estimates
     double radius  # negative in a search for the k nearest
-    bint count_only  # points within the radius are counted in `n_within`, not kept
-    Py_ssize_t n_within
+    Py_ssize_t n_within, room  # points within the radius; they are kept only while they fit the room
+    Pile pile
     double work, polled_work, work_limit  # rough nanoseconds; `search_tree` gives up at the limit
     double work_per_point
     unsigned char last_path[MAX_DEPTH]  # the children that held the previous query
@@ -26,8 +27,10 @@ cdef void attach_search(
 ) noexcept nogil
 cdef bint load_query(Search* search, const Table* queries, Py_ssize_t row, const double* scale) noexcept nogil
 cdef void seek_nearest(Search* search, Py_ssize_t k) noexcept nogil
-cdef void seek_within(Search* search, double radius, bint count_only) noexcept nogil
+cdef void seek_within(Search* search, double radius, Py_ssize_t room) noexcept nogil
+cdef void allow_estimates(Search* search, double factor, double offset) noexcept nogil
+cdef void start_again(Search* search) noexcept nogil
 cdef int scan(Search* search, Py_ssize_t start, Py_ssize_t stop) except -1 nogil
 cdef int prune(Search* search) except -1 nogil
 cdef int search_tree(Search* search) except -1 nogil
-cdef int finish(Search* search) except -1 nogil
+cdef int settle(Search* search) except -1 nogil

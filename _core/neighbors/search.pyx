@@ -19,6 +19,7 @@ from .metric cimport (
     powers_are_safe,
     value_at,
 )
+from .reducers cimport Pile
 from .tree cimport Node, boxes_of, useful_stop
 
 cdef const DistanceLoops* LOOPS = distance_loops()
@@ -39,6 +40,7 @@ cdef void attach_search(
     search.work, search.polled_work, search.work_limit = 0, 0, INFINITY
     search.work_per_point = WORK_PER_CELL * (tree.points.n_columns + 2)
     search.query.values, search.query.unblocked = <double*>memory, NULL
+    search.pile = Pile(NULL, 0, 0)
     memset(search.last_path, 0, sizeof(search.last_path))
     attach_candidates(&search.found, search.query.values + padded(tree.points.n_columns), k)
 
@@ -75,10 +77,26 @@ cdef void seek_nearest(Search* search, Py_ssize_t k) noexcept nogil:
     search.estimated, search.radius = False, -1
 
 
-cdef void seek_within(Search* search, double radius, bint count_only) noexcept nogil:
+cdef void seek_within(Search* search, double radius, Py_ssize_t room) noexcept nogil:
     seek_nearest(search, search.tree.n_rows)
     search.found.bound = key_of(&search.query.metric, radius) * search.found.factor + search.found.offset
-    search.radius, search.count_only, search.n_within = radius, count_only, 0
+    search.radius, search.room, search.n_within = radius, room, 0
+    search.found.tighten_at = MAX_SCAN // 2
+
+
+cdef void allow_estimates(Search* search, double factor, double offset) noexcept nogil:
+    """From now on the keys are estimates, which need that much more margin."""
+    cdef Candidates* found = &search.found
+    search.estimated, found.factor, found.offset = True, found.factor + factor, offset
+    if search.radius >= 0:
+        found.bound = key_of(&search.query.metric, search.radius) * found.factor + offset
+
+
+cdef void start_again(Search* search) noexcept nogil:
+    if search.radius >= 0:
+        seek_within(search, search.radius, search.room)
+    else:
+        seek_nearest(search, search.found.k)
 
 
 cdef inline void make_exact(Search* search, Py_ssize_t first) noexcept nogil:
@@ -99,13 +117,19 @@ cdef void apply_radius(Search* search, Py_ssize_t first) noexcept nogil:
         if found.keys[i] < surely_within or distance_of(&search.query.metric, found.keys[i]) <= search.radius:
             kept += 1
     search.n_within += kept - first
-    found.count = 0 if search.count_only else kept
+    found.count = kept if search.n_within <= search.room else 0
 
 
 cdef int prune(Search* search) except -1 nogil:
-    """Drops candidates that cannot be among the k nearest, to make room for another scan."""
+    """Drops candidates that cannot be among the k nearest, or whose estimates alone were within the radius."""
+    cdef Py_ssize_t settled
     search.work += 2 * WORK_PER_VISIT + search.found.count
-    if not tighten(&search.found):
+    if search.radius >= 0:
+        settled = search.n_within if search.n_within <= search.room else 0
+        make_exact(search, settled)
+        apply_radius(search, settled)
+        search.found.tighten_at = search.found.count + MAX_SCAN // 2
+    elif not tighten(&search.found):
         if search.estimated:
             make_exact(search, 0)
         sort(&search.found, &search.query.metric, search.tree.row_at, search.team)
@@ -173,9 +197,10 @@ cdef int search_tree(Search* search) except -1 nogil:
     return visit(search, search.tree.root, 0)
 
 
-cdef int finish(Search* search) except -1 nogil:
-    """Sorts what was found."""
+cdef int settle(Search* search) except -1 nogil:
+    """At the end, replaces any estimates."""
     if search.estimated:
         prune(search)
-        make_exact(search, 0)
-    return sort(&search.found, &search.query.metric, search.tree.row_at, search.team)
+        if search.radius < 0:
+            make_exact(search, 0)
+    return 0

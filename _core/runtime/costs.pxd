@@ -1,6 +1,6 @@
 cdef double WORK_PER_THREAD, WORK_PER_STANDING_THREAD, WORK_TO_STAND
 cdef double WORK_PER_CELL, WORK_PER_VISIT, WORK_PER_POWER, WORK_PER_FLOAT_PRODUCT, WORK_PER_NARROWED
-cdef double WORK_PER_NEIGHBOUR, WORK_PER_HIT, WORK_PER_EXACT
+cdef double WORK_PER_NEIGHBOUR, WORK_PER_HIT, WORK_PER_EXACT, WORK_PER_BYTE_PRODUCT, WORK_PER_ROUNDED
 
 cpdef double product_work(double numbers, Py_ssize_t n_vectors) noexcept nogil
 cpdef double sparse_product_work(double n_stored, double n_lines) noexcept nogil

@@ -16,6 +16,7 @@ WORK_PER_CELL = (0.2, 0.1, 0.06)[cpu.level]  # of an exact distance, in a scan
 WORK_PER_VISIT, WORK_PER_POWER = 20, 10
 WORK_PER_FLOAT_PRODUCT, WORK_PER_NARROWED = 0.14, 0.5  # the first is for a whole vector
 WORK_PER_NEIGHBOUR, WORK_PER_HIT, WORK_PER_EXACT = 60, 4, 0.4
+WORK_PER_BYTE_PRODUCT, WORK_PER_ROUNDED = 0.006, 0.8
 
 # For the routes that are written in NumPy.
 PRODUCT = 0.018  # one multiply-add in a matrix product

@@ -37,6 +37,8 @@ MODULES = {
     "scikit-learn tree": "bench.peers.scikit_learn_tree",
     "scikit-learn brute": "bench.peers.scikit_learn_brute",
     APPROXIMATE: "bench.peers.faiss",
+    "faiss cosine": "bench.peers.faiss",  # which does count, since embeddings are searched in float32
+    "NumPy": "bench.peers.numpy_product",
 }
 
 
@@ -52,6 +54,12 @@ def interpreter(name: str) -> Path:
 def contenders(problem: Problem) -> list[str]:
     """The peers for a problem. The likely winner goes first, since its time caps the others' searches."""
     match problem.task:
+        case "knn" if problem.metric == "cosine":
+            return ["NumPy", "scikit-learn brute"] if problem.is_sparse else ["faiss cosine", "NumPy"]
+        case "knn" if problem.metric == "haversine":
+            return ["scikit-learn tree"]
+        case "knn" if problem.radius is not None:
+            return ["nanoflann", "SciPy", "scikit-learn tree", "scikit-learn brute"]
         case "knn":
             trees = ["pykdtree", "nanoflann", "SciPy", "scikit-learn tree"]
             brute = ["scikit-learn brute"]

@@ -125,6 +125,6 @@ def path_job(problem: Problem, X: Any, solver: PathSolver) -> Job:
 
 
 def neighbours_job(problem: Problem, X: np.ndarray, build: Callable[[], Any], query: Callable[..., Any]) -> Job:
-    """`query(index, queries, k)` returns distances and then indices."""
+    """`query(index, queries, k or the radius)` returns distances and then indices."""
     queries = problem.queries.astype(X.dtype)
-    return Job(lambda index: query(index, queries, problem.k), lambda found: found[1], build)
+    return Job(lambda index: query(index, queries, problem.radius or problem.k), lambda found: found[1], build)

@@ -25,8 +25,10 @@ def variants(problem: Problem) -> list[Options]:
 
 def job(problem: Problem, X: np.ndarray, tol: None, options: Options) -> Job:
     def build() -> faiss.Index:
-        index = faiss.IndexFlatL2(X.shape[1])
+        index = (faiss.IndexFlatIP if problem.metric == "cosine" else faiss.IndexFlatL2)(X.shape[1])
         index.add(X)
+        if problem.metric == "cosine":  # in place; a query's length does not change its neighbours
+            faiss.fvec_renorm_L2(X.shape[1], len(X), index.get_xb())
         return index
 
     return common.neighbours_job(problem, X, build, lambda index, queries, k: index.search(queries, k))

@@ -24,5 +24,9 @@ def job(problem: Problem, X: np.ndarray, tol: None, options: Options) -> Job:
         problem,
         X,
         lambda: napf.KDT(X, leaf_size=options["leaf"], nthread=common.cores(problem)),
-        lambda tree, queries, k: tree.knn_search(queries, k),
+        _within if problem.radius else lambda tree, queries, k: tree.knn_search(queries, k),
     )
+
+
+def _within(tree: napf.KDT, queries: np.ndarray, radius: float) -> tuple:
+    return tree.radius_search(queries, radius**2, return_sorted=False)[::-1]

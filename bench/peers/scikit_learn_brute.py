@@ -19,5 +19,6 @@ def variants(problem: Problem) -> list[Options]:
 
 
 def job(problem: Problem, X: np.ndarray, tol: None, options: Options) -> Job:
-    model = NearestNeighbors(algorithm="brute")
-    return common.neighbours_job(problem, X, lambda: model.fit(X), NearestNeighbors.kneighbors)
+    model = NearestNeighbors(algorithm="brute", metric=problem.metric)
+    query = NearestNeighbors.radius_neighbors if problem.radius else NearestNeighbors.kneighbors
+    return common.neighbours_job(problem, X, lambda: model.fit(X), query)

@@ -1,4 +1,4 @@
-"""scikit-learn's KD-tree."""
+"""scikit-learn's KD-tree, and its ball tree for haversine distance."""
 
 import numpy as np
 import sklearn
@@ -19,5 +19,9 @@ def variants(problem: Problem) -> list[Options]:
 
 
 def job(problem: Problem, X: np.ndarray, tol: None, options: Options) -> Job:
-    model = NearestNeighbors(algorithm="kd_tree", leaf_size=options["leaf"], n_jobs=common.cores(problem))
-    return common.neighbours_job(problem, X, lambda: model.fit(X), NearestNeighbors.kneighbors)
+    algorithm = "ball_tree" if problem.metric == "haversine" else "kd_tree"
+    model = NearestNeighbors(
+        algorithm=algorithm, metric=problem.metric, leaf_size=options["leaf"], n_jobs=common.cores(problem)
+    )
+    query = NearestNeighbors.radius_neighbors if problem.radius else NearestNeighbors.kneighbors
+    return common.neighbours_job(problem, X, lambda: model.fit(X), query)

@@ -19,9 +19,14 @@ def variants(problem: Problem) -> list[Options]:
 
 
 def job(problem: Problem, X: np.ndarray, tol: None, options: Options) -> Job:
+    def query(tree: cKDTree, queries: np.ndarray, reach: float) -> tuple:
+        if problem.radius:  # it has no distances to give
+            return None, tree.query_ball_point(queries, reach, workers=common.cores(problem), return_sorted=False)
+        return tree.query(queries, reach, workers=common.cores(problem))
+
     return common.neighbours_job(
         problem,
         X,
         lambda: cKDTree(X, leafsize=options["leaf"], balanced_tree=False, compact_nodes=False),
-        lambda tree, queries, k: tree.query(queries, k, workers=common.cores(problem)),
+        query,
     )

@@ -51,6 +51,8 @@ _STORED_INSIDE_OTHERS = {
     "_neighbors.embedding": ("Directions", "Globe", "Whitening"),
     "_neighbors.scanned": ("GivenDistances", "IndexWithGaps", "SparseIndex"),
     "_neighbors.index": ("NeighborIndex",),
+    "_neighbors.wide": ("WideIndex",),
+    "_neighbors.computed": ("ComputedDistances",),
 }
 
 PUBLIC_NAMES = [name for names in _PUBLIC.values() for name in names]

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._base.inputs import as_floats
-from .._base.types import Floats, Indices
+from .._base.types import Array, Floats, Indices
+from .._core.neighbors import reducers
 from .index import Index, Queries, ragged
 
 _VALUES_PER_CHUNK = 1 << 20
@@ -28,6 +29,20 @@ class Votes:
 
 
 Targets = Floats | Votes
+
+
+def _averager(queries: Queries, targets: Targets, k: int, by_distance: bool, out: Floats) -> reducers.Reducer:
+    if isinstance(targets, Votes):
+        return reducers.shares(targets.places, k, queries.first_own, by_distance, out)
+    return reducers.means(targets, k, queries.first_own, by_distance, out)
+
+
+def average_nearest(index: Index, queries: Queries, targets: Targets, k: int, by_distance: bool) -> Floats:
+    """(m, t) predictions, with no memory beyond them."""
+    averages = np.empty((queries.X.shape[0], targets.shape[1]))
+    if len(averages):
+        index.answer(queries, _averager(queries, targets, k, by_distance, averages))
+    return averages
 
 
 def predict_each_count(
@@ -58,16 +73,23 @@ def _weighted_by(function: Any, distances: Floats, values: Floats) -> Floats:
     weights = as_floats(function(distances.copy()), "The result of weights")
     if weights.shape != distances.shape:
         raise ValueError(f"weights must return the shape of its input, {distances.shape}, got {weights.shape}.")
+    weights = _finite(weights, (weights == np.inf).any(axis=1, keepdims=True))
     totals = _checked_totals(weights, weights.sum(axis=1, keepdims=True))
     predictions: Floats = np.einsum("mk,mkt->mt", weights / totals, values)
     return predictions
 
 
+def _finite(weights: Floats, has_infinite: Array) -> Floats:
+    """Infinite weights, as of 1 / 0, share all the weight of their query."""
+    return np.where(has_infinite & ~np.isnan(weights), weights == np.inf, weights)
+
+
 def _checked_totals(weights: Floats, totals: Floats) -> Floats:
-    if not (np.isfinite(weights).all() and totals.all()):
+    if not np.isfinite(weights).all():
+        raise ValueError("weights returned NaN or minus infinity. It must handle a distance of 0.")
+    if not totals.all():
         raise ValueError(
-            "weights returned NaN, infinity, or a row that sums to zero. It must handle a distance of 0, and "
-            "give the neighbours of every row some weight."
+            "weights returned a row that sums to zero. It must give the neighbours of every row some weight."
         )
     return totals
 
@@ -109,19 +131,24 @@ def _totals_at(index: Index, queries: Queries, targets: Targets, radii: Floats) 
 
 
 def _within_in_chunks(
-    index: Index, queries: Queries, radii: Floats, width: int
+    index: Index, queries: Queries, radii: Floats, width: int, counts: Indices | None = None
 ) -> Iterator[tuple[slice, tuple[Floats, Indices, Indices]]]:
     """`index.within`, for as many queries at a time as can have `width` values for each neighbour."""
-    counts = index.count_within(queries, radii)
+    counts = index.count_within(queries, radii) if counts is None else counts
     cuts = np.flatnonzero(np.diff(np.cumsum(counts) * width // _VALUES_PER_CHUNK)) + 1
     for start, stop in zip([0, *cuts], [*cuts, len(radii)], strict=True):
-        yield slice(start, stop), index.within(queries.between(start, stop), radii[start:stop], counts[start:stop])
+        yield slice(start, stop), index.within(queries.between(start, stop), radii[start:stop])
 
 
 def average_within(index: Index, queries: Queries, radii: Floats, targets: Targets, weights: Any) -> Floats:
     """(m, t) predictions, which are NaN for a query without neighbours."""
-    averages = np.full((len(queries), targets.shape[1]), np.nan)
-    for chunk, (distances, rows, starts) in _within_in_chunks(index, queries, radii, targets.shape[1]):
+    averages, counts = np.full((len(queries), targets.shape[1]), np.nan), None
+    if len(averages) and not callable(weights):
+        averager, counts = _averager(queries, targets, 1, weights == "distance", averages), np.zeros(len(radii), np.intp)
+        index.answer(queries, reducers.within(averager, radii, counts))
+        if counts.max() <= reducers.MOST_WITHIN:
+            return averages
+    for chunk, (distances, rows, starts) in _within_in_chunks(index, queries, radii, targets.shape[1], counts):
         if len(rows) == 0:
             continue
         sizes, values, shares = np.diff(starts), targets.take(rows, axis=0), np.ones(len(rows))
@@ -133,6 +160,7 @@ def average_within(index: Index, queries: Queries, radii: Floats, targets: Targe
             np.divide(nearest, distances, out=shares, where=distances > nearest)
         if shares.shape != rows.shape:
             raise ValueError("weights must return a weight for each distance.")
+        shares = _finite(shares, np.repeat(np.logical_or.reduceat(shares == np.inf, firsts), sizes[sizes > 0]))
         totals = _checked_totals(shares, np.add.reduceat(shares, firsts))
         averages[chunk][sizes > 0] = np.add.reduceat(values * shares[:, None], firsts) / totals[:, None]
     return averages

@@ -11,24 +11,33 @@ from .._base.parameters import Allowed, one_of
 from .._base.threads import make_team
 from .._base.types import Floats, Matrix
 from .embedding import Directions, Embedding, Globe, Whitening
-from .index import Index, NeighborIndex, PlaceBadValue, dense_floats
-from .metric import MAX_SCALE, METRIC, Spread, read_metric
+from .index import Index, dense_floats, tree_index
+from .metric import ANY_POWER, COMPUTED_METRIC, MAX_SCALE, METRIC, Spread, read_metric
 
 _NEEDS_ONE_OF = {"seuclidean": ("V",), "mahalanobis": ("VI", "V")}  # in `metric_params`
-ANY_METRIC: Allowed = METRIC | one_of("cosine", "haversine", "nan_euclidean", "precomputed", *_NEEDS_ONE_OF)
+ANY_METRIC: Allowed = (
+    METRIC | one_of("cosine", "haversine", "nan_euclidean", "precomputed", *_NEEDS_ONE_OF) | COMPUTED_METRIC
+)
+_WIDE, _MANY = 32, 1000  # columns and rows, from which a screen in bytes may beat the tree
 _ROUNDING = 1e-10  # of the eigenvalues of a matrix with a unit diagonal
 
 
 def build_index(
-    X: Matrix, labels: list[Any] | None, metric: str, p: Any, options: dict[str, Any], settings: Any
+    X: Matrix, labels: list[Any] | None, metric: Any, p: Any, options: dict[str, Any], settings: Any
 ) -> Index:
-    """`settings` has `standardize`, `leaf_size` and `n_jobs`."""
+    """`settings` has `standardize`, `algorithm`, `leaf_size` and `n_jobs`."""
     is_minkowski, n_columns = METRIC.contains(metric), X.shape[1]
-    if settings.standardize and (is_sparse(X) or not is_minkowski):
-        raise ValueError("standardize=True is for dense X and a Minkowski metric. Scale the columns beforehand.")
     if is_minkowski:
-        p, scale = read_metric(metric, p, options, n_columns)
-    else:
+        p, scale = read_metric(metric, p, options, n_columns, ANY_POWER)
+    if settings.standardize and (is_sparse(X) or not is_minkowski or p < 1):
+        raise ValueError(
+            "standardize=True is for dense X and a Minkowski metric with p >= 1. Scale the columns beforehand."
+        )
+    if p < 1 if is_minkowski else COMPUTED_METRIC.contains(metric):
+        from .computed import ComputedDistances
+
+        return ComputedDistances(X, labels, *(("minkowski", options | {"p": p}) if is_minkowski else (metric, options)))
+    if not is_minkowski:
         _check_options(metric, options)
         p, scale = (
             2.0,
@@ -44,10 +53,18 @@ def build_index(
     if settings.standardize:
         check_finite(X, "X", labels)
         scale = Spread(X, labels).standardized(scale)
-    if embedding is not None:
-        X, labels, scale = embedding.images(X, labels, False), None, np.ones(n_columns + embedding.added_columns)
-    with PlaceBadValue(X, labels):
-        return NeighborIndex(X, p, scale, settings.leaf_size, make_team(settings.n_jobs), embedding)
+    team, is_euclidean = make_team(settings.n_jobs), p == 2 and embedding is None
+    if (
+        n_columns >= _WIDE
+        and len(X) >= _MANY
+        and (is_euclidean or metric == "cosine")
+        and "tree" not in settings.algorithm
+    ):
+        from .wide import wide_index
+
+        if (index := wide_index(X, scale, not is_euclidean, team)) is not None:
+            return index
+    return tree_index(X, labels, p, scale, settings.leaf_size, team, embedding)
 
 
 def _sparse_index(X: Matrix, labels: list[Any] | None, metric: str, p: float, scale: Floats) -> Index:

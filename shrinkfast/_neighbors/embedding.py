@@ -11,6 +11,7 @@ from .._base.labels import describe_column
 from .._base.storage import Stored, require_array
 from .._base.types import Floats, Matrix
 from .._core.neighbors.kdtree import AS_ARC, AS_HALF_SQUARE, AS_PLAIN
+from .._core.neighbors.metric import make_units
 
 
 class Embedding(Stored):
@@ -44,24 +45,20 @@ class Directions(Embedding):
     def _images(self, X: Matrix, labels: list[Any] | None, are_queries: bool) -> Matrix:
         n, p = X.shape
         if is_sparse(X):
-            return self._sparse_images(X.tocsr(), are_queries)
+            return self._sparse_images(X, are_queries)
         images = np.zeros((n, p + 2))
-        peaks = np.maximum(X.max(axis=1), -X.min(axis=1)).astype(float)[:, None]
-        np.divide(X, np.where(peaks > 0, peaks, 1), out=images[:, :p])  # so that no square underflows
-        images[:, p + are_queries] = peaks[:, 0] == 0
-        images /= np.sqrt(np.einsum("ij,ij->i", images, images))[:, None]
+        images[:, :p], images[:, p + are_queries] = X, ~X.any(axis=1)
+        make_units(images.ravel(), np.arange(n + 1, dtype=np.intp) * (p + 2))
         return images
 
     def _sparse_images(self, X: Matrix, are_queries: bool) -> Matrix:
-        import scipy.sparse
-
-        peaks = abs(X).max(axis=1).toarray().ravel() if X.shape[0] else np.zeros(0)
-        axes = scipy.sparse.csr_matrix(np.outer(peaks == 0, [not are_queries, are_queries]))
-        images = scipy.sparse.hstack([X, axes], "csr", float)
-        rows = np.repeat(np.arange(X.shape[0]), np.diff(images.indptr))
-        images.data /= np.where(peaks > 0, peaks, 1)[rows]
-        images.data /= np.sqrt(np.bincount(rows, images.data**2))[rows]
-        return images
+        """X is CSR in float64, and is used up."""
+        X.eliminate_zeros()
+        is_empty = np.diff(X.indptr) == 0
+        gaps, starts = X.indptr[:-1][is_empty], X.indptr + np.append(0, is_empty.cumsum())
+        values, columns = np.insert(X.data, gaps, 1), np.insert(X.indices, gaps, X.shape[1] + are_queries)
+        make_units(values, starts.astype(np.intp))
+        return type(X)((values, columns, starts), (X.shape[0], X.shape[1] + 2))
 
     def as_queries(self, images: Matrix) -> Matrix:
         p = images.shape[1] - 2

@@ -1,6 +1,5 @@
 """What every index answers, and the one on the compiled tree."""
 
-import itertools
 from collections.abc import Iterator
 from types import TracebackType
 from typing import Any
@@ -14,13 +13,16 @@ from .._base.storage import Stored, require
 from .._base.threads import make_team
 from .._base.types import Array, Data, Floats, Indices, Matrix
 from .._core.neighbors import queries as core
+from .._core.neighbors import reducers
 from .._core.neighbors.kdtree import AS_PLAIN, CompiledTree
+from .._core.neighbors.reducers import Reducer
 from .._core.runtime.team import Team
 from .embedding import Embedding
 from .metric import MAX_SCALE, POWER
 
 MAX_SIDE = 2_000_000_000  # rows and columns are numbered with 32 bits
 _NEIGHBOURS_PER_CHUNK = 1 << 19
+_DENSE_CELLS = 1 << 22  # of sparse queries at a time
 _ALGORITHMS = {"auto": core.AUTO, "kd_tree": core.TREE, "ball_tree": core.TREE, "brute": core.BRUTE}
 
 ALGORITHM = one_of(*_ALGORITHMS)
@@ -40,8 +42,8 @@ def as_radii(given: Data, name: str, n_queries: int) -> Floats:
 
 
 def ragged(values: Array, starts: Indices) -> Array:
-    pieces = (values[start:stop] for start, stop in itertools.pairwise(starts.tolist()))
-    return np.fromiter(pieces, dtype=object, count=len(starts) - 1)
+    bounds = starts.tolist()
+    return np.fromiter(map(values.__getitem__, map(slice, bounds, bounds[1:])), dtype=object, count=len(starts) - 1)
 
 
 class PlaceBadValue:
@@ -112,16 +114,23 @@ class Index(Stored):
         """The training rows in that form."""
         raise NotImplementedError
 
+    def answer(self, queries: Queries, reducer: Reducer) -> None:
+        """Searches from at least one query."""
+        raise NotImplementedError
+
     def nearest(self, queries: Queries, k: int, distances: Floats | None) -> Indices:
         """The (m, k) rows of the neighbours. It also fills `distances`, if there are any."""
-        raise NotImplementedError
+        rows = np.empty((queries.X.shape[0], k), np.intp)
+        if len(rows):
+            self.answer(queries, reducers.lists(distances, rows, queries.first_own))
+        return rows
 
     def count_within(self, queries: Queries, radii: Floats) -> Indices:
         """A query's own row counts too."""
-        raise NotImplementedError
-
-    def _fill_within(self, queries: Queries, radii: Floats, starts: Indices, distances: Floats, rows: Indices) -> None:
-        raise NotImplementedError
+        counts = np.zeros(len(radii), np.intp)
+        if len(counts):
+            self.answer(queries, reducers.counts_within(radii, counts))
+        return counts
 
     def own_distances(self, queries: Queries) -> Floats:
         """From training rows to themselves."""
@@ -145,19 +154,48 @@ class Index(Stored):
         distances = np.empty((len(queries), k))
         return distances, self.nearest(queries, k, distances)
 
-    def within(self, queries: Queries, radii: Floats, counts: Indices) -> tuple[Floats, Indices, Indices]:
-        """(distances, rows, starts): query i has the entries from starts[i] on. `count_within` gives `counts`."""
-        starts = np.zeros(len(counts) + 1, np.intp)
+    def within(self, queries: Queries, radii: Floats) -> tuple[Floats, Indices, Indices]:
+        """(distances, rows, starts): query i has the entries from starts[i] on."""
+        counts, starts = np.zeros(len(radii), np.intp), np.zeros(len(radii) + 1, np.intp)
+        if len(counts):
+            self.answer(queries, gatherer := reducers.gathering(radii, counts))
         np.cumsum(counts, out=starts[1:])
         distances, rows = np.empty(starts[-1]), np.zeros(starts[-1], np.intp)
-        self._fill_within(queries, radii, starts, distances, rows)
+        if len(rows) and not gatherer.collect(starts, distances, rows):
+            self.answer(queries, reducers.lists_within(radii, starts, distances, rows))
         if queries.first_own < 0:
             return distances, rows, starts
         own = np.flatnonzero(rows == np.repeat(queries.first_own + np.arange(len(counts)), counts))
         return np.delete(distances, own), np.delete(rows, own), starts - np.searchsorted(own, starts)
 
 
-class NeighborIndex(Index):
+class DenseIndex(Index):
+    """Of dense rows. Sparse queries are expanded a few at a time."""
+
+    def _placed(self, X: Array, labels: list[Any] | None) -> Array:
+        """Dense floats, in the form that it searches from."""
+        return X
+
+    def _answer_dense(self, queries: Queries, reducer: Reducer) -> None:
+        raise NotImplementedError
+
+    def as_queries(self, X: Matrix, labels: list[Any] | None) -> Matrix:
+        if type(X) is np.ndarray:
+            return self._placed(X if X.itemsize > 1 else dense_floats(X), labels)
+        check_finite(X, "X", labels)
+        return X.tocsr()
+
+    def answer(self, queries: Queries, reducer: Reducer) -> None:
+        if type(queries.X) is np.ndarray:
+            return self._answer_dense(queries, reducer)
+        step = 1 + _DENSE_CELLS // self.n_columns
+        for start in range(0, len(queries), step):
+            some = queries.between(start, start + step)
+            some.X = self._placed(dense_floats(some.X), None)
+            self._answer_dense(some, reducer.after(start))
+
+
+class NeighborIndex(DenseIndex):
     """A tree of points, which are images if there is an embedding. It is built again when it is loaded."""
 
     def __init__(
@@ -170,35 +208,16 @@ class NeighborIndex(Index):
         most = min(2 * self.leaf_size, self.n_rows)  # points in a leaf, as in scikit-learn
         self.compiled = CompiledTree(X, p, scale, most, MAX_MAGNITUDE, team, embedding.shape if embedding else AS_PLAIN)
 
-    def as_queries(self, X: Matrix, labels: list[Any] | None) -> Matrix:
-        X = X if type(X) is np.ndarray and X.itemsize > 1 else dense_floats(X)
+    def _placed(self, X: Array, labels: list[Any] | None) -> Array:
         return X if self.embedding is None else self.embedding.images(X, labels, True)
 
     def own_queries(self) -> Array:
         points = self.compiled.points()
         return points if self.embedding is None else np.ascontiguousarray(self.embedding.as_queries(points))
 
-    def nearest(self, queries: Queries, k: int, distances: Floats | None) -> Indices:
-        rows = np.empty((len(queries.X), k), np.intp)
+    def _answer_dense(self, queries: Queries, reducer: Reducer) -> None:
         algorithm, team = _ALGORITHMS[queries.algorithm], make_team(queries.n_jobs)
-        core.find_nearest(self.compiled, queries.X, distances, rows, algorithm, team, queries.first_own, queries.scales)
-        return rows
-
-    def average(self, queries: Queries, k: int, targets: Floats, by_distance: bool) -> Floats:
-        """Predictions of (n, t) targets for new rows, with no memory beyond them."""
-        predictions = np.empty((len(queries.X), targets.shape[1]))
-        algorithm, team = _ALGORITHMS[queries.algorithm], make_team(queries.n_jobs)
-        core.average_nearest(self.compiled, queries.X, k, targets, by_distance, predictions, algorithm, team)
-        return predictions
-
-    def count_within(self, queries: Queries, radii: Floats) -> Indices:
-        counts = np.zeros(len(radii), np.intp)
-        core.count_within(self.compiled, queries.X, radii, counts, make_team(queries.n_jobs), queries.scales)
-        return counts
-
-    def _fill_within(self, queries: Queries, radii: Floats, starts: Indices, distances: Floats, rows: Indices) -> None:
-        team = make_team(queries.n_jobs)
-        core.find_within(self.compiled, queries.X, radii, starts, distances, rows, team, queries.scales)
+        core.answer(self.compiled, queries.X, reducer, algorithm, team, queries.scales)
 
     def _state(self) -> dict[str, Any]:
         return {
@@ -211,13 +230,31 @@ class NeighborIndex(Index):
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
-        X = as_matrix(state["points"], "The stored X", sparse=False)[0]
-        p, scale, leaf_size = state["p"], as_floats(state["scale"], "The stored scale"), state["leaf_size"]
-        require(len(X) == state["n_rows"], "points are missing")
+        (X, scale), p, leaf_size = stored_points(state), state["p"], state["leaf_size"]
         require(POWER.contains(p) and COUNT.contains(leaf_size), "p or leaf_size is out of range")
-        require(
-            scale.shape == X.shape[1:] and ((scale >= 0) & (scale <= 2 * MAX_SCALE)).all(),
-            "the scale does not fit the points",
-        )
         with PlaceBadValue(X, None):
             NeighborIndex.__init__(self, X, float(p), scale, leaf_size, make_team(None), state["embedding"])
+
+
+def stored_points(state: dict[str, Any]) -> tuple[Array, Floats]:
+    """And their scale."""
+    X, scale = (
+        as_matrix(state["points"], "The stored X", sparse=False)[0],
+        as_floats(state["scale"], "The stored scale"),
+    )
+    require(len(X) == state["n_rows"], "points are missing")
+    require(
+        scale.shape == X.shape[1:] and ((scale >= 0) & (scale <= 2 * MAX_SCALE)).all(),
+        "the scale does not fit the points",
+    )
+    return X, scale
+
+
+def tree_index(
+    X: Array, labels: list[Any] | None, p: float, scale: Floats, leaf_size: int, team: Team, embedding: Embedding | None
+) -> NeighborIndex:
+    """From the rows as they are given."""
+    if embedding is not None:
+        X, labels, scale = embedding.images(X, labels, False), None, np.ones(X.shape[1] + embedding.added_columns)
+    with PlaceBadValue(X, labels):
+        return NeighborIndex(X, p, scale, leaf_size, team, embedding)

@@ -53,7 +53,7 @@ class RadiusLookup(NeighborsModel):
         index, queries = self._read_queries(X)
         radii = as_radii(self.radius if radius is None else radius, "radius", len(queries))
         with queries:
-            return index.within(queries, radii, index.count_within(queries, radii))
+            return index.within(queries, radii)
 
     def radius_neighbors(
         self, X: Data = None, radius: Data = None, return_distance: bool = True, sort_results: bool = False

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._base.inputs import as_floats
 from .._base.labels import describe_column, in_column_order
-from .._base.parameters import Allowed, number
+from .._base.parameters import Allowed, number, one_of
 from .._base.types import Array, Floats
 
 MAX_SCALE = 1e150  # times any difference of two allowed values, it stays finite
@@ -31,7 +31,12 @@ _POWERS = {
 }
 _NAMES = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
 
-POWER = number(1) | Allowed("infinity", lambda v: isinstance(v, (float, np.floating)) and v == math.inf)
+_INFINITY = Allowed("infinity", lambda v: isinstance(v, (float, np.floating)) and v == math.inf)
+POWER, ANY_POWER = number(1) | _INFINITY, number(0, above=True) | _INFINITY
+BOOLEAN_METRICS = "dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule"
+COMPUTED_METRIC = one_of(
+    "braycurtis", "canberra", "correlation", "hamming", "jensenshannon", "sqeuclidean", *BOOLEAN_METRICS
+) | Allowed("a function of two rows", lambda v: callable(v) or hasattr(v, "pairwise"))
 METRIC = Allowed(
     f"a Minkowski metric: {', '.join(map(repr, _POWERS))}",
     lambda v: isinstance(v, str) and v in _POWERS,
@@ -45,13 +50,15 @@ def with_weights_in_order(options: dict[str, Any], labels: list[Any] | None, n_c
     return options | {"w": in_column_order(options["w"], "w", labels, n_columns, 1.0)}
 
 
-def read_metric(metric: str, p: Any, options: dict[str, Any], n_columns: int) -> tuple[float, Floats]:
+def read_metric(
+    metric: str, p: Any, options: dict[str, Any], n_columns: int, powers: Allowed = POWER
+) -> tuple[float, Floats]:
     """(p, scale). As in scikit-learn, `options` may hold another p, and the w of sum w_j |x_j - q_j|^p."""
     METRIC.check("metric", metric)
     if unknown := options.keys() - {"p", "w"}:
         raise ValueError(f"metric_params may hold 'p' and 'w', got {sorted(unknown, key=str)}.")
     power = _POWERS[metric] or options.get("p", p)
-    POWER.check("p", power)
+    powers.check("p", power)
     if options.get("w") is None:
         return float(power), np.ones(n_columns)
     weights = as_floats(options["w"], "w")

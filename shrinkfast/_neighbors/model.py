@@ -9,7 +9,7 @@ from .._base.storage import require
 from .._base.types import Data, Fitted, Matrix
 from .building import ANY_METRIC, build_index
 from .index import ALGORITHM, COUNT, Index, Queries
-from .metric import METRIC, POWER, effective_metric, with_weights_in_order
+from .metric import ANY_POWER, METRIC, effective_metric, with_weights_in_order
 
 
 @parameter_group
@@ -23,10 +23,12 @@ class NeighborsModel(Estimator):
     leaf_size: int = parameter(
         "A leaf holds up to twice this many points. It never changes the answer.", COUNT, default=30
     )
-    p: float | None = parameter("The power of 'minkowski': any number from 1 to infinity.", POWER | NONE, default=2)
-    metric: str = parameter(
+    p: float | None = parameter(
+        "The power of 'minkowski': any positive number, or infinity.", ANY_POWER | NONE, default=2
+    )
+    metric: Any = parameter(
         "Or 'euclidean', 'manhattan', 'chebyshev' and their aliases; 'cosine', 'haversine', 'seuclidean', "
-        "'mahalanobis', 'nan_euclidean' or 'precomputed'.",
+        "'mahalanobis', 'nan_euclidean' or 'precomputed'. Slower: SciPy's other names, or a function of two rows.",
         ANY_METRIC,
         default="minkowski",
     )
@@ -94,7 +96,7 @@ class NeighborsModel(Estimator):
         return {
             "rows": f"{index.n_rows:,}",
             "columns": f"{index.n_columns:,}" + (f" ({shown})" if names else ""),
-            "distance": distance,
+            "distance": str(getattr(distance, "__name__", distance)),
         }
 
     def _restore(self, state: dict[str, Any]) -> None:

@@ -6,8 +6,8 @@ import numpy as np
 
 from .._base.parameters import NONE, estimator, one_of, parameter, parameter_group
 from .._base.types import Data, Floats
-from .averaging import predict_each_count
-from .index import COUNT, NeighborIndex
+from .averaging import average_nearest, predict_each_count
+from .index import COUNT
 from .lookups import NearestLookup
 from .targets import Averaging, Supervised, Voting
 
@@ -23,10 +23,9 @@ class ByNearest(Supervised, NearestLookup):
     def _averages(self, X: Data) -> Floats:
         index, queries, k = self._read_counted(X, None)
         targets, weights = self._targets_in(vars(self)), self._weights
-        is_plain = X is not None and self.ties == "first" and not callable(weights)
         with queries:
-            if is_plain and isinstance(index, NeighborIndex) and isinstance(targets, np.ndarray):
-                return index.average(queries, k, targets, weights == "distance")
+            if self.ties == "first" and not callable(weights):
+                return average_nearest(index, queries, targets, k, weights == "distance")
             averages = np.empty((len(queries), targets.shape[1]))
             for rows, chunk in queries.in_chunks(k * targets.shape[1]):
                 averages[rows] = predict_each_count(index, chunk, targets, [k], weights, self.ties)[:, 0]

@@ -88,6 +88,9 @@ class RadiusNeighborsClassifier(ByRadius, Voting):
                 f"No neighbors found for {lonely.sum()} rows of X, first at row {lonely.argmax()}. Use a larger "
                 "radius, or give an outlier_label."
             )
+        for classes, label in zip(self._output_classes(), vars(self)["outlier_label_"] or [], strict=False):
+            if lonely.any() and label not in classes:
+                warn(f"Outlier label {label} is not in training classes, so its rows have no chances.", UserWarning)
         return shares, lonely
 
     def predict(self, X: Data) -> Array:
@@ -106,6 +109,4 @@ class RadiusNeighborsClassifier(ByRadius, Voting):
             outputs, self._output_classes(), vars(self)["outlier_label_"] or [], strict=False
         ):
             output[lonely] = classes == label
-            if lonely.any() and label not in classes:
-                warn(f"Outlier label {label} is not in training classes, so its rows have no chances.", UserWarning)
         return outputs if vars(self)["outputs_2d_"] else outputs[0]

@@ -9,8 +9,10 @@ from .._base.inputs import as_matrix, check_finite
 from .._base.storage import require
 from .._base.threads import make_team
 from .._base.types import Floats, Indices, Matrix
-from .._core.neighbors import scan
+from .._core.neighbors import scan, scanners
 from .._core.neighbors.kdtree import AS_PLAIN
+from .._core.neighbors.reducers import Reducer
+from .._core.neighbors.sparse_rows import SparsePoints, SparseRows
 from .embedding import Embedding
 from .index import Index, Queries
 
@@ -26,19 +28,8 @@ class ScannedIndex(Index):
     def own_queries(self) -> Matrix:
         return self.points
 
-    def nearest(self, queries: Queries, k: int, distances: Floats | None) -> Indices:
-        rows = np.empty((len(queries), k), np.intp)
-        distances = np.empty(rows.shape) if distances is None else distances
-        scan.find_nearest(self._scanner(queries.X), distances, rows, make_team(queries.n_jobs), queries.first_own)
-        return rows
-
-    def count_within(self, queries: Queries, radii: Floats) -> Indices:
-        counts = np.zeros(len(radii), np.intp)
-        scan.count_within(self._scanner(queries.X), radii, counts, make_team(queries.n_jobs))
-        return counts
-
-    def _fill_within(self, queries: Queries, radii: Floats, starts: Indices, distances: Floats, rows: Indices) -> None:
-        scan.find_within(self._scanner(queries.X), radii, starts, distances, rows, make_team(queries.n_jobs))
+    def answer(self, queries: Queries, reducer: Reducer) -> None:
+        scan.answer(self._scanner(queries.X), reducer, make_team(queries.n_jobs))
 
     def _state(self) -> dict[str, Any]:
         X = self.points
@@ -54,7 +45,7 @@ class ScannedIndex(Index):
         return as_matrix(points, "The stored X")[0]
 
 
-def _own_csr(X: Matrix) -> Matrix:
+def own_csr(X: Matrix) -> Matrix:
     """A copy in float64, with sorted indices."""
     import scipy.sparse
 
@@ -64,22 +55,20 @@ def _own_csr(X: Matrix) -> Matrix:
 
 
 class SparseIndex(ScannedIndex):
-    """For p = 1 or 2. Its points are already scaled, or embedded."""
+    """For p = 1 or 2. Its points are its own CSR matrix, already scaled or embedded."""
 
     def __init__(self, points: Matrix, p: float, scale: Floats, embedding: Embedding | None) -> None:
-        self.points, self.p, self.scale, self.embedding = _own_csr(points), p, scale, embedding
+        self.points, self.p, self.scale, self.embedding = points, p, scale, embedding
         self.n_rows, self.n_columns = points.shape[0], points.shape[1] - (embedding.added_columns if embedding else 0)
-        rows = np.repeat(np.arange(self.n_rows), np.diff(self.points.indptr))
-        self._norms = np.bincount(rows, np.abs(self.points.data) ** p, self.n_rows).astype(float)
-        self._lines = scan.Lines(self.points), scan.Lines(self.points.tocsc())
+        self._compiled = SparsePoints(points, p, AS_PLAIN if embedding is None else embedding.shape)
 
     @staticmethod
     def placed(
         X: Matrix, labels: list[Any] | None, scale: Floats, embedding: Embedding | None, as_queries: bool
     ) -> Matrix:
-        X = _own_csr(X)
+        X = own_csr(X)
         if embedding is not None:
-            return _own_csr(embedding.images(X, labels, as_queries))
+            return embedding.images(X, labels, as_queries)
         check_finite(X, "X", labels)
         X.data *= scale[X.indices]
         check_finite(X, "X times the roots of its weights", labels)
@@ -89,11 +78,10 @@ class SparseIndex(ScannedIndex):
         return self.placed(X, labels, self.scale, self.embedding, True)
 
     def own_queries(self) -> Matrix:
-        return self.points if self.embedding is None else _own_csr(self.embedding.as_queries(self.points))
+        return self.points if self.embedding is None else own_csr(self.embedding.as_queries(self.points))
 
     def _scanner(self, queries: Matrix) -> scan.Scanner:
-        shape = AS_PLAIN if self.embedding is None else self.embedding.shape
-        return scan.SparseRows(*self._lines, self._norms, queries, self.p, shape)
+        return SparseRows(self._compiled, queries)
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {"p": self.p, "scale": self.scale, "embedding": self.embedding}
@@ -101,7 +89,7 @@ class SparseIndex(ScannedIndex):
     def _restore(self, state: dict[str, Any]) -> None:
         check_finite(points := self._stored_points(state), "The stored X")
         require(state["p"] in (1, 2), "p is out of range")
-        SparseIndex.__init__(self, points, state["p"], state["scale"], state["embedding"])
+        SparseIndex.__init__(self, own_csr(points), state["p"], state["scale"], state["embedding"])
         require(self.scale.shape == (self.n_columns,), "the scale does not fit the points")
 
 
@@ -123,7 +111,7 @@ class IndexWithGaps(ScannedIndex):
         return np.where(np.isnan(queries.X).all(axis=1), np.inf, 0)
 
     def _scanner(self, queries: Matrix) -> scan.Scanner:
-        return scan.RowsWithGaps(self.points.T, np.ascontiguousarray(queries))
+        return scanners.RowsWithGaps(self.points.T, np.ascontiguousarray(queries))
 
     def _restore(self, state: dict[str, Any]) -> None:
         IndexWithGaps.__init__(self, self._stored_points(state), None)
@@ -142,7 +130,7 @@ class GivenDistances(ScannedIndex):
         check_finite(X, "X", labels)
         if (X.data if is_sparse(X) else X).min(initial=0) < 0:
             raise ValueError("Negative values in data passed to precomputed distance matrix.")
-        return _own_csr(X) if is_sparse(X) else np.asarray(X, float)
+        return own_csr(X) if is_sparse(X) else np.asarray(X, float)
 
     def own_distances(self, queries: Queries) -> Floats:
         rows = np.arange(len(queries))
@@ -168,7 +156,9 @@ class GivenDistances(ScannedIndex):
         super().check_count(name, k, queries)
 
     def _scanner(self, queries: Matrix) -> scan.Scanner:
-        return scan.GivenGraph(queries) if is_sparse(queries) else scan.GivenTable(np.ascontiguousarray(queries))
+        return (
+            scanners.GivenGraph(queries) if is_sparse(queries) else scanners.GivenTable(np.ascontiguousarray(queries))
+        )
 
     def _restore(self, state: dict[str, Any]) -> None:
         GivenDistances.__init__(self, self._stored_points(state), None)

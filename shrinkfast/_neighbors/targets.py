@@ -134,7 +134,7 @@ class Voting(FromVotes, Supervised):
 
     def _targets_in(self, fitted: Fitted) -> Votes:
         sizes = [len(each) for each in fitted["classes_"]] if fitted["outputs_2d_"] else [len(fitted["classes_"])]
-        return Votes(fitted["_codes_"] + np.cumsum([0, *sizes[:-1]]), sum(sizes))
+        return Votes(_places(fitted["_codes_"], sizes), sum(sizes))
 
     def _facts(self) -> dict[str, str]:
         return super()._facts() | {"classes": ", ".join(f"{len(classes):,}" for classes in self._output_classes())}
@@ -153,6 +153,11 @@ class Voting(FromVotes, Supervised):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = tags.target_tags.multi_output = True
         return self._with_input_tags(tags)
+
+
+def _places(codes: Indices, sizes: list[int]) -> Indices:
+    """The classes of each output follow those of the one before."""
+    return np.ascontiguousarray(codes + np.cumsum([0, *sizes[:-1]]) if len(sizes) > 1 else codes, np.intp)
 
 
 def _label_columns(y: Data, n_rows: int) -> list[Array]:

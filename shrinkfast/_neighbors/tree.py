@@ -110,10 +110,9 @@ class KDTree(Stored):
         queries = self._read_queries(X)
         radii = as_radii(r, "r", len(queries))
         with queries:
-            counts = self._index.count_within(queries, radii)
             if count_only:
-                return counts
-            distances, rows, starts = self._index.within(queries, radii, counts)
+                return self._index.count_within(queries, radii)
+            distances, rows, starts = self._index.within(queries, radii)
         return (ragged(rows, starts), ragged(distances, starts)) if return_distance else ragged(rows, starts)
 
     def _restore(self, state: dict[str, Any]) -> None:

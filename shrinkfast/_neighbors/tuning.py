@@ -72,7 +72,7 @@ class NeighborsSearch(ByNearest, Scored, SelectionRule):
             values = fitted["_targets_"] if "_targets_" in fitted else fitted["_codes_"].squeeze()
             folds = make_folds(self.cv, X, values, groups, **settings)
             n_training = min(len(folds.train(fold)) for fold in range(len(folds)))
-        elif n_training:
+        elif n_training and self.metric == "precomputed":
             n_training = index.available(self._queries(index, None, None))
         held_out = HeldOutNeighbours(self, index, X, labels, self._targets_in(fitted), folds, scorer)
         choices = [self.weights] if WEIGHTS.contains(self.weights) else self.weights

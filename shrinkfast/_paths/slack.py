@@ -56,7 +56,7 @@ class Slack:
             usable = usable & ((coef > settings.lowers) | (gradient > 0))
         if settings.uppers is not None:
             usable = usable & ((coef < settings.uppers) | (gradient < 0))
-        (self._columns,) = (usable.any(axis=0) if usable.ndim > 1 else usable).nonzero()
+        self._columns = np.flatnonzero(usable.any(axis=0) if usable.ndim > 1 else usable)
         self._pulls = (gradient * usable).reshape(-1, len(squares)).take(self._columns, axis=1)
         squares = self._unit * squares
         self._gains = np.add.reduce(self._pulls**2) / squares[self._columns]  # of moving each column alone

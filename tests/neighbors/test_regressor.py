@@ -97,9 +97,9 @@ def test_predict_keeps_no_neighbours(options):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"metric": "jaccard"}, "metric must be a Minkowski metric"),
-        ({"metric": np.subtract}, "metric must be a Minkowski metric"),
-        ({"p": 0.5}, "p must be"),
+        ({"metric": "jacard"}, "metric must be a Minkowski metric"),
+        ({"metric": np.subtract}, "must give one number"),
+        ({"p": 0}, "p must be"),
         ({"p": None}, "p must be"),
         ({"metric_params": {"V": 1}}, "metric_params may hold"),
         ({"metric_params": {"w": [1, -1, 1]}}, "w must hold"),

@@ -47,7 +47,8 @@ def test_an_empty_neighbourhood():
     with pytest.raises(ValueError, match="No neighbors found for 2 rows of X, first at row 0"):
         model.predict(queries)
     assert model.set_params(outlier_label="most_frequent").fit(X, y).predict_proba(queries)[0].tolist() == [0, 1, 0]
-    assert model.set_params(outlier_label="none").fit(X, y).predict(queries)[2] == "none"
+    with pytest.warns(UserWarning, match="not in training classes"):
+        assert model.set_params(outlier_label="none").fit(X, y).predict(queries)[2] == "none"
     with pytest.warns(UserWarning, match="not in training classes"):
         assert not model.predict_proba(queries)[0].any()
 

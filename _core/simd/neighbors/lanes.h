@@ -86,6 +86,12 @@ SF_INLINE int SF(count_bits)(unsigned bits) {
 }
 #endif
 
+SF_INLINE fvec SF(load_floats)(const float *from) {
+    fvec v;
+    memcpy(&v, from, sizeof v);
+    return v;
+}
+
 /* 0, 1, 2, ... */
 SF_INLINE vec SF(lane_numbers)(void) {
     vec numbers = {0};
@@ -182,6 +188,8 @@ SF_INLINE vec SF(column_at)(const Cloud *points, size_t place, ptrdiff_t j) {
 SF_INLINE void SF(store_floats)(float *to, vec v) {
 #if SF_BYTES == 64
     _mm256_storeu_ps(to, _mm512_cvtpd_ps(v));
+#elif SF_BYTES == 32
+    _mm_storeu_ps(to, _mm256_cvtpd_ps(v));
 #else
     EACH_LANE(LANES) to[lane] = (float)LANE(v, lane);
 #endif

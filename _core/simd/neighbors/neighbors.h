@@ -1,4 +1,4 @@
-/* What the neighbour loops share with Cython. metric.pxd and brute.pxd describe each member. */
+/* What the neighbour loops share with Cython. metric.pxd, brute.pxd and rounded.pxd describe each member. */
 #ifndef SF_NEIGHBORS_H
 #define SF_NEIGHBORS_H
 #include <stddef.h>
@@ -72,5 +72,37 @@ typedef struct {
     ptrdiff_t (*screen)(const Panel *, uint64_t, ptrdiff_t *, ptrdiff_t, Hit *);
     int float_lanes;
 } ScreenLoops;
+
+enum { BYTE_RUN = 64, LARGEST_BYTE = 90, LONGEST_RUN = 178, TILE_ROWS = 4, MAX_BYTE_LANES = 32 };
+
+typedef struct {
+    float step, norm, lost;
+} Rounding;
+
+typedef struct {
+    const uint8_t *bytes;
+    const Rounding *roundings;
+    ptrdiff_t width;
+} ByteRows;
+
+typedef struct {
+    float steps[MAX_BYTE_LANES], blurs[MAX_BYTE_LANES], limits[MAX_BYTE_LANES];
+    int8_t *bytes;
+    uint16_t *starts;
+} BytePanel;
+
+typedef struct {
+    const void *values;
+    int single;
+    double factor;
+} ScaledRow;
+
+typedef struct {
+    double (*gap_squares)(ScaledRow, const double *, const double *, ptrdiff_t);
+    void (*narrow_row)(ScaledRow, const double *, const double *, ptrdiff_t, float *);
+    Rounding (*round_row)(const float *, ptrdiff_t, int, uint8_t *);
+    ptrdiff_t (*screen)(const BytePanel *, ByteRows, ptrdiff_t *, ptrdiff_t, Hit *);
+    int lanes, is_fast;
+} ByteLoops;
 
 #endif

@@ -18,12 +18,6 @@ SF_FUNCTION void SF(narrow)(const Narrowed *narrowed, ptrdiff_t start, ptrdiff_t
     }
 }
 
-SF_INLINE fvec SF(load_floats)(const float *from) {
-    fvec v;
-    memcpy(&v, from, sizeof v);
-    return v;
-}
-
 /* Rounding is monotone, so a narrowed box still holds its narrowed points. The panel holds -2 q, so the
    sides are scaled alike, which swaps them. */
 SF_FUNCTION void SF(screen_boxes)(const Panel *panel, uint64_t groups, const void *boxes, float *gaps,

@@ -1,0 +1,174 @@
+# distutils: extra_compile_args = -ffp-contract=off
+"""The scanner of sparse rows, for p = 1 or 2.
+
+With N for a row's key from the origin, a key is estimated as N(x) + N(q) less a term for each column that both have.
+That is off by at most e (N(x) + N(q)) <= e (3 N(q) + 2 key), where e covers the rounding of sums over the entries of
+two rows. So the margins are those of the screen in `brute.pyx`.
+"""
+
+cimport cython
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, fabs
+from libc.stdint cimport int32_t
+from libc.string cimport memset
+
+from ..runtime.kernels cimport Lines as DenseLines, double_lines, simd
+from ..runtime.memory cimport padded
+from .metric cimport HALF_SQUARE, SQUARES
+from .scan cimport Scanner, Seeker
+
+import numpy as np
+
+cdef double FULL = 0.2  # the share of the rows from which a column is multiplied faster with its zeros
+cdef double UNSHARED = 2  # the key of two directions that have no column in common
+cdef double NEAR = 1 / 16.0  # under this, 2 - 2 cos has lost too many digits
+
+cdef enum:
+    FULL_AT_ONCE = 16
+
+
+@cython.final
+cdef class Lines:
+    def __init__(self, X):
+        self.starts, self.places = np.asarray(X.indptr, np.intp), np.asarray(X.indices, np.int32)
+        self.values = np.asarray(X.data, float)
+
+
+@cython.final
+cdef class SparsePoints:
+    """CSR with sorted indices, by rows and by columns. They are directions if the shape is that of cosine distance."""
+
+    cdef Lines rows, columns
+    cdef const double[::1] norms
+    cdef const double[:, ::1] full  # the fullest columns, written out
+    cdef const Py_ssize_t[::1] full_line  # by column, or -1
+    cdef const Py_ssize_t[::1] counts  # by column
+    cdef Py_ssize_t longest
+    cdef double p
+    cdef int shape
+
+    def __init__(self, X, double p, int shape):
+        by_columns, lengths = X.tocsc(), np.diff(X.indptr)
+        self.rows, self.columns, self.p, self.shape, self.longest = Lines(X), Lines(by_columns), p, shape, lengths.max()
+        if shape == HALF_SQUARE:
+            self.norms = np.ones(len(lengths))
+        else:
+            owners = np.repeat(np.arange(len(lengths)), lengths)
+            self.norms = np.bincount(owners, np.abs(X.data) ** p, len(lengths)).astype(float)
+        self.counts = counts = np.diff(self.columns.starts)
+        is_full = (counts >= FULL * len(lengths)) & (p == 2)
+        self.full_line = np.where(is_full, is_full.cumsum(dtype=np.intp) - 1, -1)
+        self.full = np.ascontiguousarray(by_columns[:, is_full.nonzero()[0]].toarray(order="F").T)
+
+
+@cython.final
+cdef class SparseRows(Scanner):
+    cdef SparsePoints points
+    cdef Lines queries
+    cdef double error
+
+    def __init__(self, SparsePoints points, queries):
+        """`queries` are as the points were given."""
+        cdef Py_ssize_t n_rows = points.norms.shape[0]
+        self.points, self.queries = points, Lines(queries)
+        self.error = (4 * max(points.longest, np.diff(queries.indptr).max()) + 8) * DBL_EPSILON
+        shared = np.take(points.counts, queries.indices).sum() / queries.shape[0]
+        self.set_up(n_rows, queries.shape[0], points.p, points.shape, 1000 + n_rows + 0.4 * shared)
+        self.scratch_size = (padded(n_rows) + (points.shape == HALF_SQUARE) * queries.shape[1]) * sizeof(double)
+
+    cdef void prepare(self, void* scratch) noexcept nogil:
+        """After the keys comes the query under cosine, written out."""
+        memset(scratch, 0, self.scratch_size)
+
+    cdef inline double term(self, double gap) noexcept nogil:
+        return gap * gap if self.metric.kind == SQUARES else fabs(gap)
+
+    cdef int search(self, Seeker* seeker, Py_ssize_t one) except -1 nogil:
+        cdef Py_ssize_t start = self.queries.starts[seeker.query], stop = self.queries.starts[seeker.query + 1], at, i
+        cdef const double* norms = &self.points.norms[0]
+        cdef double* keys = <double*>seeker.scratch
+        cdef double norm = 0
+        for at in range(start, stop):
+            norm += self.term(self.queries.values[at])
+        norm = 1 if self.metric.shape == HALF_SQUARE else norm
+        for i in range(self.n_rows):
+            keys[i] = norms[i] + norm
+        self.subtract_full(start, stop, keys)
+        for at in range(start, stop):
+            if self.points.full_line[self.queries.places[at]] < 0:
+                self.subtract(self.queries.places[at], self.queries.values[at], keys)
+        self.allow_estimates(seeker, 5 * self.error, 7 * self.error * norm)
+        if self.metric.shape != HALF_SQUARE:
+            return self.offer(seeker, keys, NULL, self.n_rows)
+        for at in range(start, stop):
+            keys[padded(self.n_rows) + self.queries.places[at]] = self.queries.values[at]
+        return self.offer_directions(seeker, keys) if seeker.radius < 0 else self.offer(seeker, keys, NULL, self.n_rows)
+
+    cdef void finish(self, Seeker* seeker) noexcept nogil:
+        cdef Py_ssize_t at
+        if self.metric.shape == HALF_SQUARE:
+            for at in range(self.queries.starts[seeker.query], self.queries.starts[seeker.query + 1]):
+                (<double*>seeker.scratch)[padded(self.n_rows) + self.queries.places[at]] = 0
+
+    cdef void subtract_full(self, Py_ssize_t start, Py_ssize_t stop, double* keys) noexcept nogil:
+        cdef Py_ssize_t[FULL_AT_ONCE] picks
+        cdef double[FULL_AT_ONCE] weights
+        cdef Py_ssize_t count = 0, at
+        cdef DenseLines lines
+        for at in range(start, stop):
+            picks[count], weights[count] = self.points.full_line[self.queries.places[at]], 2 * self.queries.values[at]
+            count += picks[count] >= 0
+            if count == FULL_AT_ONCE or (count and at == stop - 1):
+                lines = double_lines(&self.points.full[0, 0], self.n_rows, picks)
+                simd.combine(&lines, count, self.n_rows, weights, 0, 1, 1, -1, keys, 0)
+                count = 0
+
+    cdef inline void subtract(self, Py_ssize_t column, double value, double* keys) noexcept nogil:
+        cdef Py_ssize_t first = self.points.columns.starts[column], count = self.points.counts[column], i
+        if count == 0:
+            return
+        cdef const int32_t* rows = &self.points.columns.places[first]
+        cdef const double* values = &self.points.columns.values[first]
+        if self.metric.kind == SQUARES:
+            for i in range(count):
+                keys[rows[i]] -= 2 * value * values[i]
+        else:
+            for i in range(count):
+                keys[rows[i]] -= fabs(value) + fabs(values[i]) - fabs(value - values[i])
+
+    cdef int offer_directions(self, Seeker* seeker, const double* keys) except -1 nogil:
+        """Most rows may share no column with the query. They tie, so only the first k can be needed, and those only if
+        too few others are nearer."""
+        cdef double nearer = UNSHARED * (1 - DBL_EPSILON)
+        cdef Py_ssize_t tied = 0
+        cdef int32_t row
+        seeker.found.bound = nearer
+        self.offer(seeker, keys, NULL, self.n_rows)
+        if seeker.found.bound < nearer:
+            return 0
+        seeker.found.bound = INFINITY
+        for row in range(self.n_rows):
+            if keys[row] > nearer and (keys[row] != UNSHARED or tied < seeker.found.k):
+                tied += keys[row] == UNSHARED
+                self.offer(seeker, keys + row, &row, 1)
+        return 0
+
+    cdef double measure(self, const Seeker* seeker, Py_ssize_t row) noexcept nogil:
+        """From the differences in the order of the columns, as for dense rows; or for directions from their product."""
+        cdef Py_ssize_t a = self.queries.starts[seeker.query], a_stop = self.queries.starts[seeker.query + 1]
+        cdef Py_ssize_t b = self.points.rows.starts[row], b_stop = self.points.rows.starts[row + 1], at
+        cdef const double* query = <double*>seeker.scratch + padded(self.n_rows)
+        cdef bint has_a, has_b
+        cdef double key = 0
+        if self.metric.shape == HALF_SQUARE:
+            for at in range(b, b_stop):
+                key += self.points.rows.values[at] * query[self.points.rows.places[at]]
+            if UNSHARED - 2 * key >= NEAR:
+                return UNSHARED - 2 * key
+            key = 0
+        while a < a_stop or b < b_stop:
+            has_a = b == b_stop or (a < a_stop and self.queries.places[a] <= self.points.rows.places[b])
+            has_b = a == a_stop or (b < b_stop and self.points.rows.places[b] <= self.queries.places[a])
+            key += self.term((self.points.rows.values[b] if has_b else 0) - (self.queries.values[a] if has_a else 0))
+            a, b = a + has_a, b + has_b
+        return key

@@ -1,0 +1,3 @@
+from ..._base.types import Floats, Indices
+
+def make_units(values: Floats, starts: Indices) -> None: ...
