@@ -220,7 +220,11 @@ _ALL = [
             (_real("autzen"), 0.06),
         ]
     ),
-    *(_case("knn", _cloud(*sizes), group="knn-tiny") for sizes in [(20, 2, 1), (100, 3, 10), (1_000, 3, 100)]),
+    *(
+        _case("knn", _cloud(*sizes), "tree", group="knn-tiny", container="tree")
+        for sizes in [(20, 2, 1), (100, 3, 10), (1_000, 3, 100)]
+    ),
+    _case("knn", _cloud(1_000, 3, 100), group="knn-tiny"),
     *(_held_out("path", _real(name)) for name in ["mice", "congress109", "sms"]),
     _held_out("cv", _real("california")),
     _held_out("knn", _real("california")),

@@ -59,6 +59,10 @@ def job(problem: Problem, X: Any, tol: None = None, options: Options | None = No
         case "knn" if problem.radius is not None:
             model = sf.NearestNeighbors(radius=problem.radius, **settings)
             return Job(lambda _: model.radius_neighbors(problem.queries), lambda found: found[1], lambda: model.fit(X))
+        case "knn" if problem.container == "tree":
+            return Job(
+                lambda tree: tree.query(problem.queries, problem.k), lambda found: found[1], lambda: sf.KDTree(X)
+            )
         case "knn":
             model = sf.KNeighborsRegressor(problem.k, metric=problem.metric, **settings)
             return Job(lambda _: model.kneighbors(problem.queries), lambda found: found[1], lambda: model.fit(X, y))

@@ -30,7 +30,7 @@ class Problem:
     standardize: bool = False
     queries: Any = None
     k: int = 10
-    container: Literal["fortran", "csc", "pandas", "polars"] | None = None  # how shrinkfast is handed X
+    container: Literal["fortran", "csc", "pandas", "polars", "tree"] | None = None  # how shrinkfast is handed X
     threads: int | None = None
     metric: Literal["euclidean", "cosine", "haversine"] = "euclidean"
     radius: float | None = None  # in place of k

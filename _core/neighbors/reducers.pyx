@@ -9,7 +9,9 @@ from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from .candidates cimport Candidates
+from .kdtree cimport read_table
 from .metric cimport prefetch
+from .tree cimport Table
 from ..runtime.memory cimport Arena
 
 MOST_WITHIN = 2048  # neighbours of a query that are handled in the search that counts them
@@ -63,11 +65,15 @@ cdef class Reducer:
         return 0
 
 
-def lists(double[:, ::1] distances, Py_ssize_t[:, ::1] rows, Py_ssize_t first_own):
-    """`distances` may be None."""
+def lists(distances, rows, Py_ssize_t first_own):
+    """Both are new arrays of one shape, of float64 and of intp. `distances` may be None."""
     cdef Reducer reducer = Reducer(distances, rows)
-    reducer.reduction = listing(rows.shape[1] + (first_own >= 0), NULL if distances is None else &distances[0, 0],
-                                &rows[0, 0])
+    cdef Table table
+    read_table(rows, &table)
+    reducer.reduction = listing(table.n_columns + (first_own >= 0), NULL, <Py_ssize_t*>table.values)
+    if distances is not None:
+        read_table(distances, &table)
+        reducer.reduction.distances = <double*>table.values
     reducer.reduction.first_own = first_own
     return reducer
 

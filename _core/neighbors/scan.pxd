@@ -25,7 +25,6 @@ cdef class Scanner:
     cdef void set_up(self, Py_ssize_t n_rows, Py_ssize_t n_queries, double p, int shape, double work) noexcept
     cdef int search(self, Seeker* seekers, Py_ssize_t count) except -1 nogil
     cdef void prepare(self, void* scratch) noexcept nogil
-    cdef void finish(self, Seeker* seeker) noexcept nogil
     cdef double measure(self, const Seeker* seeker, Py_ssize_t row) noexcept nogil
 
     cdef void allow_estimates(self, Seeker* seeker, double factor, double offset) noexcept nogil

@@ -30,9 +30,6 @@ cdef class Scanner:
     cdef void prepare(self, void* scratch) noexcept nogil:
         """A thread's scratch, before its first search."""
 
-    cdef void finish(self, Seeker* seeker) noexcept nogil:
-        """After its last `measure`."""
-
     cdef double measure(self, const Seeker* seeker, Py_ssize_t row) noexcept nogil:
         """The exact key."""
         return not_implemented()
@@ -141,7 +138,6 @@ cdef int answer_batch(Scanner scanner, const Job* job, Py_ssize_t first, Py_ssiz
     scanner.search(seekers, count)
     for i in range(count):
         deliver(scanner, job, seekers + i, job.piles + thread)
-        scanner.finish(seekers + i)
     return 0
 
 

@@ -13,18 +13,19 @@ from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from ..runtime.kernels cimport Lines as DenseLines, double_lines, simd
-from ..runtime.memory cimport padded
+from ..runtime.memory cimport ceil_divide, padded
 from .metric cimport HALF_SQUARE, SQUARES
 from .scan cimport Scanner, Seeker
 
 import numpy as np
 
-cdef double FULL = 0.2  # the share of the rows from which a column is multiplied faster with its zeros
+cdef double FULL = 0.27  # the share of the rows from which a column is multiplied faster with its zeros
 cdef double UNSHARED = 2  # the key of two directions that have no column in common
 cdef double NEAR = 1 / 16.0  # under this, 2 - 2 cos has lost too many digits
 
 cdef enum:
-    FULL_AT_ONCE = 16
+    BATCH = 8  # queries that share each reading of the full columns
+    FULL_AT_ONCE = 32
 
 
 @cython.final
@@ -66,6 +67,7 @@ cdef class SparseRows(Scanner):
     cdef SparsePoints points
     cdef Lines queries
     cdef double error
+    cdef Py_ssize_t n_written  # columns of a query that is written out, which only directions are
 
     def __init__(self, SparsePoints points, queries):
         """`queries` are as the points were given."""
@@ -74,54 +76,86 @@ cdef class SparseRows(Scanner):
         self.error = (4 * max(points.longest, np.diff(queries.indptr).max()) + 8) * DBL_EPSILON
         shared = np.take(points.counts, queries.indices).sum() / queries.shape[0]
         self.set_up(n_rows, queries.shape[0], points.p, points.shape, 1000 + n_rows + 0.4 * shared)
-        self.scratch_size = (padded(n_rows) + (points.shape == HALF_SQUARE) * queries.shape[1]) * sizeof(double)
+        self.batch = min(BATCH if points.full.shape[0] else 1, self.n_queries)
+        self.n_written = queries.shape[1] if points.shape == HALF_SQUARE else 0
+        self.scratch_size = (padded(1 + self.n_written) + self.batch * padded(n_rows)) * sizeof(double)
 
     cdef void prepare(self, void* scratch) noexcept nogil:
-        """After the keys comes the query under cosine, written out."""
-        memset(scratch, 0, self.scratch_size)
+        """It has the number of the query that is written out, that query, and the keys of a batch."""
+        memset(scratch, 0, (1 + self.n_written) * sizeof(double))
+        (<Py_ssize_t*>scratch)[0] = -1
 
     cdef inline double term(self, double gap) noexcept nogil:
         return gap * gap if self.metric.kind == SQUARES else fabs(gap)
 
-    cdef int search(self, Seeker* seeker, Py_ssize_t one) except -1 nogil:
-        cdef Py_ssize_t start = self.queries.starts[seeker.query], stop = self.queries.starts[seeker.query + 1], at, i
+    cdef int search(self, Seeker* seekers, Py_ssize_t count) except -1 nogil:
+        cdef double* all_keys = <double*>seekers.scratch + padded(1 + self.n_written)
         cdef const double* norms = &self.points.norms[0]
-        cdef double* keys = <double*>seeker.scratch
-        cdef double norm = 0
-        for at in range(start, stop):
-            norm += self.term(self.queries.values[at])
-        norm = 1 if self.metric.shape == HALF_SQUARE else norm
-        for i in range(self.n_rows):
-            keys[i] = norms[i] + norm
-        self.subtract_full(start, stop, keys)
-        for at in range(start, stop):
-            if self.points.full_line[self.queries.places[at]] < 0:
-                self.subtract(self.queries.places[at], self.queries.values[at], keys)
-        self.allow_estimates(seeker, 5 * self.error, 7 * self.error * norm)
-        if self.metric.shape != HALF_SQUARE:
-            return self.offer(seeker, keys, NULL, self.n_rows)
-        for at in range(start, stop):
-            keys[padded(self.n_rows) + self.queries.places[at]] = self.queries.values[at]
-        return self.offer_directions(seeker, keys) if seeker.radius < 0 else self.offer(seeker, keys, NULL, self.n_rows)
+        cdef Py_ssize_t s, at, i
+        cdef double* keys
+        cdef double norm
+        for s in range(count):
+            keys, norm = all_keys + s * padded(self.n_rows), self.norm_of(seekers[s].query)
+            self.allow_estimates(seekers + s, 5 * self.error, 7 * self.error * norm)
+            for i in range(self.n_rows):
+                keys[i] = norms[i] + norm
+        self.subtract_full(seekers, count, all_keys)
+        for s in range(count):
+            keys = all_keys + s * padded(self.n_rows)
+            for at in range(self.queries.starts[seekers[s].query], self.queries.starts[seekers[s].query + 1]):
+                if self.points.full_line[self.queries.places[at]] < 0:
+                    self.subtract(self.queries.places[at], self.queries.values[at], keys)
+            if self.metric.shape == HALF_SQUARE and seekers[s].radius < 0:
+                self.offer_directions(seekers + s, keys)
+            else:
+                self.offer(seekers + s, keys, NULL, self.n_rows)
+        return 0
 
-    cdef void finish(self, Seeker* seeker) noexcept nogil:
+    cdef double norm_of(self, Py_ssize_t query) noexcept nogil:
+        cdef double norm = 0
         cdef Py_ssize_t at
         if self.metric.shape == HALF_SQUARE:
-            for at in range(self.queries.starts[seeker.query], self.queries.starts[seeker.query + 1]):
-                (<double*>seeker.scratch)[padded(self.n_rows) + self.queries.places[at]] = 0
+            return 1
+        for at in range(self.queries.starts[query], self.queries.starts[query + 1]):
+            norm += self.term(self.queries.values[at])
+        return norm
 
-    cdef void subtract_full(self, Py_ssize_t start, Py_ssize_t stop, double* keys) noexcept nogil:
-        cdef Py_ssize_t[FULL_AT_ONCE] picks
-        cdef double[FULL_AT_ONCE] weights
-        cdef Py_ssize_t count = 0, at
+    cdef const double* written_out(self, const Seeker* seeker) noexcept nogil:
+        cdef Py_ssize_t* last = <Py_ssize_t*>seeker.scratch
+        cdef double* values = <double*>seeker.scratch + 1
+        cdef Py_ssize_t at
+        if last[0] == seeker.query:
+            return values
+        if last[0] >= 0:
+            for at in range(self.queries.starts[last[0]], self.queries.starts[last[0] + 1]):
+                values[self.queries.places[at]] = 0
+        for at in range(self.queries.starts[seeker.query], self.queries.starts[seeker.query + 1]):
+            values[self.queries.places[at]] = self.queries.values[at]
+        last[0] = seeker.query
+        return values
+
+    cdef void subtract_full(self, const Seeker* seekers, Py_ssize_t count, double* keys) noexcept nogil:
+        """Both the full columns and the entries of a query are in the order of the columns."""
+        cdef Py_ssize_t n_full = self.points.full.shape[0], block, first, line, s
+        cdef Py_ssize_t[BATCH] at
+        cdef double[BATCH * FULL_AT_ONCE] weights
         cdef DenseLines lines
-        for at in range(start, stop):
-            picks[count], weights[count] = self.points.full_line[self.queries.places[at]], 2 * self.queries.values[at]
-            count += picks[count] >= 0
-            if count == FULL_AT_ONCE or (count and at == stop - 1):
-                lines = double_lines(&self.points.full[0, 0], self.n_rows, picks)
-                simd.combine(&lines, count, self.n_rows, weights, 0, 1, 1, -1, keys, 0)
-                count = 0
+        for s in range(count):
+            at[s] = self.queries.starts[seekers[s].query]
+        for block in range(ceil_divide(n_full, FULL_AT_ONCE)):
+            first = block * FULL_AT_ONCE
+            memset(weights, 0, sizeof(weights))
+            for s in range(count):
+                while at[s] < self.queries.starts[seekers[s].query + 1]:
+                    line = self.points.full_line[self.queries.places[at[s]]] - first
+                    if line >= FULL_AT_ONCE:
+                        break
+                    if line >= 0:
+                        weights[s * FULL_AT_ONCE + line] = 2 * self.queries.values[at[s]]
+                    at[s] += 1
+            lines = double_lines(&self.points.full[first, 0], self.n_rows, NULL)
+            simd.combine(&lines, min(FULL_AT_ONCE, n_full - first), self.n_rows, weights, FULL_AT_ONCE, 1, count, -1,
+                         keys, padded(self.n_rows))
 
     cdef inline void subtract(self, Py_ssize_t column, double value, double* keys) noexcept nogil:
         cdef Py_ssize_t first = self.points.columns.starts[column], count = self.points.counts[column], i
@@ -157,10 +191,11 @@ cdef class SparseRows(Scanner):
         """From the differences in the order of the columns, as for dense rows; or for directions from their product."""
         cdef Py_ssize_t a = self.queries.starts[seeker.query], a_stop = self.queries.starts[seeker.query + 1]
         cdef Py_ssize_t b = self.points.rows.starts[row], b_stop = self.points.rows.starts[row + 1], at
-        cdef const double* query = <double*>seeker.scratch + padded(self.n_rows)
+        cdef const double* query
         cdef bint has_a, has_b
         cdef double key = 0
         if self.metric.shape == HALF_SQUARE:
+            query = self.written_out(seeker)
             for at in range(b, b_stop):
                 key += self.points.rows.values[at] * query[self.points.rows.places[at]]
             if UNSHARED - 2 * key >= NEAR:

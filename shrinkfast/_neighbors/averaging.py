@@ -144,7 +144,10 @@ def average_within(index: Index, queries: Queries, radii: Floats, targets: Targe
     """(m, t) predictions, which are NaN for a query without neighbours."""
     averages, counts = np.full((len(queries), targets.shape[1]), np.nan), None
     if len(averages) and not callable(weights):
-        averager, counts = _averager(queries, targets, 1, weights == "distance", averages), np.zeros(len(radii), np.intp)
+        averager, counts = (
+            _averager(queries, targets, 1, weights == "distance", averages),
+            np.zeros(len(radii), np.intp),
+        )
         index.answer(queries, reducers.within(averager, radii, counts))
         if counts.max() <= reducers.MOST_WITHIN:
             return averages

@@ -63,6 +63,8 @@ class RadiusLookup(NeighborsModel):
         They are ordered by (distance, row), whatever `sort_results` says. Without X, the neighbours of each training
         row among the others.
         """
+        if sort_results and not return_distance and self.metric != "precomputed":  # as in scikit-learn
+            raise ValueError("return_distance must be True if sort_results is True. Results are sorted without it.")
         distances, rows, starts = self._within(X, radius)
         return (ragged(distances, starts), ragged(rows, starts)) if return_distance else ragged(rows, starts)
 

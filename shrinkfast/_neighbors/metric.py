@@ -54,17 +54,27 @@ def read_metric(
     metric: str, p: Any, options: dict[str, Any], n_columns: int, powers: Allowed = POWER
 ) -> tuple[float, Floats]:
     """(p, scale). As in scikit-learn, `options` may hold another p, and the w of sum w_j |x_j - q_j|^p."""
+    if not options and metric == "minkowski" and type(p) is int and p >= 1:
+        return float(p), _ones(n_columns)
     METRIC.check("metric", metric)
     if unknown := options.keys() - {"p", "w"}:
         raise ValueError(f"metric_params may hold 'p' and 'w', got {sorted(unknown, key=str)}.")
     power = _POWERS[metric] or options.get("p", p)
     powers.check("p", power)
     if options.get("w") is None:
-        return float(power), np.ones(n_columns)
+        return float(power), _ones(n_columns)
     weights = as_floats(options["w"], "w")
     if weights.shape != (n_columns,) or not ((weights >= 0) & (weights <= MAX_SCALE)).all():
         raise ValueError(f"w must hold a weight from 0 to {MAX_SCALE:g} for each of the {n_columns} columns.")
     return float(power), np.where(weights > 0, weights ** (1 / float(power)), 0.0)
+
+
+@functools.lru_cache(maxsize=8)
+def _ones(count: int) -> Floats:
+    """Shared, so read-only."""
+    ones = np.ones(count)
+    ones.flags.writeable = False
+    return ones
 
 
 def effective_metric(metric: str, p: float, options: dict[str, Any]) -> tuple[str, dict[str, Any]]:

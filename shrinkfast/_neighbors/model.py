@@ -3,6 +3,7 @@
 from typing import Any
 
 from .._base.estimator import Estimator, fitted_columns
+from .._base.frames import is_sparse
 from .._base.inputs import as_matrix
 from .._base.parameters import FLAG, NONE, Allowed, parameter, parameter_group
 from .._base.storage import require
@@ -50,7 +51,15 @@ class NeighborsModel(Estimator):
 
     def _read_training(self, X: Data) -> tuple[Matrix, list[Any] | None]:
         self._check_parameters()
+        self._check_graph_format(X)
         return as_matrix(X)
+
+    def _check_graph_format(self, X: Data) -> None:
+        if self.metric == "precomputed" and is_sparse(X) and X.format in ("bsr", "dia", "dok"):
+            raise TypeError(
+                f"The {X.format} format is not supported due to its handling of explicit zeros, which in a graph are "
+                "neighbours at distance 0. Build it as CSR, CSC, COO or LIL."
+            )
 
     def _metric_options(self, labels: list[Any] | None, n_columns: int) -> dict[str, Any]:
         return with_weights_in_order(self.metric_params or {}, labels, n_columns)
@@ -77,6 +86,7 @@ class NeighborsModel(Estimator):
     def _read_queries(self, X: Data) -> tuple[Index, Queries]:
         index = self._index
         self._check_parameters()  # they may have been set since the fit
+        self._check_graph_format(X)
         return index, self._queries(index, *((None, None) if X is None else self._read_new_rows(X)))
 
     def summary(self) -> str:

@@ -45,10 +45,12 @@ class KDTree(Stored):
         n_jobs: int | None = None,
     ) -> None:
         self._algorithm, self._n_jobs = algorithm, n_jobs
-        self._check_settings()
-        COUNT.check("leaf_size", leaf_size)
+        if algorithm != "auto" or n_jobs is not None or type(leaf_size) is not int or leaf_size < 1:
+            self._check_settings()
+            COUNT.check("leaf_size", leaf_size)
         X, labels = as_matrix(X, sparse=False)
-        power, scale = read_metric(metric, p, with_weights_in_order({"w": w}, labels, X.shape[1]), X.shape[1])
+        options = {} if w is None else with_weights_in_order({"w": w}, labels, X.shape[1])
+        power, scale = read_metric(metric, p, options, X.shape[1])
         with PlaceBadValue(X, labels):
             self._index = NeighborIndex(X, power, scale, leaf_size, make_team(n_jobs))
         self._columns = remembered(labels)

@@ -126,6 +126,8 @@ def test_given_distances_and_graphs(ties):
     assert_allclose(search.fit(graph, y).cv_curve_.mean, expected)
     with pytest.raises(ValueError, match="some samples have only 31"):
         search.kneighbors(graph, 32)
+    with pytest.raises(TypeError, match="explicit zeros"):
+        search.predict(graph.tobsr())
 
 
 def test_the_transformer_feeds_scikit_learn():
@@ -159,3 +161,74 @@ def test_the_transformer_feeds_scikit_learn():
 def test_refusals_name_their_cause(options, data, message):
     with pytest.raises(ValueError, match=message):
         sf.NearestNeighbors(**options).fit(data)
+
+
+def _halved_city_blocks(a, b, share):
+    return share * abs(a - b).sum()
+
+
+@pytest.mark.parametrize(
+    ("metric", "options", "data"),
+    [
+        ("jaccard", {}, X > 0),
+        ("canberra", {}, X),
+        ("correlation", {}, X),
+        ("minkowski", {"p": 0.5}, X),
+        (_halved_city_blocks, {"share": 0.5}, X[:60]),
+    ],
+)
+def test_any_other_metric_is_measured_pair_by_pair(metric, options, data, monkeypatch):
+    monkeypatch.setattr("shrinkfast._neighbors.computed._PAIRS_AT_ONCE", 5000)
+    model, expected = (
+        sf.NearestNeighbors(metric=metric, metric_params=options).fit(data),
+        cdist(data, data, metric, **options),
+    )
+    check(pickle.loads(pickle.dumps(model)), data, expected)
+    check(model, None, expected + np.diag(np.full(len(data), np.inf)))
+
+
+def test_a_distance_that_is_undefined_is_refused():
+    with pytest.raises(ValueError, match="gives nan for training row 0"):
+        sf.NearestNeighbors(metric="correlation").fit(X).kneighbors(np.ones((1, 5)))
+
+
+@pytest.mark.parametrize("store", [np.asarray, sp.csr_array])
+def test_rows_with_no_word_in_common_tie_at_exactly_one(store):
+    rng = np.random.default_rng(0)
+    counts = (rng.random((330, 400)) < 0.01) * rng.integers(1, 9, (330, 400))
+    counts[:, 0] = rng.random(330) < 0.3
+    model = sf.NearestNeighbors(n_neighbors=150, metric="cosine").fit(store(counts[:300]))
+    distances, rows = model.kneighbors(store(counts[300:]))
+    assert_allclose(distances, nearest(metrics.pairwise.cosine_distances(counts[300:], counts[:300]), 150)[0], 0, 1e-13)
+    for query, near, found in zip(counts[300:], distances, rows, strict=True):
+        assert_array_equal(found[near == 1], np.flatnonzero(counts[:300] @ query == 0)[: np.count_nonzero(near == 1)])
+    assert model.radius_neighbors_graph(store(counts[300:]), 1.0).nnz == 30 * 300
+
+
+def test_sparse_queries_of_dense_rows_are_expanded_in_pieces(monkeypatch):
+    monkeypatch.setattr("shrinkfast._neighbors.index._DENSE_CELLS", 1000)
+    model = sf.NearestNeighbors(metric="cosine").fit(WORDS.toarray())
+    check(model, WORDS, metrics.pairwise.cosine_distances(WORDS))
+    regressor = sf.KNeighborsRegressor().fit(WORDS.toarray(), X)
+    assert_array_equal(regressor.predict(WORDS), regressor.predict(WORDS.toarray()))
+
+
+@pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])
+@pytest.mark.parametrize("radius", [2.0, 9.0])  # the second has more neighbours than one search keeps
+def test_balls_of_any_size_by_either_search(algorithm, radius):
+    rng = np.random.default_rng(0)
+    rows, y = rng.normal(size=(2340, 9)), rng.normal(size=2300)
+    model = sf.RadiusNeighborsRegressor(radius, algorithm=algorithm).fit(rows[:2300], y)
+    expected = all_distances(rows[:2300], queries := 0.5 * rows[2300:])
+    for truth, near, found in zip(expected, *model.radius_neighbors(queries), strict=True):
+        assert_array_equal([near, found], np.concatenate(nearest(truth[None], (truth <= radius).sum())))
+    assert_allclose(model.predict(queries), (expected <= radius) @ y / (expected <= radius).sum(axis=1))
+
+
+def test_infinite_weights_share_all_the_weight():
+    def inverse(distances):
+        with np.errstate(divide="ignore"):
+            return 1 / distances
+
+    for kind in (sf.KNeighborsRegressor(3), sf.RadiusNeighborsRegressor(5)):
+        assert kind.set_params(weights=inverse).fit([[0], [0], [2]], [1, 3, 8]).predict([[0], [1]]).tolist() == [2, 4]
