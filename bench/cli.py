@@ -14,7 +14,7 @@ from bench.turns import Turn
 
 DOCS = Path(__file__).parents[1] / "docs"
 # The section of speed.md for each kind of group. The rest are "bench", which also has the chart.
-SECTIONS = {kind: kind for kind in ("logistic", "loss", "group")} | dict.fromkeys(("ridge", "concave", "knn"), "other")
+SECTIONS = {kind: kind for kind in ("logistic", "loss", "group", "knn")} | {"ridge": "other", "concave": "other"}
 MODES = {
     "quick": "time only the fastest peers again, at their cached settings",
     "ours-only": "time only shrinkfast, compare with the cached times, and write nothing",

@@ -1,16 +1,19 @@
 from ._base.errors import ConvergenceWarning, NotFittedError
 from ._base.files import load, save
+from ._composite.debiased import DebiasedLasso
+from ._composite.stability import StabilitySelection
 from ._composite.two_stage import AdaptiveLasso, NonNegativeGarrote, RelaxedLasso
 from ._data.moments import Moments
 from ._families.robust import Huber, Quantile
 from ._families.tweedie import Tweedie
+from ._linear.best_subset import BestSubset
 from ._linear.cox import CoxRegression
 from ._linear.formulas import from_glmnet, from_textbook, hard_threshold, soft_threshold
 from ._linear.functions import enet_path, lars_path, lasso_path
 from ._linear.glm import GLM
 from ._linear.glm_fronts import GammaRegressor, PoissonRegressor, QuantileRegressor, TweedieRegressor
 from ._linear.group_lasso import GroupLasso
-from ._linear.lars import Lars, LassoLars, LassoLarsIC
+from ._linear.lars import Lars, LassoLars
 from ._linear.lasso import ElasticNet, Lasso
 from ._linear.least_squares import PCR, LinearRegression
 from ._linear.logistic import LogisticRegression
@@ -25,6 +28,7 @@ from ._neighbors.tree import KDTree
 from ._neighbors.tuning import KNeighborsClassifierCV, KNeighborsRegressorCV
 from ._neighbors.unsupervised import KNeighborsTransformer, NearestNeighbors
 from ._paths.solution_path import SolutionPath
+from ._selection.criteria import LassoLarsIC
 from ._selection.curve import CVCurve
 from ._selection.lars_cv import LassoLarsCV
 from ._selection.logistic_cv import LogisticRegressionCV
@@ -38,10 +42,12 @@ __all__ = [
     "GLM",
     "PCR",
     "AdaptiveLasso",
+    "BestSubset",
     "Bridge",
     "CVCurve",
     "ConvergenceWarning",
     "CoxRegression",
+    "DebiasedLasso",
     "ElasticNet",
     "ElasticNetCV",
     "GammaRegressor",
@@ -85,6 +91,7 @@ __all__ = [
     "RidgeSpectrum",
     "SCADRegression",
     "SolutionPath",
+    "StabilitySelection",
     "Tweedie",
     "TweedieRegressor",
     "enet_path",

@@ -15,12 +15,12 @@ PUBLISHED = json.loads((DATA / "published.json").read_text())
 SEEDS = st.integers(0, 2**31)
 ESTIMATORS = [name for name in sf.__all__ if hasattr(getattr(sf, name), "fit")]
 NEIGHBORS = [name for name in ESTIMATORS if "Neighbors" in name]
-UNSUPERVISED = [name for name in ESTIMATORS if not hasattr(getattr(sf, name), "predict")]
+TRANSFORMERS = [name for name in ESTIMATORS if not hasattr(getattr(sf, name), "predict")]
 CLASSIFIERS = [name for name in ESTIMATORS if "Classifier" in name or "Logistic" in name]
 OTHER_LOSSES = ["CoxRegression", "GammaRegressor", "PoissonRegressor", "QuantileRegressor", "TweedieRegressor"]
 MULTI_TASK = [name for name in ESTIMATORS if name.startswith("MultiTask")]
-REGRESSORS = [name for name in ESTIMATORS if name not in CLASSIFIERS + OTHER_LOSSES + MULTI_TASK + UNSUPERVISED]
-LINEAR = [name for name in REGRESSORS if name not in NEIGHBORS]
+REGRESSORS = [name for name in ESTIMATORS if name not in CLASSIFIERS + OTHER_LOSSES + MULTI_TASK + TRANSFORMERS]
+LINEAR = [name for name in REGRESSORS if name not in [*NEIGHBORS, "DebiasedLasso"]]  # with a path, weights and moments
 ends_early = pytest.mark.filterwarnings("ignore:The held-out error is lowest at the la")  # a short grid, on purpose
 STORAGES = {
     "C": np.ascontiguousarray,
@@ -103,6 +103,8 @@ def make(name, **settings):
     if name == "PathCV":
         shared = {key: settings.pop(key) for key in ("standardize", "fit_intercept") if key in settings}
         settings["model"] = sf.ElasticNet(**shared)
+    if name == "StabilitySelection":
+        settings = {"n_resamples": 6, "random_state": 0} | settings
     if name.startswith("Radius"):
         settings = {"radius": 3.5} | settings
     return model.set_params(**({"alpha": 0.05} if "alpha" in model.get_params(deep=False) else {}) | settings)

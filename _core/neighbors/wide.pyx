@@ -83,7 +83,8 @@ cdef class WideRows(Scanner):
 
     def __init__(self, RoundedRows points, queries):
         read_table(queries, &self.queries)
-        self.points, self.owner, self.n_columns, self.width = points, queries, points.table.n_columns, points.rounded.width
+        self.points, self.owner = points, queries
+        self.n_columns, self.width = points.table.n_columns, points.rounded.width
         cdef double work = WORK_PER_BYTE_PRODUCT * points.table.n_rows * (self.width + BYTE_RUN // 2)
         work += 100 * (WORK_PER_NEIGHBOUR + WORK_PER_EXACT * self.width)
         self.set_up(points.table.n_rows, self.queries.n_rows, 2, HALF_SQUARE if points.is_cosine else PLAIN, work)

@@ -148,6 +148,12 @@ class Estimator(Stored):
                 shown.append(f"{name}={text if len(text) <= _MAX_REPR else text[:_MAX_REPR] + '...'}")
         return f"{type(self).__name__}({', '.join(shown)})"
 
+    def _repr_html_(self) -> str:
+        from .display import report
+
+        is_summarized = hasattr(self, "summary") and self._fitted_width() is not None
+        return str((self.summary() if is_summarized else report(repr(self), {}))._repr_html_())  # type: ignore[attr-defined]
+
     def _check_parameters(self) -> None:
         values = vars(self)
         for name, (default, allowed) in self._allowed.items():

@@ -17,6 +17,8 @@ def migrated(cls: type, state: _State, version: int) -> _State:
 def _from_format_1(kinds: set[str], state: _State) -> _State:
     if "DescentFront" in kinds:
         state.setdefault("n_alphas", None)
+    if "LassoLarsIC" in kinds:
+        state["gamma"] = 1.0
     if "RidgeCV" in kinds:
         state.setdefault("eps", None)
     if "PathSearch" in kinds or "KNeighborsRegressorCV" in kinds:
@@ -34,6 +36,10 @@ def _from_format_1(kinds: set[str], state: _State) -> _State:
     if "n_features_in_" in state:
         if "LinearPredictor" in kinds:
             state["_variances_"] = None
+        if "LinearRegression" in kinds and "stderr_" in state:
+            state["df_resid_"] = np.nan  # the number of rows was not kept
+        if "Ridge" in kinds:
+            state["_degrees_"] = None
         fitted = tuple(name for name in state if name[-1] == "_" and name[:2] != "__")
         state |= {name: np.float64(state[name]) for name in fitted if type(state[name]) is float}
         state["_committed_"] = fitted

@@ -1,6 +1,7 @@
 """Constructor parameters, each declared once with its default, allowed values and documentation."""
 
 import dataclasses
+import inspect
 import math
 import numbers
 from collections.abc import Callable
@@ -9,6 +10,16 @@ from typing import Any, TypeVar, dataclass_transform
 import numpy as np
 
 _Class = TypeVar("_Class", bound=type)
+_IGNORED = "Accepted for scikit-learn code; it never changes the answer."
+_LEADING = {"C", "Cs", "l1_ratio", "l1_ratios", "alphas", "cv", "rule", "weights", "metric", "quantile", "standardize"}
+_STEERING = {"tol", "max_iter", "warm_start", "n_alphas", "algorithm", "leaf_size", "n_jobs", "verbose"}
+_EXAMPLE_DATA = """Examples
+--------
+>>> import numpy as np, shrinkfast as sf
+>>> rng = np.random.default_rng(0)
+>>> X = rng.normal(size=(100, 4))
+>>> y = 3 * X[:, 0] - 2 * X[:, 1] + rng.normal(size=100)
+"""
 
 
 class Allowed:
@@ -71,7 +82,7 @@ def parameter(doc: str, allowed: Allowed = ANYTHING, *, default: Any, kw_only: b
 
 def ignored(*, default: Any, kw_only: bool = True) -> Any:
     """A parameter that only steers scikit-learn's solver."""
-    return parameter("Accepted for scikit-learn code; it never changes the answer.", default=default, kw_only=kw_only)
+    return parameter(_IGNORED, default=default, kw_only=kw_only)
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(parameter, ignored))
@@ -83,11 +94,34 @@ def parameter_group(cls: _Class) -> _Class:
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(parameter, ignored))
 def estimator(cls: _Class) -> _Class:
-    """Writes an estimator's `__init__`, and the parameter list of its docstring, from its fields."""
+    """Writes an estimator's `__init__` from its fields, and completes its docstring with them and with the data of the
+    example that ends it."""
     model: Any = dataclasses.dataclass(repr=False, eq=False, match_args=False)(cls)
-    fields = sorted(dataclasses.fields(model), key=lambda field: bool(field.kw_only))
+    fields = _by_importance(model)
     model._allowed = {field.name: (field.default, field.metadata["allowed"]) for field in fields}
+    signature = inspect.signature(model.__init__)
+    in_order = [signature.parameters[name] for name in ("self", *model._allowed)]
+    model.__init__.__signature__ = signature.replace(parameters=in_order)
     entries = "".join(f"{f.name} : default={f.default!r}\n    {f.metadata['doc']}\n" for f in fields)
-    summary = "\n".join(line.removeprefix("    ") for line in (cls.__doc__ or "").splitlines()).rstrip()
-    cls.__doc__ = f"{summary}\n\nParameters\n----------\n{entries}"
+    text = "\n".join(line.removeprefix("    ") for line in (cls.__doc__ or "").splitlines())
+    summary, prompt, example = text.partition(">>> ")
+    cls.__doc__ = f"{summary.rstrip()}\n\nParameters\n----------\n{entries}\n{_EXAMPLE_DATA}{prompt}{example}"
     return cls
+
+
+def _by_importance(model: Any) -> list[dataclasses.Field[Any]]:
+    """Positional parameters in their order. Then those most often set, the rest that shape the fit, those that only
+    steer the work, and the ignored ones; within each kind, the class's own before its bases'."""
+    depths = {name: -depth for depth, base in enumerate(model.__mro__[::-1]) for name in inspect.get_annotations(base)}
+
+    def rank(field: dataclasses.Field[Any]) -> tuple[int, ...]:
+        if not field.kw_only:
+            return ()
+        return (
+            field.metadata["doc"] == _IGNORED,
+            field.name in _STEERING,
+            field.name not in _LEADING,
+            depths[field.name],
+        )
+
+    return sorted(dataclasses.fields(model), key=rank)

@@ -1,6 +1,6 @@
 """Matplotlib, imported only when something is drawn."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -35,3 +35,16 @@ def use_alpha_axis(ax: "Axes", alphas: Floats) -> None:
         ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(positive.min())), linscale=0.5)
     ax.margins(x=0)
     ax.xaxis.set_inverted(True)
+
+
+def styled(style: dict[str, Any], **usual: Any) -> dict[str, Any]:
+    """The user's options for a line, under any of their aliases, over ours."""
+    from matplotlib.cbook import normalize_kwargs
+    from matplotlib.lines import Line2D
+
+    return usual | normalize_kwargs(style, Line2D)
+
+
+def plain_label(name: str) -> str:
+    """Matplotlib reads "$" as the start of a formula, and a legend skips a label that starts with "_"."""
+    return "\N{ZERO WIDTH SPACE}" * name.startswith("_") + name.replace("$", r"\$")

@@ -78,6 +78,9 @@ class NonNegativeGarrote(Reweighted):
     The loss is that of `Lasso`. `standardize` affects only the initial fit.
 
     Fitted: `coef_`, `intercept_`, `factors_` (c), `initial_`, `dual_gap_`, `n_iter_`, and with a budget `alpha_`.
+
+    >>> sf.NonNegativeGarrote(alpha=0.3).fit(X, y).coef_.round(1)
+    array([ 2.8, -1.6,  0. ,  0. ])
     """
 
     def _reweight(self, columns: ColumnSettings, initial: Floats) -> ColumnSettings:
@@ -104,6 +107,9 @@ class AdaptiveLasso(Reweighted, _Exponent):
     """The lasso with penalty factors |initial_j|^-gamma, on the standardized scale if `standardize`.
 
     Fitted: `coef_`, `intercept_`, `initial_`, `dual_gap_`, `n_iter_`, and with a budget `alpha_`.
+
+    >>> sf.AdaptiveLasso(alpha=0.3).fit(X, y).coef_.round(1)
+    array([ 2.8, -1.6,  0. ,  0. ])
     """
 
     def _reweight(self, columns: ColumnSettings, initial: Floats) -> ColumnSettings:
@@ -116,6 +122,9 @@ class RelaxedLasso(L1Model):
     """gamma times the lasso plus 1 - gamma times least squares on the lasso's nonzero columns.
 
     Fitted: `coef_`, `intercept_`, and the lasso's `dual_gap_` and `n_iter_`.
+
+    >>> sf.RelaxedLasso(alpha=0.3).fit(X, y).coef_.round(1)
+    array([ 2.7, -1.6,  0. ,  0. ])
     """
 
     gamma: float = parameter(

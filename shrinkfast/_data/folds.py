@@ -82,7 +82,7 @@ def make_folds(
     if isinstance(cv, (int, np.integer)):
         integer(2).check("cv", cv)
         if classes is not None and group_of is None and cv <= n_rows:
-            return _stratified_folds(int(cv), classes, _generator(random_state) if shuffle else None)
+            return _stratified_folds(int(cv), classes, generator(random_state) if shuffle else None)
         return _count_folds(int(cv), n_rows, group_of, shuffle, random_state)
     if isinstance(cv, str) and cv == "loo":
         tests = list(np.arange(n_rows, dtype=np.intp)[:, None]) if group_of is None else rows_by_label(group_of)
@@ -142,19 +142,19 @@ def rows_by_label(codes: Indices) -> list[Indices]:
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
 
 
-def _generator(random_state: Any) -> Any:
+def generator(random_state: Any) -> Any:
     """RandomState, so that a seed gives the folds of scikit-learn's splitters."""
     return random_state if hasattr(random_state, "shuffle") else np.random.RandomState(random_state)
 
 
-def _stratified_folds(count: int, classes: Indices, generator: Any) -> Folds:
+def _stratified_folds(count: int, classes: Indices, random: Any) -> Folds:
     """The classes, in order of appearance, are dealt out to the folds in turn. Each fold then takes a run of each
     class's rows."""
     fold_of, dealt = np.empty(len(classes), np.intp), 0
     for members in sorted(filter(len, rows_by_label(classes)), key=lambda members: int(members[0])):
         folds = np.sort((dealt + np.arange(len(members))) % count)
-        if generator is not None:
-            generator.shuffle(folds)
+        if random is not None:
+            random.shuffle(folds)
         fold_of[members], dealt = folds, dealt + len(members)
     return Folds(len(classes), rows_by_label(fold_of))
 
@@ -166,7 +166,7 @@ def _count_folds(count: int, n_rows: int, group_of: Indices | None, shuffle: boo
         raise ValueError(f"cv={count} folds are more than {units}. Use fewer folds.")
     order = np.arange(n_units, dtype=np.intp)
     if shuffle:
-        _generator(random_state).shuffle(order)
+        generator(random_state).shuffle(order)
     if group_of is None:
         tests = np.array_split(order, count)
         return Folds(n_rows, [np.sort(test) for test in tests] if shuffle else tests)

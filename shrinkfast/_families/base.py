@@ -49,6 +49,10 @@ class Observed(NamedTuple):
         totals = np.bincount(self.y.astype(np.intp), self.weights, self.n_predictors)
         return np.asarray(totals / totals.sum())
 
+    def total(self, values: Floats) -> float:
+        """Their weighted sum."""
+        return float(np.sum(values if self.weights is None else self.used(values) * self.used(self.weights)))
+
     def used(self, values: Array) -> Array:
         """In the rows that have weight."""
         return values if self.weights is None else values[self.weights > 0]
@@ -60,6 +64,14 @@ class FirstPass(NamedTuple):
     fit_intercept: bool
     means: Floats  # of the columns, and then of y
     covariances: Floats  # of y with each column
+
+
+class Information(NamedTuple):
+    """What each row, at a weight of 1, tells of a fit."""
+
+    curvatures: Floats  # the loss's, as expected
+    variances: Floats | None = None  # of its slope, if the loss is not a likelihood
+    residual_square: float | None = None  # Pearson's statistic, if the dispersion is estimated from it
 
 
 Unfitted = tuple[Any, Any]  # what the objective of some rows must know of the fit without columns on all of them
@@ -110,6 +122,10 @@ class Family:
         """Any classes are on the last axis."""
         return predictors
 
+    def information(self, observed: Observed, fits: Floats) -> Information:
+        """At fits without the offsets, for a loss with one predictor."""
+        return Information(np.ones(len(fits)), None, observed.total((observed.y - fits) ** 2))
+
     # The rest is for the other losses. "Fits" are linear predictors without the offsets.
 
     def check_fit_exists(self, observed: Observed) -> None:
@@ -154,6 +170,11 @@ class PointwiseFamily(Family):
     def null_slope(self, mean: float) -> float | None:
         """At the predictor of that mean, the residual over y - mean; None if that differs between rows."""
         return None
+
+    def information(self, observed: Observed, fits: Floats) -> Information:
+        """The sandwich, which holds for any loss that has curvature."""
+        residuals, curvatures = self.derivatives(observed, fits[None])
+        return Information(curvatures, residuals**2)
 
     def null_gradient(self, observed: Observed, first: FirstPass) -> Floats | None:
         mean = float(first.means[-1] if first.fit_intercept else self.mean(np.zeros(1))[0])

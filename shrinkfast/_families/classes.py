@@ -8,7 +8,7 @@ import numpy as np
 from .._base.classes import as_labels, encode, read_classes, some_labels
 from .._base.inputs import as_floats, check_finite
 from .._base.types import Array, Data, Floats, Indices
-from .base import Family, FirstPass, Observed, PointwiseFamily, Response, Unfitted, require_each_row
+from .base import Family, FirstPass, Information, Observed, PointwiseFamily, Response, Unfitted, require_each_row
 
 if TYPE_CHECKING:
     from .._core.data.columns import Columns
@@ -59,6 +59,9 @@ class Binomial(PointwiseFamily):
     def predictor_of(self, mean: float) -> float:
         mean = min(max(mean, 1e-300), 1 - 1e-16)
         return math.log(mean) - math.log1p(-mean)
+
+    def information(self, observed: Observed, fits: Floats) -> Information:
+        return Information(self.derivatives(observed, fits[None])[1])
 
     def null_slope(self, mean: float) -> float:
         return 1.0

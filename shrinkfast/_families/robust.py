@@ -7,7 +7,7 @@ import numpy as np
 from .._base.parameters import Allowed, number
 from .._base.types import Array, Data, Floats
 from .adjustable import AdjustableFamily
-from .base import FirstPass, Observed, Response
+from .base import FirstPass, Information, Observed, Response
 
 if TYPE_CHECKING:
     from .._core.data.columns import Columns
@@ -41,6 +41,11 @@ class Huber(AdjustableFamily):
         centre = _quantile(y, observed.weights, 0.5) if first.fit_intercept else 0.0
         return PointwiseObjective(columns, self.loss(observed, _spread(observed.used(y) - centre)), centre)
 
+    def information(self, observed: Observed, fits: Floats) -> Information:
+        residuals = observed.less_offsets() - fits
+        pulls = residuals.clip(-self.delta, self.delta)
+        return Information((pulls == residuals).astype(float), pulls**2)
+
 
 class Quantile(AdjustableFamily):
     """The pinball loss, whose fit is the quantile `q` of y; for `GLM`."""
@@ -68,6 +73,20 @@ class Quantile(AdjustableFamily):
             others = self.q * shares[y > centre].sum() + (self.q - 1) * shares[y < centre].sum()
             at_kink = min(max(-others / shares[y == centre].sum(), self.q - 1), self.q)
         return PointwiseObjective(columns, self.loss(observed, _spread(observed.used(y) - centre), at_kink), centre)
+
+    def information(self, observed: Observed, fits: Floats) -> Information:
+        """Powell's kernel estimate of each row's density at its quantile, with Hall and Sheather's bandwidth."""
+        from statistics import NormalDist
+
+        normal, residuals = NormalDist(), observed.less_offsets() - fits
+        used, z = observed.used(residuals), normal.inv_cdf(self.q)
+        reach = (normal.inv_cdf(0.975) ** 2 * 1.5 * normal.pdf(z) ** 2 / (2 * z**2 + 1) / len(used)) ** (1 / 3)
+        while not 0 < self.q - reach < self.q + reach < 1:
+            reach /= 2
+        spread = min(used.std(ddof=len(used) > 1), np.ptp(np.quantile(used, [0.25, 0.75])) / 1.34)
+        width = (normal.inv_cdf(self.q + reach) - normal.inv_cdf(self.q - reach)) * spread
+        densities = np.exp(-0.5 * (residuals / width) ** 2) / (width * np.sqrt(2 * np.pi)) if width else 0 * residuals
+        return Information(densities, np.full(len(fits), self.q * (1 - self.q)))
 
     def derivatives(self, observed: Observed, fits: Floats) -> tuple[Floats, Floats]:
         """The curvature is the density of the residuals at zero, if they have the distribution of this loss."""

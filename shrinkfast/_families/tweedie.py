@@ -8,7 +8,7 @@ import numpy as np
 from .._base.parameters import number, one_of
 from .._base.types import Array, Data, Floats
 from .adjustable import AdjustableFamily
-from .base import FirstPass, Observed, Response, require_each_row
+from .base import FirstPass, Information, Observed, Response, require_each_row
 
 if TYPE_CHECKING:
     from .._core.data.columns import Columns
@@ -68,6 +68,12 @@ class Tweedie(AdjustableFamily):
 
     def predictor_of(self, mean: float) -> float:
         return math.log(mean) if self.link == "log" else mean
+
+    def information(self, observed: Observed, fits: Floats) -> Information:
+        means = self.mean(fits if observed.offsets is None else fits + observed.offsets).clip(1e-140, 1e140)
+        curvatures = means ** (2 * (self.link == "log") - self.power)
+        pearson = observed.total((observed.y - means) ** 2 / means**self.power)
+        return Information(curvatures, None, None if self.name == "poisson" else pearson)
 
     def null_slope(self, mean: float) -> float:
         return float(mean ** ((self.link == "log") - self.power))

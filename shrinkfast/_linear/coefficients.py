@@ -39,6 +39,16 @@ class Coefficients(Estimator):
             known = list(map(str, fitted["_encoding_"].names()))
         return np.array([f"x{j}" for j in range(width)] if known is None else known, object)
 
+    @property
+    def standardized_coef_(self) -> Floats:
+        """`coef_` times each column's standard deviation, by which columns in different units compare."""
+        self._check_fitted()
+        if (variances := vars(self).get("_variances_")) is None:
+            raise AttributeError(
+                "standardized_coef_ needs the columns' deviations, which this model lacks. Fit it again."
+            )
+        return np.asarray(self.coef_ * np.sqrt(variances))
+
     def _linear_predictor(self, X: Data, offset: Data = None) -> Floats:
         """X coef_ + intercept_ + offset"""
         matrix, labels = self._read_new_rows(X)
@@ -61,12 +71,25 @@ class Coefficients(Estimator):
             raise ValueError("offset needs X in memory. Predict each partition with its own offsets.")
         return cast(Floats, predict_lazily(self, X, method))
 
-    def summary(self) -> str:
-        """The fit as text: the settings, and a table of the nonzero coefficients by name."""
-        from .._paths.report import describe
+    def summary(self, names: Any = None, rows: int | None = 40) -> str:
+        """The fit as text, which a notebook shows as a table: the settings, and the nonzero coefficients by name.
+
+        `names` replace those of the columns. Only the `rows` largest effects are shown; None shows all.
+        """
+        from .tables import describe
 
         self._check_fitted()
-        return describe(self)
+        return describe(self, names, rows)
+
+    def to_frame(self, backend: Any = "pandas") -> Any:
+        """A row for each coefficient, by name, with `coef`, `standardized` and any tests and 95% intervals.
+
+        `backend` may also be "polars" or "pyarrow", where the name is a column.
+        """
+        from .tables import coefficient_frame
+
+        self._check_fitted()
+        return coefficient_frame(self, backend)
 
     def _fitted_width(self) -> int | None:
         state = vars(self)

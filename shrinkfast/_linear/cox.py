@@ -28,7 +28,12 @@ class CoxRegression(SurvivalPredictor, AnyPenalty):
     y is (time, event) or (start, stop, event): an array, a frame, or scikit-survival's structured array. `predict` is
     the log relative risk X coef_, `score` is Harrell's C, and `predict_survival` gives the curves.
 
-    Fitted: `coef_`, `n_iter_`, and `dual_gap_` or for MCP and SCAD `stationarity_`. `intercept_` is 0.
+    Fitted: `coef_`, `n_iter_`, and `dual_gap_` or for MCP and SCAD `stationarity_`. `intercept_` is 0. At alpha=0 also
+    `stderr_` and `pvalues_`.
+
+    >>> times, events = np.exp(-y), np.arange(100) % 4 > 0
+    >>> sf.CoxRegression(alpha=0.1).fit(X, np.c_[times, events]).coef_.round(1)
+    array([ 1.7, -1. ,  0. ,  0. ])
     """
 
     ties: str = parameter(

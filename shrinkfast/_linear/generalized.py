@@ -14,10 +14,12 @@ from .._paths.descent_walk import DescentWalk
 from .._paths.grid import Grid, read_grid
 from .lasso import L1_RATIO_DOC, ElasticNetModel, Grouped
 from .model import FamilyPredictor
+from .wald import WaldTests
 
 if TYPE_CHECKING:
     from .._paths.solution_path import SolutionPath
 
+_MOST_TESTED = 2000  # coefficients
 _KNEES_AND_GAMMAS = {"mcp": (0, 3.0), "scad": (1, 3.7)}
 # How near to 0 or 1 the chances of separated rows get: a convex fit goes on to rounding error, and others to `tol`.
 _CERTAIN, _CERTAIN_IF_NOT_CONVEX = 1e-8, 1e-3
@@ -114,8 +116,8 @@ class GeneralizedModel(ElasticNetModel, FamilyPredictor):
 
 
 @parameter_group
-class AnyPenalty(GeneralizedModel, Grouped):
-    """Also groups, MCP, SCAD and the relaxed fit."""
+class AnyPenalty(GeneralizedModel, Grouped, WaldTests):
+    """Also groups, MCP, SCAD, the relaxed fit, and without a penalty standard errors."""
 
     l1_ratio: float = parameter(L1_RATIO_DOC, number(0, 1), default=1.0, kw_only=False)  # type: ignore[misc]
     penalty: str = parameter(  # type: ignore[misc]
@@ -146,6 +148,23 @@ class AnyPenalty(GeneralizedModel, Grouped):
             return super()._penalty(columns)
         knee, usual = _KNEES_AND_GAMMAS[self.penalty]
         return FoldedConcavePenalty(knee, self.gamma or usual, columns.factors, columns.scales)
+
+    def _fitted(self, walk: DescentWalk, trace: Trace) -> Fitted:
+        fitted, problem, settings = super()._fitted(walk, trace), walk.problem, walk.columns
+        is_free = self.alpha == 0 or (settings.factors is not None and np.isin(settings.factors, (0, np.inf)).all())
+        if not is_free or settings.lowers is not None or fitted["coef_"].size > _MOST_TESTED:
+            return fitted
+        if problem.family.is_quadratic and settings.factors is not None and problem.X is None:
+            return fitted
+        from .information import standard_errors
+
+        return fitted | standard_errors(problem, settings, fitted["intercept_"], fitted["coef_"])
+
+    def _why_untested(self) -> str:
+        return (
+            f"That takes alpha=0, no bounds, and at most {_MOST_TESTED:,} coefficients: a penalized estimate is "
+            "biased, and an ordinary test of it is not valid. See DebiasedLasso and StabilitySelection."
+        )
 
     def _has_curvature(self, has_groups: bool) -> bool:
         is_concave = not self._is_convex and self._family.is_quadratic

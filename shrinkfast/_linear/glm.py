@@ -34,7 +34,10 @@ class GLM(AnyPenalty, _FamilyFirst):
     mean. With `feature_groups` the L1 term is that of `GroupLasso`.
 
     Fitted: `coef_`, `intercept_`, `n_iter_`, `dual_gap_` or where the problem is not convex `stationarity_`, and for
-    labels `classes_`.
+    labels `classes_`. At alpha=0 also `stderr_`, `pvalues_`, `df_resid_` and `dispersion_`.
+
+    >>> sf.GLM("binomial", alpha=0.1).fit(X, y > 0).coef_.round(1)
+    array([ 1.3, -0.4,  0. ,  0. ])
     """
 
     grouped: bool = parameter(

@@ -27,6 +27,9 @@ class PoissonRegressor(RidgeUnderDeviance):
     """Counts or rates, with a log link and a ridge penalty: `GLM("poisson", alpha, l1_ratio=0)`.
 
     Fitted: `coef_`, `intercept_`, `n_iter_` and `dual_gap_`. `score` is the share of the deviance that is explained.
+
+    >>> sf.PoissonRegressor(alpha=0.1).fit(X, np.exp(y / 4)).coef_.round(1)
+    array([ 0.7, -0.4,  0. , -0. ])
     """
 
     @property
@@ -39,6 +42,9 @@ class GammaRegressor(RidgeUnderDeviance):
     """Positive amounts, with a log link and a ridge penalty: `GLM("gamma", alpha, l1_ratio=0)`.
 
     Fitted: `coef_`, `intercept_`, `n_iter_` and `dual_gap_`. `score` is the share of the deviance that is explained.
+
+    >>> sf.GammaRegressor(alpha=0.1).fit(X, np.exp(y / 4)).coef_.round(1)
+    array([ 0.7, -0.4,  0. , -0. ])
     """
 
     @property
@@ -52,6 +58,9 @@ class TweedieRegressor(RidgeUnderDeviance):
 
     Fitted: `coef_`, `intercept_`, `n_iter_`, and `dual_gap_` or where the loss is not convex `stationarity_`. `score`
     is the share of the deviance that is explained.
+
+    >>> sf.TweedieRegressor(power=1.5, alpha=0.1).fit(X, np.exp(y / 4)).coef_.round(1)
+    array([ 0.7, -0.4,  0. , -0. ])
     """
 
     power: float = parameter("0 is normal, 1 Poisson, 2 Gamma and 3 inverse Gaussian.", POWER, default=0.0)
@@ -76,6 +85,9 @@ class QuantileRegressor(GeneralizedModel):
     """A quantile of y, with an L1 penalty: `GLM(Quantile(quantile), alpha)`. The fit is an exact optimum.
 
     Fitted: `coef_`, `intercept_`, `n_iter_` and `dual_gap_`.
+
+    >>> sf.QuantileRegressor(quantile=0.75, alpha=0.05).fit(X, y).coef_.round(1)
+    array([ 2.9, -1.6,  0. , -0.1])
     """
 
     quantile: float = parameter("The quantile to predict; 0.5 is the median.", QUANTILE, default=0.5)

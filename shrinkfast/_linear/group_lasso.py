@@ -21,6 +21,9 @@ class GroupLasso(Grouped, Budgeted):
     `penalty_factor` may also be given by group.
 
     Fitted: `coef_`, `intercept_`, `dual_gap_`, `n_iter_`, and with a budget `alpha_`.
+
+    >>> sf.GroupLasso(0.3, feature_groups=[0, 0, 1, 1]).fit(X, y).coef_.round(1)
+    array([ 2.5, -1.5,  0. ,  0. ])
     """
 
     feature_groups: Any = parameter(FEATURE_GROUPS_DOC, default=None, kw_only=False)

@@ -19,7 +19,8 @@ from .._base.parameters import (
     parameter,
     parameter_group,
 )
-from .._base.types import Data, Fitted, Floats
+from .._base.storage import stored_class
+from .._base.types import Data, Fitted
 from .._core.knots.lars import METHODS, Homotopy
 from .._core.knots.stepwise import forward_selection
 from .._core.model.objective import Objective
@@ -37,6 +38,7 @@ from .penalized import ALPHA_DOC
 
 METHOD = one_of(*METHODS, "stepwise")
 _NO_CAP = NONE | Allowed("inf", lambda v: isinstance(v, float) and v == math.inf)
+__getattr__ = stored_class  # pickles of format 1 look for LassoLarsIC here
 _CANCELLATION = 1e4
 _EPSILON = float(np.finfo(float).eps)
 
@@ -171,6 +173,9 @@ class Lars(LarsCompatibility, StoppedLars):
     """Least-angle regression: columns enter one by one, and all members stay equally correlated with the residual.
 
     Fitted: `coef_`, `intercept_`, `alphas_`, `active_`, `coef_path_`, `n_iter_`.
+
+    >>> sf.Lars(n_nonzero_coefs=2).fit(X, y).coef_.round(1)
+    array([ 2.8, -1.7,  0. ,  0. ])
     """
 
     n_nonzero_coefs: int | None = parameter(
@@ -189,6 +194,9 @@ class LassoLars(LassoLarsSettings, StoppedLars):
     """The lasso, by following its exact path down to `alpha`. The objective is that of `Lasso`.
 
     Fitted: `coef_`, `intercept_`, `alphas_`, `active_`, `coef_path_`, `n_iter_`.
+
+    >>> sf.LassoLars(alpha=0.3).fit(X, y).coef_.round(1)
+    array([ 2.6, -1.4,  0. ,  0. ])
     """
 
     alpha: float = parameter(ALPHA_DOC, number(0), default=1.0, kw_only=False)
@@ -205,77 +213,3 @@ class LassoLars(LassoLarsSettings, StoppedLars):
                 ConvergenceWarning,
             )
         return path
-
-
-@estimator
-class LassoLarsIC(LassoLarsSettings, LarsModel):
-    """The lasso at the knot with the lowest information criterion.
-
-    With n the sum of the weights, s2 the noise variance and df the count of nonzeros, AIC is
-    n log(2 pi s2) + RSS / s2 + 2 df, BIC has log(n) in place of 2, and Cp is RSS / s2 - n + 2 (df + 1), where the
-    1 is the intercept.
-
-    Fitted: `coef_`, `intercept_`, `alpha_`, `alphas_`, `criterion_`, `noise_variance_`, `path_`, `n_iter_`.
-    """
-
-    criterion: str = parameter("'aic', 'bic' or 'cp'.", one_of("aic", "bic", "cp"), default="aic", kw_only=False)
-    noise_variance: float | None = parameter(
-        "None estimates it from least squares, which needs more rows than columns.",
-        NONE | number(0, above=True),
-        default=None,
-    )
-
-    @property
-    def _many_targets(self) -> bool:
-        return False
-
-    def fit(self, X: Data, y: Data, sample_weight: Data = None, copy_X: bool | None = None) -> Self:
-        """Fits the model. A weight counts as that many rows. `copy_X` is accepted for scikit-learn code."""
-        return super().fit(X, y, sample_weight)
-
-    def _knots(self, problem: Problem, whole: bool, advance: Advance = None) -> LarsPath:
-        return trace_knots(problem, "lasso", self.positive, max_steps=self.max_iter, advance=advance)
-
-    def _fit(self, problem: Problem) -> Fitted:
-        path = self._knots(problem, True)
-        n = problem.summary().weight
-        noise = self._estimate_noise(problem, path) if self.noise_variance is None else self.noise_variance
-        # An exact fit has no noise: then take the first knot that is exact to rounding.
-        floor = max(noise, _EPSILON * path._losses[0] * 1e3, np.finfo(float).tiny)
-        criterion: Floats = n * path._losses / floor + (math.log(n) if self.criterion == "bic" else 2) * path.df
-        criterion += 2 * self.fit_intercept - n if self.criterion == "cp" else n * math.log(2 * math.pi * floor)
-        best = int(np.argmin(criterion))
-        intercept, coef = path._point(best)
-        return {
-            "coef_": coef,
-            "intercept_": intercept,
-            "alpha_": path.alphas[best],
-            "alphas_": path.alphas,
-            "criterion_": criterion,
-            "noise_variance_": noise,
-            "path_": path,
-            "n_iter_": max(1, len(path) - 1),
-        }
-
-    def _estimate_noise(self, problem: Problem, path: LarsPath) -> float:
-        """RSS / (n - rank) of the least-squares fit that ends the path."""
-        n = problem.summary().weight
-        if path.alphas[-1] > 0:
-            path = trace_knots(problem, "lasso", self.positive)
-        # With positive=True, unused columns were tried too, so all count, as in scikit-learn.
-        rank = problem.n_columns if self.positive or path.df[-1] == problem.n_columns else _rank(problem)
-        # Columns that were centred beforehand are one short of full rank, and fit a centred y exactly all the same.
-        if n <= rank + (self.fit_intercept or problem.n_columns >= n):
-            raise ValueError(  # scikit-learn's tests look for the first words
-                "You are using LassoLarsIC in the case where the number of samples is smaller than the number of "
-                f"features, or about equal: with n_samples={n:g} (the sum of the weights) and {problem.n_columns} "
-                "columns, least squares leaves no residual to estimate the noise variance from. Pass noise_variance, "
-                "or use LassoLarsCV."
-            )
-        return float(n * path._losses[-1] / (n - rank - self.fit_intercept))
-
-
-def _rank(problem: Problem) -> int:
-    from .._spectral.spectrum import decompose
-
-    return decompose(problem, ColumnSettings(None, None)).rank

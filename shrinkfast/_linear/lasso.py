@@ -114,6 +114,9 @@ class Lasso(LassoFamily):
     Minimizes  sum_i w_i (y_i - b0 - x_i'b)^2 / (2 sum w) + alpha sum_j f_j |b_j|.
 
     Fitted: `coef_`, `intercept_`, `dual_gap_`, `n_iter_`, and with a budget `alpha_`.
+
+    >>> sf.Lasso(alpha=0.3).fit(X, y).coef_.round(1)
+    array([ 2.6, -1.4,  0. ,  0. ])
     """
 
 
@@ -125,6 +128,9 @@ class ElasticNet(LassoFamily):
                + alpha sum_j f_j (l1_ratio |b_j| + (1 - l1_ratio) b_j^2 / 2).
 
     Fitted: `coef_`, `intercept_`, `dual_gap_`, `n_iter_`, and with a budget `alpha_`.
+
+    >>> sf.ElasticNet(alpha=0.3, l1_ratio=0.8).fit(X, y).coef_.round(1)
+    array([ 2.5, -1.4,  0. ,  0. ])
     """
 
     l1_ratio: float = parameter(L1_RATIO_DOC, number(0, 1), default=0.5)  # type: ignore[misc]

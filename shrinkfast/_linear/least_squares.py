@@ -20,6 +20,7 @@ from .._spectral.spectrum import corrected_root, decompose, live_columns
 from .._spectral.spectrum_parts import Spectrum
 from .._spectral.standard_errors import DeferredErrors, errors_from
 from .ridge import DirectModel, fitted_coefficients
+from .wald import WaldTests
 
 _CHEAP = 1.5e4  # rows times squared columns up to which the most accurate route costs little more than the call
 _QR_FROM = 1e-14  # the error of a decomposition, from which that route is then taken
@@ -34,23 +35,30 @@ def _scaling(problem: Problem, *, for_gram: bool = True) -> ColumnSettings:
 
 
 @estimator
-class LinearRegression(Positive, DirectModel):
-    """Least squares, with standard errors. Where the fit is not unique, the one of smallest norm.
+class LinearRegression(Positive, DirectModel, WaldTests):
+    """Least squares, with standard errors, t tests and intervals. Where the fit is not unique, the one of smallest
+    norm.
 
     Weights are read as precisions: row i has variance `noise_variance_` / w_i.
 
-    Fitted: `coef_`, `intercept_`, `stderr_`, `intercept_stderr_`, `noise_variance_`, `rank_`, `singular_`. The
-    errors are NaN when no residual is left to estimate them from, with `positive`, and for sparse X too large to
-    decompose; in the last two cases `rank_` and `singular_` are None. With many columns these five are computed on
-    first use.
+    Fitted: `coef_`, `intercept_`, `stderr_`, `intercept_stderr_`, `pvalues_`, `df_resid_`, `noise_variance_`, `rank_`,
+    `singular_`. The errors are NaN when no residual is left to estimate them from, with `positive`, and for sparse X
+    too large to decompose; in the last two cases `rank_` and `singular_` are None. With many columns all but the first
+    two are computed on first use.
+
+    >>> model = sf.LinearRegression().fit(X, y)
+    >>> model.coef_.round(1)
+    array([ 2.9, -1.8,  0.1, -0.1])
+    >>> model.pvalues_.round(2)
+    array([0.  , 0.  , 0.61, 0.4 ])
     """
 
     tol: float = ignored(default=1e-6)
 
     def __getattr__(self, name: str) -> Any:
-        if name in standard_errors.NAMES and "_errors_" in vars(self):
+        if name in standard_errors.NAMES and "_errors_" in vars(self) and name in vars(self)["_errors_"].errors():
             return vars(self)["_errors_"].errors()[name]
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return super().__getattr__(name)
 
     def _fit(self, problem: Problem) -> Fitted:
         settings = _scaling(problem, for_gram=not problem.is_sparse)
@@ -84,7 +92,7 @@ class LinearRegression(Positive, DirectModel):
 
 
 def _deferred_errors(problem: Problem, settings: ColumnSettings, solved: Solved) -> DeferredErrors | None:
-    _, refined, kernel = solved.factored or (None, None, None)
+    refined, kernel = (None, None) if solved.factored is None else (solved.factored.refined, solved.factored.kernel)
     if kernel is not None:
         return DeferredErrors(problem, np.zeros(problem.n_targets), kernel=kernel)
     root = None
@@ -131,6 +139,9 @@ class PCR(DirectModel):
     Its path has a point for each number of components; `alphas=` there may list the numbers to take.
 
     Fitted: `coef_`, `intercept_`, `n_components_`, `components_`, `singular_values_`, `explained_variance_ratio_`.
+
+    >>> round(float(sf.PCR(n_components=3).fit(X, y).score(X, y)), 2)
+    0.41
     """
 
     n_components: int | None = parameter(

@@ -135,6 +135,10 @@ class LogisticRegression(LogisticModel):
     which is `GLM` at alpha = 1 / (C sum w). The intercept is never penalized.
 
     Fitted: `classes_`, `coef_` (1 or classes, p), `intercept_`, `n_iter_` (1,), and `dual_gap_` on the scale of `GLM`.
+
+    >>> model = sf.LogisticRegression(C=1.0, l1_ratio=0.5).fit(X, np.where(y > 0, "up", "down"))
+    >>> model.predict([[1, 0, 0, 0], [-1, 0, 0, 0]]).tolist()
+    ['up', 'down']
     """
 
     penalty: str | None = parameter(PENALTY_DOC, PENALTY, default="deprecated", kw_only=False)

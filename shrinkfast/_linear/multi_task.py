@@ -80,6 +80,10 @@ class MultiTaskLasso(MultiTaskModel):
     where B_j is column j's coefficient for each target. A target in larger units has more say.
 
     Fitted: `coef_` with a row for each target, `intercept_`, `dual_gap_`, its ceiling `eps_`, and `n_iter_`.
+
+    >>> sf.MultiTaskLasso(alpha=0.3).fit(X, np.c_[y, y + X[:, 0]]).coef_.round(1)
+    array([[ 2.7, -1.5,  0. ,  0. ],
+           [ 3.6, -1.5,  0. ,  0. ]])
     """
 
 
@@ -91,6 +95,10 @@ class MultiTaskElasticNet(MultiTaskModel):
                + alpha sum_j f_j (l1_ratio |B_j|_2 + (1 - l1_ratio) |B_j|_2^2 / 2).
 
     Fitted: `coef_` with a row for each target, `intercept_`, `dual_gap_`, its ceiling `eps_`, and `n_iter_`.
+
+    >>> sf.MultiTaskElasticNet(alpha=0.3).fit(X, np.c_[y, y + X[:, 0]]).coef_.round(1)
+    array([[ 2.4, -1.4,  0. , -0. ],
+           [ 3.2, -1.4,  0. , -0. ]])
     """
 
     l1_ratio: float = parameter(L1_RATIO_DOC, number(0, 1), default=0.5)  # type: ignore[misc]

@@ -25,6 +25,9 @@ class Bridge(PenalizedModel):
     is the lasso and 2 is ridge. Below 1 the minimum is local; above 1 no coefficient is set to zero.
 
     Fitted: `coef_`, `intercept_`, `n_iter_`, and `dual_gap_` for q >= 1 or else `stationarity_`.
+
+    >>> sf.Bridge(alpha=0.3).fit(X, y).coef_.round(1)
+    array([ 2.8, -1.7,  0. ,  0. ])
     """
 
     q: float = parameter("The exponent.", number(0), default=0.5, kw_only=False)
@@ -71,6 +74,9 @@ class MCPRegression(PenalizedModel):
     see `standardize`.
 
     Fitted: `coef_`, `intercept_`, `stationarity_`, `n_iter_`.
+
+    >>> sf.MCPRegression(alpha=0.3).fit(X, y).coef_.round(1)
+    array([ 2.9, -1.8,  0. ,  0. ])
     """
 
     gamma: float = parameter("Larger is closer to the lasso.", number(0, above=True), default=3.0, kw_only=False)
@@ -87,6 +93,9 @@ class SCADRegression(PenalizedModel):
     see `standardize`.
 
     Fitted: `coef_`, `intercept_`, `stationarity_`, `n_iter_`.
+
+    >>> sf.SCADRegression(alpha=0.3).fit(X, y).coef_.round(1)
+    array([ 2.9, -1.8,  0. ,  0. ])
     """
 
     gamma: float = parameter("Larger is closer to the lasso.", number(1, above=True), default=3.7, kw_only=False)

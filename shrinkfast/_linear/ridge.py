@@ -13,10 +13,11 @@ from .._data.column_settings import PENALTY_FACTOR_DOC, ColumnSettings, Positive
 from .._data.prediction import expand
 from .._data.problem import Problem
 from .._paths.grid import Advance, Grid
+from .._paths.ridge_degrees import RidgeDegrees
 from .._paths.ridge_path import RidgePath, ridge_alphas
 from .._paths.solution_path import SolutionPath
 from .._spectral import shrinkage
-from .._spectral.ridge_solve import solve_ridge
+from .._spectral.ridge_solve import Solved, solve_ridge
 from .._spectral.spectrum import decompose, live_columns
 from .model import LinearModel
 
@@ -59,7 +60,14 @@ class Ridge(Positive, RidgeSettings, DirectModel):
     Minimizes  sum_i w_i (y_i - b0 - x_i'b)^2 + alpha sum_j f_j b_j^2.  At alpha = 0 that is the least-squares
     fit of smallest penalty.
 
-    Fitted: `coef_`, `intercept_`, `solver_` (the route taken), and with `df` or `budget` also `alpha_`.
+    Fitted: `coef_`, `intercept_`, `df_`, `n_iter_`, `solver_` (the route taken), and with `df` or `budget` also
+    `alpha_`.
+
+    >>> model = sf.Ridge(alpha=10).fit(X, y)
+    >>> model.coef_.round(1)
+    array([ 2.6, -1.6,  0.1, -0.1])
+    >>> print(model.df_.round(1))
+    3.6
     """
 
     alpha: Any = parameter(
@@ -73,6 +81,14 @@ class Ridge(Positive, RidgeSettings, DirectModel):
     tol: float = ignored(default=1e-4)
     max_iter: int | None = ignored(default=None)
     random_state: Any = ignored(default=None)
+
+    @property
+    def df_(self) -> Any:
+        """The effective degrees of freedom, without the intercept; by target where they differ."""
+        self._check_fitted()
+        if vars(self).get("_degrees_") is None:
+            raise AttributeError("This fit has no df_. It was stored by an earlier version: fit it again.")
+        return vars(self)["_degrees_"].value().squeeze()[()]
 
     def _columns(self, problem: Problem) -> ColumnSettings:
         columns = ColumnSettings(
@@ -91,9 +107,10 @@ class Ridge(Positive, RidgeSettings, DirectModel):
         alphas = np.array(by_target, dtype=float, ndmin=1)
         if len(alphas) not in (1, problem.n_targets):
             raise ValueError(f"alpha has {len(alphas)} values, but y has {problem.n_targets} targets.")
-        coefs, route, _ = solve_ridge(problem, settings, alphas)
-        return fitted_coefficients(problem, coefs) | {
-            "solver_": route,
+        solved = solve_ridge(problem, settings, alphas)
+        return fitted_coefficients(problem, solved.coefs) | {
+            "_degrees_": RidgeDegrees(problem, settings, alphas, solved),
+            "solver_": solved.route,
             "n_iter_": np.ones(problem.n_targets, int),
         }
 
@@ -111,6 +128,8 @@ class Ridge(Positive, RidgeSettings, DirectModel):
             alpha = alpha[0] if len(alpha) == 1 else np.array(alpha)
         values = spectrum.combine(shrinkage.kept(spectrum.squares, alpha) * spectrum.coordinates)
         fitted = fitted_coefficients(problem, expand(spectrum.columns, values, problem.n_columns))
+        solved = Solved(values, "svd", None, spectrum.squares)
+        fitted["_degrees_"] = RidgeDegrees(problem, settings, np.array(alpha, float, ndmin=1), solved)
         return fitted | {"alpha_": np.float64(alpha), "solver_": "svd", "n_iter_": np.ones(problem.n_targets, int)}
 
     def _walk(self, problem: Problem, in_fold: bool = False) -> "Walk | None":

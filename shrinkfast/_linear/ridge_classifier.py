@@ -76,7 +76,11 @@ def _as_marks(y: Data) -> Floats:
 class RidgeClassifier(Positive, RidgeOnSigns):
     """`Ridge` on a target for each class, which is 1 in its rows and -1 elsewhere. Two classes share one target.
 
-    Fitted: `classes_`, `coef_`, `intercept_` and `solver_`.
+    Fitted: `classes_`, `coef_`, `intercept_`, `n_iter_` and `solver_`.
+
+    >>> model = sf.RidgeClassifier().fit(X, np.where(y > 0, "up", "down"))
+    >>> model.predict([[1, 0, 0, 0], [-1, 0, 0, 0]]).tolist()
+    ['up', 'down']
     """
 
     alpha: Any = parameter(

@@ -37,23 +37,24 @@ class ComputedDistances(ScannedIndex):
     def _distances(self, queries: Matrix, points: Matrix) -> Floats:
         from scipy.spatial.distance import cdist
 
-        if callable(self.metric):
+        metric: Any = self.metric
+        if callable(metric):
             rows = list(points)
-            table = [[self.metric(query, row, **self.options) for row in rows] for query in queries]
-        elif not isinstance(self.metric, str):
-            table = self.metric.pairwise(queries, points)
-        elif self.metric in BOOLEAN_METRICS:
-            table = cdist(queries != 0, points != 0, self.metric, **self.options)
+            table: Any = [[metric(query, row, **self.options) for row in rows] for query in queries]
+        elif hasattr(metric, "pairwise"):
+            table = metric.pairwise(queries, points)
+        elif metric in BOOLEAN_METRICS:
+            table = cdist(queries != 0, points != 0, metric, **self.options)
         else:
-            table = cdist(queries, points, self.metric, **self.options)
+            table = cdist(queries, points, metric, **self.options)
         distances = as_floats(table, "The result of metric")
         if distances.size != queries.shape[0] * points.shape[0]:
             raise ValueError("A function as metric must give one number for two rows.")
         distances = distances.reshape(queries.shape[0], points.shape[0])
         if len(undefined := np.argwhere(~(distances >= -_ROUNDING))):
             raise ValueError(
-                f"metric={self.metric!r} gives {distances[tuple(undefined[0])]:g} for training row {undefined[0, 1]} and "
-                "one of the queries. A distance must be a number >= 0: look for a constant or empty row."
+                f"metric={self.metric!r} gives {distances[tuple(undefined[0])]:g} for training row {undefined[0, 1]} "
+                "and one of the queries. A distance must be a number >= 0: look for a constant or empty row."
             )
         return distances.clip(0, scanners.INFINITE_KEY)
 

@@ -91,9 +91,9 @@ class NeighborsModel(Estimator):
 
     def summary(self) -> str:
         """The data, distance and averaging of the fit, as text."""
-        facts = self._facts()
-        width = max(map(len, facts))
-        return "\n".join([repr(self), *(f"  {name:<{width}}  {fact}" for name, fact in facts.items())])
+        from .._base.display import report
+
+        return report(repr(self), self._facts())
 
     def _facts(self) -> dict[str, str]:
         index, fitted = self._index, vars(self)

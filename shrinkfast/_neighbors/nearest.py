@@ -46,8 +46,10 @@ class KNeighborsRegressor(ByNearest, Averaging):
     Neighbours are exact and ordered by (distance, row), so every algorithm, leaf size and thread count gives
     the same answer. The model keeps its own copy of the data.
 
-    Fitted: `n_samples_fit_`, `n_features_in_`, `feature_names_in_`, `effective_metric_` and
-    `effective_metric_params_`.
+    Fitted: `n_samples_fit_`, `effective_metric_` and `effective_metric_params_`.
+
+    >>> sf.KNeighborsRegressor(5).fit(X, y).predict(X[:3]).round(1)
+    array([ 0.3, -2.4, -0.1])
     """
 
     n_neighbors: int = parameter("k.", COUNT | NONE, default=5, kw_only=False)
@@ -61,7 +63,11 @@ class KNeighborsRegressor(ByNearest, Averaging):
 class KNeighborsClassifier(ByNearest, Voting):
     """Predicts the most common class among the k nearest training rows.
 
-    Fitted: those of `KNeighborsRegressor`, `classes_` and `outputs_2d_`.
+    Fitted: `classes_`, `outputs_2d_`, `n_samples_fit_`, `effective_metric_` and `effective_metric_params_`.
+
+    >>> model = sf.KNeighborsClassifier(5).fit(X, np.where(y > 0, "up", "down"))
+    >>> model.predict([[1, 0, 0, 0], [-1, 0, 0, 0]]).tolist()
+    ['up', 'down']
     """
 
     n_neighbors: int = parameter("k.", COUNT | NONE, default=5, kw_only=False)

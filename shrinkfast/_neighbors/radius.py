@@ -32,7 +32,10 @@ class ByRadius(Supervised, RadiusLookup):
 class RadiusNeighborsRegressor(ByRadius, Averaging):
     """Predicts the mean target of the training rows within a radius; where there are none, NaN with a warning.
 
-    Fitted: as `KNeighborsRegressor`.
+    Fitted: `n_samples_fit_`, `effective_metric_` and `effective_metric_params_`.
+
+    >>> sf.RadiusNeighborsRegressor(1.5).fit(X, y).predict(X[:3]).round(1)
+    array([ 0.4, -1.6,  0. ])
     """
 
     def fit(self, X: Data, y: Data) -> Self:
@@ -50,7 +53,12 @@ class RadiusNeighborsRegressor(ByRadius, Averaging):
 class RadiusNeighborsClassifier(ByRadius, Voting):
     """Predicts the most common class among the training rows within a radius.
 
-    Fitted: those of `KNeighborsClassifier`, and `outlier_label_`.
+    Fitted: `outlier_label_`, `classes_`, `outputs_2d_`, `n_samples_fit_`, `effective_metric_` and
+    `effective_metric_params_`.
+
+    >>> model = sf.RadiusNeighborsClassifier(1.5).fit(X, np.where(y > 0, "up", "down"))
+    >>> model.predict([[1, 0, 0, 0], [-1, 0, 0, 0]]).tolist()
+    ['up', 'down']
     """
 
     outlier_label: Any = parameter(

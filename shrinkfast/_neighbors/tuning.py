@@ -126,7 +126,7 @@ class NeighborsSearch(ByNearest, Scored, SelectionRule):
             f"{len(curve.values)} values of k from {curve.values[0]} to {curve.values[-1]}, on {n_folds:,} folds"
         )
         for name, at in (("minimum", curve.index_min), ("1-SE rule", curve.index_1se)):
-            facts[name] = f"k = {curve.values[at]}, {curve.error_name} {curve.mean[at]:.4g} (SE {curve.se[at]:.2g})"
+            facts[name] = f"k = {curve.values[at]}, {curve.error_name} {curve.mean[at]:.4g} (SE {curve.se[at]:.3g})"
         return facts
 
     def _restore(self, state: dict[str, Any]) -> None:
@@ -143,8 +143,11 @@ class KNeighborsRegressorCV(NeighborsSearch, Averaging):
     One search for the largest k scores them all. Each error equals that of a refit without the held-out
     rows, `standardize` included. A larger k counts as the simpler model.
 
-    Fitted, beyond `KNeighborsRegressor`'s attributes: `n_neighbors_`, `n_neighbors_min_`, `n_neighbors_1se_`,
-    `weights_` and `cv_curve_`.
+    Fitted: `n_neighbors_`, `n_neighbors_min_`, `n_neighbors_1se_`, `weights_`, `cv_curve_`, `n_samples_fit_`,
+    `effective_metric_` and `effective_metric_params_`.
+
+    >>> sf.KNeighborsRegressorCV().fit(X, y).n_neighbors_
+    6
     """
 
     def _scorer(self, given: tuple[Data, Data], X: Matrix, fitted: Fitted) -> Scorer | None:
@@ -158,7 +161,12 @@ class KNeighborsClassifierCV(NeighborsSearch, Voting):
     Without `scoring` it minimizes the Brier score, the mean squared error of the shares of the votes, which unlike
     accuracy seldom ties. A count of folds is stratified.
 
-    Fitted: those of `KNeighborsClassifier` and `KNeighborsRegressorCV`.
+    Fitted: `n_neighbors_`, `n_neighbors_min_`, `n_neighbors_1se_`, `weights_`, `cv_curve_`, `classes_`, `outputs_2d_`,
+    `n_samples_fit_`, `effective_metric_` and `effective_metric_params_`.
+
+    >>> model = sf.KNeighborsClassifierCV().fit(X, np.where(y > 0, "up", "down"))
+    >>> model.predict([[1, 0, 0, 0], [-1, 0, 0, 0]]).tolist()
+    ['up', 'down']
     """
 
     def _scorer(self, given: tuple[Data, Data], X: Matrix, fitted: Fitted) -> Scorer | None:

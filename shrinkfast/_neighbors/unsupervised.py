@@ -25,7 +25,11 @@ class Unsupervised(NearestLookup):
 class NearestNeighbors(Unsupervised, RadiusLookup):
     """Finds the k nearest training rows, or those within a radius: exactly, and ordered by (distance, row).
 
-    Fitted: as `KNeighborsRegressor`.
+    Fitted: `n_samples_fit_`, `effective_metric_` and `effective_metric_params_`.
+
+    >>> distances, rows = sf.NearestNeighbors(n_neighbors=3, metric="cosine").fit(X).kneighbors(X[:1])
+    >>> rows.tolist()
+    [[0, 16, 88]]
     """
 
 
@@ -33,7 +37,10 @@ class NearestNeighbors(Unsupervised, RadiusLookup):
 class KNeighborsTransformer(Unsupervised):
     """Turns rows into a sparse graph of their nearest training rows, for any model with metric='precomputed'.
 
-    Fitted: as `KNeighborsRegressor`.
+    Fitted: `n_samples_fit_`, `effective_metric_` and `effective_metric_params_`.
+
+    >>> sf.KNeighborsTransformer(n_neighbors=3).fit_transform(X).shape
+    (100, 100)
     """
 
     mode: str = parameter(

@@ -33,6 +33,10 @@ class LarsPath(SolutionPath):
         knots, places = np.nonzero(changes)
         return list(zip(self._columns[places].tolist(), changes[knots, places].tolist(), strict=True))
 
+    @property
+    def _is_exact_anywhere(self) -> bool:
+        return True
+
     def _resampled(self, alphas: Floats) -> SolutionPath:
         """The path at other alphas. Beyond its ends it stays as it is there."""
         path = object.__new__(SolutionPath)

@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._base.parameters import one_of
-from .._base.plotting import axes_or_new, use_alpha_axis
+from .._base.plotting import axes_or_new, plain_label, styled
 from .._base.types import Floats
+from .path_axis import axis_of
+from .path_tables import coefficient_names
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -16,30 +17,19 @@ _NAME_HEIGHT = 0.065  # as a share of the axes
 _NAME_LENGTH = 30
 
 
-def plot_path(path: Any, x: str, ax: "Axes | None", of_class: Any) -> "Axes":
+def plot_path(path: Any, x: str | None, ax: "Axes | None", of_class: Any, style: dict[str, Any]) -> "Axes":
     """Of a `SolutionPath`."""
-    one_of("alpha", "norm", "df").check("x", x)
-    values, names = _profiles(path, of_class)
-    ax = axes_or_new(ax)
-    if x == "alpha":
-        along, label = path.alphas, "alpha"
-    elif x == "df":
-        along, label = path.df, "effective degrees of freedom"
-    else:
-        along, label = np.abs(values).sum(axis=1), "L1 norm of the coefficients"
+    axis, (values, names), ax = axis_of(path, x), _profiles(path, of_class), axes_or_new(ax)
     named = np.argsort(-np.abs(values[-1]), kind="stable")[:_NAMED].tolist()
+    lines = []
     for i, name in enumerate(names):
-        if i in named:
-            ax.plot(along, values[:, i], label=_legend_text(name), color=f"C{named.index(i)}", zorder=3)
-        else:
-            ax.plot(along, values[:, i], label=_legend_text(name), color="0.75", linewidth=0.6)
-    ax.margins(x=0)
-    if x == "alpha":
-        use_alpha_axis(ax, along)
-    ax.set(xlabel=label, ylabel="coefficient" if path._scales is None else "standardized coefficient")
+        usual = {"color": f"C{named.index(i)}", "zorder": 3} if i in named else {"color": "0.75", "linewidth": 0.6}
+        lines += ax.plot(axis.values, values[:, i], **styled(style, label=plain_label(name), **usual))
+    axis.draw(ax, path._choices or [])
+    ax.set_ylabel("coefficient" if path._scales is None else "standardized coefficient")
     low, high = ax.get_ylim()
     heights = _spread((values[-1, named] - low) / (high - low))
-    for colour, (i, height) in enumerate(zip(named, heights, strict=True)):
+    for i, height in zip(named, heights, strict=True):
         text = names[i] if len(names[i]) <= _NAME_LENGTH else names[i][: _NAME_LENGTH - 3] + "..."
         # A name is text: "$" in it must not start a formula.
         ax.text(
@@ -47,7 +37,7 @@ def plot_path(path: Any, x: str, ax: "Axes | None", of_class: Any) -> "Axes":
             height,
             text,
             transform=ax.transAxes,
-            color=f"C{colour}",
+            color=lines[i].get_color(),
             va="center",
             parse_math=False,
             usetex=False,
@@ -58,7 +48,7 @@ def plot_path(path: Any, x: str, ax: "Axes | None", of_class: Any) -> "Axes":
 def _profiles(path: Any, of_class: Any) -> tuple[Floats, list[str]]:
     """(points, profiles), and their names."""
     values = path._values if path._scales is None else path._values * path._scales
-    names = [f"x{j}" if path.feature_names is None else path.feature_names[j] for j in path._columns]
+    names = coefficient_names(path, path._columns)
     if values.ndim == 2 and of_class is None:
         return values, names
     if values.ndim == 2 or path.classes is None:
@@ -75,11 +65,6 @@ def _profiles(path: Any, of_class: Any) -> tuple[Floats, list[str]]:
     values = values[:, shown].reshape(len(values), len(names))
     used = np.flatnonzero(values.any(axis=0))
     return values[:, used], [names[i] for i in used]
-
-
-def _legend_text(name: str) -> str:
-    """A legend reads "$" as the start of a formula, and skips a label that starts with "_"."""
-    return "\N{ZERO WIDTH SPACE}" * name.startswith("_") + name.replace("$", r"\$")
 
 
 def _spread(heights: Floats) -> Floats:

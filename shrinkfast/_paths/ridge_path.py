@@ -154,6 +154,10 @@ class RidgePath(SolutionPath):
                 errors += np.einsum("i,iat,iat->at", shares[block][some], residuals, residuals)
         return np.asarray(errors / shares.sum())
 
+    @property
+    def _is_exact_anywhere(self) -> bool:
+        return True
+
     def _at_budget(self, budget: float) -> tuple[Any, Floats]:
         return self._at_alpha(shrinkage.alpha_for_budget(self._squares, self._coordinates[0], self._weight, budget))
 
@@ -206,3 +210,6 @@ class ComponentPath(SolutionPath):
         arguments = path_arguments(problem, spectrum.columns, values, losses)
         super().__init__(problem, settings, alphas, *arguments, used.astype(float), budget_terms=SQUARED)
         self.n_components = counts
+
+    def _sizes(self) -> tuple[str, Indices]:
+        return "n_components", self.n_components

@@ -1,5 +1,6 @@
 """The fits of one model along its tuning parameter."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -43,6 +44,7 @@ class SolutionPath(Stored):
     ----------
     alphas : (m,)
     coefs : (m, p), expanded on each access; `sparse_coefs` is the same as CSR
+    nonzeros : (m,) the number of columns in use
     intercepts, df : (m,); `df` is the effective degrees of freedom, without the intercept
     deviance_ratio, r2 : (m,); two names for the share of the null deviance that is explained
     dual_gaps : (m,); 0 for direct methods, and the stationarity measure for non-convex penalties
@@ -61,6 +63,7 @@ class SolutionPath(Stored):
     _groups: Indices | None = None
     _grouped: Floats | None = None
     classes: Array | None = None
+    _choices: list[tuple[str, float]] | None = None  # a search's, each at a point or between two
 
     def __init__(
         self,
@@ -140,6 +143,24 @@ class SolutionPath(Stored):
         span = f"alpha {self.alphas[0]:.4g} to {self.alphas[-1]:.4g}"
         return f"<SolutionPath: {len(self)} points, {span}, {len(self._columns)} of {self.n_features} columns used>"
 
+    def _repr_html_(self) -> str:
+        from .path_tables import describe_path
+
+        return describe_path(self)._repr_html_()
+
+    def to_frame(self, backend: Any = "pandas") -> Any:
+        """A row for each point, and each target or class: `alpha`, `nonzeros`, `deviance_ratio`, `intercept`, and the
+        coefficients by name. `backend` may also be "polars" or "pyarrow"."""
+        from .path_tables import path_frame
+
+        return path_frame(self, backend)
+
+    @property
+    def nonzeros(self) -> Indices:
+        """(m,): the columns that are in use, for any target or class."""
+        used = self._values != 0
+        return np.asarray(np.count_nonzero(used if used.ndim == 2 else used.any(axis=1), axis=1))
+
     @property
     def feature_names(self) -> Array | None:
         return self._labels if isinstance(self._labels, np.ndarray) else None
@@ -180,17 +201,25 @@ class SolutionPath(Stored):
         return family.mean(rows.T.reshape(n_rows, *self.intercepts.shape))
 
     def at(
-        self, alpha: float | None = None, *, budget: float | None = None, fraction: float | None = None
+        self,
+        alpha: float | None = None,
+        *,
+        budget: float | None = None,
+        fraction: float | None = None,
+        interpolate: bool = False,
     ) -> tuple[Any, Floats]:
         """(intercept, coef) at one alpha, budget, or fraction of the budget at the path's end.
 
-        LARS and ridge paths are exact anywhere. Other paths know only their grid, and raise off it.
+        LARS and ridge paths are exact anywhere. Other paths know only their grid. Off it they raise, or with
+        `interpolate` take the straight line between the points on either side, as glmnet does.
         """
         given = {k: v for k, v in (("alpha", alpha), ("budget", budget), ("fraction", fraction)) if v is not None}
         if len(given) != 1:
             raise ValueError("at() takes exactly one of alpha, budget and fraction.")
         ((name, value),) = given.items()
         number(0, 1 if name == "fraction" else np.inf).check(name, value)
+        if interpolate and not self._is_exact_anywhere:
+            return self._interpolated(name, value)
         if self._exact is not None and not (name == "alpha" and value in self.alphas):
             return self._exact_twin().at(alpha, budget=budget, fraction=fraction)
         if name == "alpha":
@@ -201,12 +230,39 @@ class SolutionPath(Stored):
             intercept, values = self._at_budget(value if name == "budget" else value * self._full_budget())
         return intercept, np.array(expand(self._columns, values, self.n_features))
 
-    def plot(self, x: str = "alpha", ax: "Axes | None" = None, of_class: Any = None) -> "Axes":
-        """Draws each coefficient against `x`, which is "alpha", "norm" or "df", and names the largest. A multinomial
-        path shows all classes, or the one whose label is `of_class`."""
+    def plot(self, x: str | None = None, ax: "Axes | None" = None, of_class: Any = None, **style: Any) -> "Axes":
+        """Draws each coefficient against `x`, which is "alpha", "norm", "df" or "nonzeros", and names the largest.
+
+        The counts of nonzeros run along the top, and the path of a search has its choices marked. A multinomial path
+        shows all classes, or the one whose label is `of_class`. `style` goes to Matplotlib's `plot`.
+        """
         from .path_plot import plot_path
 
-        return plot_path(self, x, ax, of_class)
+        return plot_path(self, x, ax, of_class, style)
+
+    @property
+    def _is_exact_anywhere(self) -> bool:
+        return self._exact is not None
+
+    def _sizes(self) -> tuple[str, Indices] | None:
+        """If its points are counts of something, and not alphas: the name of that parameter, and its values."""
+        return None
+
+    def _interpolated(self, name: str, value: float) -> tuple[Any, Floats]:
+        if self._sizes() is not None or (name != "alpha" and self.intercepts.ndim > 1):
+            raise ValueError(f"This path has no fits between its points by {name}.")
+        grid = -self.alphas if name == "alpha" else np.maximum.accumulate(self._budgets(self._values))
+        wanted = -value if name == "alpha" else value * (grid[-1] if name == "fraction" else 1)
+        stays_empty = not self._values[0].any()  # at any larger alpha
+        if wanted > grid[-1] + _ON_GRID * abs(wanted) or (
+            wanted < grid[0] - _ON_GRID * abs(wanted) and not stays_empty
+        ):
+            ends = sorted(np.abs(grid[[0, -1]]) / (grid[-1] if name == "fraction" else 1))
+            raise ValueError(f"{name}={value:g} is outside this path, which runs from {ends[0]:g} to {ends[1]:g}.")
+        share, before = math.modf(np.interp(wanted, grid, np.arange(len(grid))))
+        points = self._point(int(before)), self._point(min(int(before) + 1, len(grid) - 1))
+        intercept, coef = ((1 - share) * first + share * second for first, second in zip(*points, strict=True))
+        return intercept, coef
 
     def _exact_twin(self) -> "SolutionPath":
         assert self._exact is not None
@@ -254,7 +310,7 @@ class SolutionPath(Stored):
         if abs(grid[nearest] - value) > _ON_GRID * value:
             raise ValueError(
                 f"{name}={value:g} is not on this path's grid; the nearest is {float(grid[nearest])!r}. Fit the "
-                f"model at that {name}, or use LassoLars, whose path is exact everywhere."
+                f"model at that {name}, pass interpolate=True, or use LassoLars, whose path is exact everywhere."
             )
         return self.intercepts[nearest], self._values[nearest]
 

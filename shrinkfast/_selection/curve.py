@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._base.parameters import one_of, parameter, parameter_group
-from .._base.plotting import axes_or_new, use_alpha_axis
 from .._base.storage import Stored, require_array
 from .._base.types import Array, Floats, Indices
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from .._paths.solution_path import SolutionPath
 
 _BLOCK = 1 << 16
 _TIE = 1e-12  # errors this close, relatively, differ only by rounding
@@ -42,6 +43,8 @@ class CVCurve(Stored):
     mean, se : (m,); `se` is NaN where nothing estimates it
     index_min, index_1se : the choices of the two rules; ties go to the simpler model
     """
+
+    _path: "SolutionPath | None" = None  # on all rows, once a linear search has linked it
 
     def __init__(
         self,
@@ -102,20 +105,34 @@ class CVCurve(Stored):
             )
         return self.index_1se if rule == "1se" else self.index_min
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draws the mean with a band of one standard error, and marks both choices."""
-        ax = axes_or_new(ax)
-        ax.fill_between(self.values, self.mean - self.se, self.mean + self.se, alpha=0.25, linewidth=0)
-        ax.plot(self.values, self.mean, marker="." if len(self.values) <= 50 else "")
-        choices = [("minimum", self.index_min, ":"), ("1-SE rule", self.index_1se, "--")]
-        for label, index, style in choices if self.has_se else choices[:1]:
-            value = self.values[index]
-            ax.axvline(value, color="0.3", linestyle=style, linewidth=1, label=f"{label}: {value:.3g}")
-        if self.parameter == "alpha":
-            use_alpha_axis(ax, self.values)
-        ax.set(xlabel=self.parameter, ylabel=f"held-out {self.error_name}")
-        ax.legend(frameon=False)
-        return ax
+    def __repr__(self) -> str:
+        return f"<CVCurve: {len(self.values)} values of {self.parameter}, lowest at {self.values[self.index_min]:.6g}>"
+
+    def _repr_html_(self) -> str:
+        from .curve_views import describe_curve
+
+        return describe_curve(self)._repr_html_()
+
+    def to_frame(self, backend: Any = "pandas") -> Any:
+        """A row for each value of the parameter, with `mean`, `se` and, for a linear model, `nonzeros`. `backend` may
+        also be "polars" or "pyarrow"."""
+        from .curve_views import curve_frame
+
+        return curve_frame(self, backend)
+
+    def plot(self, ax: "Axes | None" = None, *, x: str | None = None, **style: Any) -> "Axes":
+        """Draws the mean with a band of one standard error, and marks both choices. `x` and `style` are those of
+        `SolutionPath.plot`."""
+        from .curve_views import plot_curve
+
+        return plot_curve(self, ax, x, style)
+
+    def _choices(self) -> list[tuple[str, int]]:
+        return [("minimum", self.index_min), ("1-SE rule", self.index_1se)][: 1 + self.has_se]
+
+    def _state(self) -> dict[str, Any]:
+        """Its search stores the path, and links it again."""
+        return {name: value for name, value in vars(self).items() if name != "_path"}
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)

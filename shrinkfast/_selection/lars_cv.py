@@ -19,9 +19,19 @@ from .scores import score_paths
 class LassoLarsCV(LassoLarsSettings, Front):
     """The lasso, cross-validated at the knots of its folds' exact paths.
 
-    It has the fitted attributes of `PathCV`, laid out as in scikit-learn: `cv_alphas_` are the alphas tried, in
+    As in scikit-learn, `cv_alphas_` are the alphas tried, in
     increasing order, and `mse_path_` follows them; `alphas_`, `coef_path_` and `active_` describe the knots on all
     rows down to `alpha_`. `path_` has every knot.
+
+    Fitted: `coef_`, `intercept_`, `alpha_`, `active_`, `dual_gap_` and `n_iter_` of the choice; `alpha_min_`,
+    `alpha_1se_`, `cv_alphas_`, `mse_path_`, `cv_curve_` and `best_params_` of the search; and `path_`, `alphas_` and
+    `coef_path_` on all rows.
+
+    >>> model = sf.LassoLarsCV().fit(X, y)
+    >>> model.coef_.round(1)
+    array([ 2.9, -1.8,  0. , -0.1])
+    >>> model.at("1se").coef_.round(1)
+    array([ 2.7, -1.5,  0. ,  0. ])
     """
 
     max_n_alphas: int = parameter(

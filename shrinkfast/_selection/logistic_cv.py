@@ -8,12 +8,13 @@ import numpy as np
 from .._base.classes import as_labels, encode
 from .._base.inputs import as_weights
 from .._base.parameters import FLAG, NONE, each, estimator, integer, number, one_of, parameter
-from .._base.types import Array, Data, Fitted
+from .._base.types import Array, Data, Fitted, Floats
 from .._data.folds import CV_DOC
 from .._data.problem import Problem
 from .._families.base import Observed
 from .._linear.logistic import C_VALUE, PENALTY, PENALTY_DOC, LogisticModel
 from .._linear.model import LinearModel
+from .chosen import ChosenClassifier
 from .curve import SelectionRule
 from .held_out import HeldOut
 from .measures import CLASS_SCORES
@@ -49,11 +50,15 @@ class _Search(PathCV):
 
 
 @estimator
-class LogisticRegressionCV(Scored, SelectionRule, LogisticModel):
+class LogisticRegressionCV(Scored, SelectionRule, ChosenClassifier, LogisticModel):
     """`LogisticRegression`, with C and the L1 share chosen by cross-validation.
 
     Fitted: `classes_`, `coef_`, `intercept_`, `C_`, `l1_ratio_`, `Cs_`, `l1_ratios_`, `scores_`, `coefs_paths_` and
     `n_iter_` in scikit-learn's shapes; and `dual_gap_`, `cv_curve_` and `path_`, whose alphas are 1 / C.
+
+    >>> model = sf.LogisticRegressionCV().fit(X, np.where(y > 0, "up", "down"))
+    >>> model.predict([[1, 0, 0, 0], [-1, 0, 0, 0]]).tolist()
+    ['up', 'down']
     """
 
     Cs: Any = parameter(
@@ -91,6 +96,10 @@ class LogisticRegressionCV(Scored, SelectionRule, LogisticModel):
         problem = self._read(model, X, y, sample_weight, offset)
         found = search._search_rows(model, problem, groups, search._scorer(model, problem, (X, y)))
         return self._commit_fit(problem, self._attributes(problem, found, ratios, Cs))
+
+    def predict_proba(self, X: Data, offset: Data = None, *, alpha: str | float | None = None) -> Floats:
+        """(n, classes). `alpha` is "min", "1se", or 1 / C for a C that was tried."""
+        return LogisticModel.predict_proba(self._or_at(alpha), X, offset)
 
     def score(self, X: Data, y: Data, sample_weight: Data = None, offset: Data = None) -> float:
         """By `scoring`, as in scikit-learn; without that, the weighted share of the rows whose class is predicted."""

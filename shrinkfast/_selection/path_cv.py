@@ -59,10 +59,17 @@ class PathCV(SurvivalPredictor, GridOfAlphas):
     Everything that the model estimates, such as standardization or an initial fit, is redone in each fold.
 
     Fitted: `coef_`, `intercept_`, `alpha_`, `alpha_min_`, `alpha_1se_`, `alphas_`, `mse_path_` or for another family
-    `deviance_path_`, `path_` (on all rows), `cv_curve_`, `best_params_`, and `n_components_` for PCR.
+    `deviance_path_`, `path_` (on all rows), `cv_curve_`, `best_params_`, `dual_gap_`, `n_iter_`, and `n_components_`
+    for PCR.
 
     Each column of a 2-D y gets its own search, and these attributes become arrays or lists by target. Ridge, least
     squares, PCR and the multi-task models make one choice for all.
+
+    >>> model = sf.PathCV(sf.MCPRegression()).fit(X, y)
+    >>> model.coef_.round(1)
+    array([ 2.9, -1.8,  0. ,  0. ])
+    >>> model.at("1se").coef_.round(1)
+    array([ 2.9, -1.5,  0. ,  0. ])
     """
 
     model: LinearModel | None = parameter(
@@ -198,13 +205,33 @@ class TunesL1Ratio(UnboundedDescentFront):
 
 @estimator
 class LassoCV(DescentFront):
-    """The lasso, with alpha chosen by cross-validation. It has the fitted attributes of `PathCV`."""
+    """The lasso, with alpha chosen by cross-validation.
+
+    Fitted: `coef_`, `intercept_`, `alpha_`, `dual_gap_` and `n_iter_` of the choice; `alpha_min_`, `alpha_1se_`,
+    `alphas_`, `mse_path_`, `cv_curve_` and `best_params_` of the search; and `path_` on all rows.
+
+    >>> model = sf.LassoCV().fit(X, y)
+    >>> model.coef_.round(1)
+    array([ 2.9, -1.8,  0. , -0.1])
+    >>> model.at("1se").coef_.round(1)
+    array([ 2.6, -1.5,  0. ,  0. ])
+    """
 
     _tuned = Lasso
 
 
 @estimator
 class ElasticNetCV(TunesL1Ratio, DescentFront):
-    """The elastic net, with alpha and `l1_ratio_` chosen by cross-validation. See `PathCV` for the rest."""
+    """The elastic net, with alpha and `l1_ratio_` chosen by cross-validation. See `PathCV` for the rest.
+
+    Fitted: `coef_`, `intercept_`, `alpha_`, `l1_ratio_`, `dual_gap_` and `n_iter_` of the choice; `alpha_min_`,
+    `alpha_1se_`, `alphas_`, `mse_path_`, `cv_curve_` and `best_params_` of the search; and `path_` on all rows.
+
+    >>> model = sf.ElasticNetCV(l1_ratio=[0.5, 0.9]).fit(X, y)
+    >>> model.coef_.round(1)
+    array([ 2.9, -1.8,  0. , -0.1])
+    >>> model.at("1se").coef_.round(1)
+    array([ 2.6, -1.5,  0. ,  0. ])
+    """
 
     _tuned = ElasticNet

@@ -9,6 +9,7 @@ from .._data.folds import make_folds
 from .._data.problem import Problem
 from .._linear.ridge_classifier import RidgeClassifier, RidgeOnSigns
 from .._paths.solution_path import SolutionPath
+from .chosen import ChosenClassifier
 from .curve import CVCurve, SelectionRule
 from .ridge_cv import RidgeCV, RidgeGrid
 from .scoring import Scored, Scorer
@@ -56,13 +57,19 @@ class _LabelSearch(RidgeCV):
 
 
 @estimator
-class RidgeClassifierCV(RidgeGrid, Scored, SelectionRule, RidgeOnSigns):
+class RidgeClassifierCV(RidgeGrid, Scored, SelectionRule, ChosenClassifier, RidgeOnSigns):
     """`RidgeClassifier`, with alpha chosen as by `RidgeCV`.
 
     Without `scoring`, leave-one-out and GCV minimize the squared error of the targets, and folds maximize the
     accuracy. A count of folds is stratified. Of `alphas` that tie, the first is taken.
 
-    Fitted: `classes_`, `coef_`, `intercept_`, `alpha_`, `alphas_`, `best_score_`, `cv_curve_` and `path_`.
+    Fitted: `classes_`, `best_score_`, `coef_`, `intercept_`, `alpha_`, `dual_gap_` and `n_iter_` of the choice;
+    `alpha_min_`, `alpha_1se_`, `alphas_`, `mse_path_`, `cv_curve_` and `best_params_` of the search; and `path_` on all
+    rows.
+
+    >>> model = sf.RidgeClassifierCV().fit(X, np.where(y > 0, "up", "down"))
+    >>> model.predict([[1, 0, 0, 0], [-1, 0, 0, 0]]).tolist()
+    ['up', 'down']
     """
 
     shuffle: bool = parameter("Shuffle the rows, or the groups, before cutting a count of folds.", FLAG, default=False)

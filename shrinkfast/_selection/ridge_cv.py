@@ -65,8 +65,17 @@ class RidgeCV(RidgeGrid, RidgeSettings, Front):
     Leave-one-out and GCV standardize once, on all rows. They keep `cv_curve_.fold_errors`, which has a fold for each
     row, for small data or with `store_cv_results`.
 
-    It has the fitted attributes of `PathCV`, and `best_score_`: the negative of the chosen error. With
+    `best_score_` is the negative of the chosen error. With
     `alpha_per_target`, the alphas are arrays and `cv_curve_` is a list.
+
+    Fitted: `coef_`, `intercept_`, `alpha_`, `dual_gap_` and `n_iter_` of the choice; `alpha_min_`, `alpha_1se_`,
+    `alphas_`, `mse_path_`, `best_score_`, `cv_curve_` and `best_params_` of the search; and `path_` on all rows.
+
+    >>> model = sf.RidgeCV().fit(X, y)
+    >>> model.coef_.round(1)
+    array([ 2.9, -1.8,  0.1, -0.1])
+    >>> model.at("1se").coef_.round(1)
+    array([ 2.6, -1.5,  0.1, -0.1])
     """
 
     alpha_per_target: bool = parameter("Choose an alpha for each target.", FLAG, default=False)

@@ -39,8 +39,7 @@ class Scores(NamedTuple):
 
     def curve(self, held_out: HeldOut, error_name: str, target: int | None = None) -> CVCurve:
         """Of all targets, or the deviance of one."""
-        counts = getattr(self.path, "n_components", None)
-        name, values = ("alpha", self.path.alphas) if counts is None else ("n_components", counts)
+        name, values = self.path._sizes() or ("alpha", self.path.alphas)
         errors = self.errors if target is None else self.deviances[:, target]
         blocks = None
         if self.block_errors is not None:
@@ -50,7 +49,7 @@ class Scores(NamedTuple):
             values,
             errors,
             held_out.weights.sum(keepdims=True) if held_out.pools else held_out.weights,
-            larger_is_simpler=counts is None,
+            larger_is_simpler=name == "alpha",
             error_name=error_name,
             independent_folds=1 if held_out.pools else held_out.independent_folds,
             block_errors=blocks,

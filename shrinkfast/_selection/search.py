@@ -18,6 +18,7 @@ from .._linear.model import FamilyPredictor, LinearModel
 from .._paths.grid import Advance, Grid
 from .._paths.slack import EXACT, NEGLIGIBLE
 from .._paths.solution_path import SolutionPath
+from .chosen import Chosen
 from .curve import CVCurve, SelectionRule
 from .held_out import HeldOut
 from .measures import CLASS_SCORES, Score, own_score
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 
 
 @parameter_group
-class PathSearch(Scored, SelectionRule, FamilyPredictor):
+class PathSearch(Scored, SelectionRule, Chosen, FamilyPredictor):
     """A subclass names the model to tune and its grid, and may extend `_choose`."""
 
     cv: Any = parameter(CV_DOC, default=None)
@@ -60,6 +61,10 @@ class PathSearch(Scored, SelectionRule, FamilyPredictor):
         """Cross-validates, and keeps the chosen fit on all rows. Rows of one of `groups` share a fold, and `offset` is
         added to each row's linear predictor."""
         return self._fit(X, y, sample_weight, groups, offset)
+
+    def predict(self, X: Data, offset: Data = None, *, alpha: str | float | None = None) -> Floats:
+        """The family's mean, by the chosen fit, or by the one at `alpha`: "min", "1se" or an alpha that was tried."""
+        return FamilyPredictor.predict(self._or_at(alpha), X, offset)
 
     def _fit(self, X: Data, y: Data, sample_weight: Data, groups: Data, offset: Data, strata: Data = None) -> Self:
         model = self._checked_model()

@@ -3,6 +3,7 @@
 Alphas here are over the sum of the weights. Each function returns None where it cannot vouch for the answer.
 """
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ class Factored(NamedTuple):
     values: Floats  # (targets, columns)
     refined: Factor | None = None  # the Gram matrix's factor, if it had lost digits
     kernel: Floats | None = None  # of all the columns, if it is of full rank and has kept its digits
+    degrees: Callable[[], Floats] | None = None  # of freedom, from the kernel
 
 
 def by_cholesky(problem: Problem, columns: Indices, penalties: Floats, alpha: float) -> Factored | None:
@@ -107,7 +109,21 @@ def _by_kernel(problem: Problem, columns: Indices, penalties: Floats, alpha: flo
         both = _refined(both, step, np.append(np.sqrt(rows.squares(problem)[columns]), np.zeros(len(roots))))
     if both is None:
         return None
-    return Factored(np.ascontiguousarray(both[:, : len(columns)]), None, None if alpha or apart.any() else kernel)
+    degrees = functools.partial(
+        _degrees, factor, alpha, roots * problem.fit_intercept, (whitened, inner) if apart.any() else None
+    )
+    values = np.ascontiguousarray(both[:, : len(columns)])
+    return Factored(values, None, None if alpha or apart.any() else kernel, degrees)
+
+
+def _degrees(factor: Factor, alpha: float, constant: Floats, apart: tuple[Floats, Factor] | None) -> Floats:
+    """The residuals are alpha times the duals, so the trace of the hat matrix is what that map leaves of the
+    identity."""
+    inverse = factor.solve(np.eye(len(constant)))
+    if apart is not None:
+        whitened, inner = apart
+        inverse -= inner.solve(np.ascontiguousarray(whitened.T)) @ whitened
+    return np.array([len(constant) - constant.any() - alpha * (inverse.trace() - constant @ inverse @ constant)])
 
 
 def _weighted_residuals(problem: Problem, columns: Indices, values: Floats) -> Floats:

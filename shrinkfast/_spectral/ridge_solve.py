@@ -24,6 +24,7 @@ class Solved(NamedTuple):
     coefs: Floats  # (targets, p)
     route: str
     factored: Factored | None = None
+    squares: Floats | None = None  # the spectrum's, if it took one
 
 
 def solve_ridge(problem: Problem, settings: ColumnSettings, alphas: Floats) -> Solved:
@@ -32,7 +33,7 @@ def solve_ridge(problem: Problem, settings: ColumnSettings, alphas: Floats) -> S
         return solved
     spectrum = decompose(problem, settings)
     values = spectrum.combine(shrinkage.kept(spectrum.squares, alphas) * spectrum.coordinates)
-    return Solved(expand(spectrum.columns, values, problem.n_columns), "svd")
+    return Solved(expand(spectrum.columns, values, problem.n_columns), "svd", None, spectrum.squares)
 
 
 def without_spectrum(problem: Problem, settings: ColumnSettings, alphas: Floats) -> Solved | None:

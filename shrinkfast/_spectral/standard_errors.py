@@ -18,7 +18,7 @@ from .spectrum import decompose, live_columns, with_basis
 from .spectrum_parts import Spectrum
 from .stored_gram import WORTH_DEFERRING, StoredGram
 
-NAMES = "stderr_", "intercept_stderr_", "noise_variance_", "rank_", "singular_"
+NAMES = "stderr_", "intercept_stderr_", "noise_variance_", "df_resid_", "rank_", "singular_"
 _MAX_CONDITION = 1e11  # of a held Gram matrix: standard errors need fewer digits than coefficients
 
 
@@ -26,12 +26,13 @@ def errors_from(problem: Problem, spectrum: Spectrum | None, losses: Floats, n_r
     """NaN and None without a spectrum. `n_rows` counts those of no weight too."""
     p, summary = problem.n_columns, problem.summary()
     noise, spreads = np.full(len(losses), np.nan), np.full(p + 1, np.nan)
-    facts: Fitted = {"rank_": None, "singular_": None}
+    facts: Fitted = {"rank_": None, "singular_": None, "df_resid_": np.nan}
     if spectrum is not None:
         singular = np.zeros(max(spectrum.rank, min(n_rows, p)))
         singular[: spectrum.rank] = np.sqrt(spectrum.squares)
-        facts = {"rank_": spectrum.rank, "singular_": singular}
-        if (left := summary.n_rows - spectrum.rank - problem.fit_intercept) > 0:
+        left = summary.n_rows - spectrum.rank - problem.fit_intercept
+        facts = {"rank_": spectrum.rank, "singular_": singular, "df_resid_": float(left)}
+        if left > 0:
             basis, noise = spectrum.whole_basis(), losses * summary.weight / left
             at_means = ((basis @ rows.centres(problem)[spectrum.columns]) ** 2).sum() + problem.fit_intercept
             spreads = np.append(expand(spectrum.columns, np.einsum("kj,kj->j", basis, basis), p), at_means)

@@ -14,7 +14,7 @@ from sklearn.model_selection import cross_val_score
 
 import shrinkfast as sf
 from shrinkfast._base import categories
-from tests.samples import ESTIMATORS, SEEDS, close, make, target
+from tests.samples import ESTIMATORS, NEIGHBORS, SEEDS, TRANSFORMERS, close, make, target
 
 TOWNS = ["Ames", "Boone", "Nevada", "Slater"]
 NAMES = ["rooms", *(f"town={town}" for town in TOWNS), "age", "grade=1", "grade=2", "grade=10"]
@@ -49,7 +49,7 @@ def scores(model, rows):
     return getattr(model, "decision_function", model.predict)(rows)
 
 
-@pytest.mark.parametrize("name", [name for name in ESTIMATORS if "Neighbors" not in name])
+@pytest.mark.parametrize("name", [name for name in ESTIMATORS if name not in NEIGHBORS + TRANSFORMERS])
 def test_every_linear_model_gives_the_fit_of_the_dummies(name, layout, tmp_path):
     y = target(name, Y)
     groups = {"feature_groups": [label.partition("=")[0] for label in NAMES]} if name == "GroupLasso" else {}

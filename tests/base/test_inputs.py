@@ -8,7 +8,7 @@ import pytest
 import scipy.sparse as sp
 
 import shrinkfast as sf
-from tests.samples import ESTIMATORS, LINEAR, OTHER_LOSSES, STORAGES, UNSUPERVISED, close, make, regression, target
+from tests.samples import ESTIMATORS, LINEAR, OTHER_LOSSES, STORAGES, TRANSFORMERS, close, make, regression, target
 
 NAMES = list("abcdefgh")
 
@@ -136,7 +136,7 @@ def frames(X):
     yield pl.DataFrame(columns).cast({"a": pl.Float32, "c": pl.Int8, "d": pl.Boolean, "g": pl.Decimal(9, 0)})
 
 
-@pytest.mark.parametrize("name", [name for name in ESTIMATORS if name not in UNSUPERVISED])
+@pytest.mark.parametrize("name", [name for name in ESTIMATORS if name not in TRANSFORMERS])
 def test_frames_carry_their_names(name):
     X, y = regression()
     X, y = (X > 0) * 1.0, target(name, y)
@@ -253,7 +253,9 @@ def test_a_summary_lists_the_nonzero_coefficients_as_plain_text():
     model = sf.LinearRegression().fit(pd.DataFrame(X, columns=["age", "two\nlines", "\x1b[2J"]), y)
     rows = model.summary().splitlines()[-4:]
     assert [row.split()[0] for row in rows] == ["(intercept)", "age", r"'two\nlines'", r"'\x1b[2J'"]
-    assert [float(cell) for cell in rows[1].split()[1:]] == pytest.approx([model.coef_[0], model.stderr_[0]], rel=1e-5)
+    coef, error, pvalue = map(float, rows[1].split()[1:])
+    assert [coef, error] == pytest.approx([model.coef_[0], model.stderr_[0]], rel=1e-5)
+    assert pvalue == pytest.approx(model.pvalues_[0], rel=5e-3, abs=0)
 
 
 def test_a_summary_keeps_the_strongest_effects_whatever_their_units():

@@ -20,6 +20,8 @@ ALPHA_POWERS = {"Ridge": 0, "Bridge": 1.5, "NonNegativeGarrote": 2, "AdaptiveLas
 def model(name, folds=FOLDS, **options):
     estimator = make(name, **options)
     defaults = {"cv": folds, "noise_variance": 0.3, "n_components": 4, "n_nonzero_coefs": 12}
+    if name == "BestSubset":
+        defaults["n_nonzero_coefs"] = 3
     return estimator.set_params(**{key: value for key, value in defaults.items() if key in estimator.get_params()})
 
 
@@ -94,6 +96,6 @@ def test_a_weight_repeats_its_row(name, p, seed, standardize):
 
 @pytest.mark.parametrize(("n", "p"), [(9000, 60), (60, 9000)])
 def test_the_number_of_threads(name, n, p):
-    X, y = regression(n, p)
+    X, y = regression(n, min(p, 100) if name == "BestSubset" else p)
     one, many = (model(name, 3, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 5))
     close(many.predict(X), one.predict(X), TOLERANCE)

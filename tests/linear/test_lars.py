@@ -117,10 +117,8 @@ def test_steps_are_capped_only_on_request():
         sf.LassoLars(max_iter=3).path(X, X @ coef).at(alpha=0.01)
 
 
-def test_information_criteria_need_a_noise_estimate():
+def test_information_criteria_take_a_given_noise_variance():
     X, y = regression(20, 40)
-    with pytest.raises(ValueError, match="Pass noise_variance"):
-        sf.LassoLarsIC().fit(X, y)
     model = sf.LassoLarsIC("bic", noise_variance=0.25).fit(X, y)
     squares = ((y[:, None] - model.path_.predict(X)) ** 2).sum(axis=0)
     close(model.criterion_, 20 * np.log(2 * np.pi * 0.25) + squares / 0.25 + np.log(20) * model.path_.df)
@@ -132,7 +130,6 @@ def test_a_capped_path_does_not_pass_for_a_smaller_alpha(model):
         model.path(*regression(), alphas=[1e-3])
 
 
-def test_a_criterion_has_no_noise_to_estimate_on_wide_data_that_is_already_centred():
-    X, y = regression(10, 11)
-    with pytest.raises(ValueError, match="Pass noise_variance"):
-        sf.LassoLarsIC(fit_intercept=False).fit(X - X.mean(axis=0), y - y.mean())
+def test_wide_data_that_is_already_centred_does_not_pass_for_noiseless():
+    X, y = regression(60, 61)
+    assert 0.1 < sf.LassoLarsIC(fit_intercept=False).fit(X - X.mean(axis=0), y - y.mean()).noise_variance_ < 0.6

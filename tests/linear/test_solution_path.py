@@ -16,7 +16,7 @@ def close_figures():
     plt.close("all")
 
 
-@pytest.mark.parametrize("name", [name for name in LINEAR if name != "PathCV"])
+@pytest.mark.parametrize("name", [name for name in LINEAR if name not in ("PathCV", "BestSubset")])
 @pytest.mark.parametrize("p", [8, 150])
 def test_the_members_agree_with_each_other(name, p):
     X, y = regression(40, p)
