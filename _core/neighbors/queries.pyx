@@ -1,5 +1,6 @@
 """Many queries of a tree at once: their order, the choice of algorithm, and threads."""
 
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_IsContiguous, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint16_t
 from libc.stdlib cimport free, malloc
@@ -23,6 +24,11 @@ from .search cimport (
 )
 from ..runtime.team cimport Task, Team
 from .tree cimport Split, Table
+
+import numpy as np
+
+cdef object EMPTY = np.empty, ARRAY = np.ndarray
+cdef object FLOAT64 = np.dtype(np.float64), FLOAT32 = np.dtype(np.float32), INTP = np.dtype(np.intp)
 
 cdef enum:
     BY_COST, BY_TREE, BY_BRUTE
@@ -313,6 +319,34 @@ def answer(CompiledTree tree, queries, Reducer reducer, int algorithm, Team team
     if scales is not None:
         job.scales = &scales[0, 0]
     run(&job, algorithm, team)
+
+
+def nearest_if_plain(CompiledTree tree, queries, k, int algorithm, Team team):
+    """(distances, rows) for an array and a count that need neither converting nor an error message; otherwise None.
+    Reading them in Python would take longer than a small search."""
+    cdef Py_buffer view
+    cdef Table table, lengths, places
+    if type(queries) is not ARRAY or type(k) is not int or not 1 <= k <= tree.tree.n_rows:
+        return None
+    kind = queries.dtype
+    if kind is not FLOAT64 and kind is not FLOAT32:
+        return None
+    PyObject_GetBuffer(queries, &view, PyBUF_STRIDES)
+    cdef bint fits = view.ndim == 2 and view.shape[0] > 0 and view.shape[1] == tree.tree.points.n_columns
+    fits = fits and PyBuffer_IsContiguous(&view, b"A") and <size_t>view.buf % view.itemsize == 0
+    PyBuffer_Release(&view)
+    if not fits:
+        return None
+    read_table(queries, &table)
+    distances, rows = EMPTY((table.n_rows, k), FLOAT64), EMPTY((table.n_rows, k), INTP)
+    read_table(distances, &lengths)
+    read_table(rows, &places)
+    cdef Job job = new_job(&tree.tree, table, listing(k, <double*>lengths.values, <Py_ssize_t*>places.values))
+    try:
+        run(&job, algorithm, team)
+    except OverflowError:
+        return None
+    return distances, rows
 
 
 cdef QueryStatus query_tree(

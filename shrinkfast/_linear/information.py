@@ -46,6 +46,17 @@ def _of_least_squares(problem: Problem) -> Fitted:
     return kept | {"dispersion_": errors["noise_variance_"]}
 
 
+def _inverse_if_sound(matrix: Floats) -> Floats | None:
+    """Of one with a unit diagonal, if its trace shows that no eigenvalue is near zero. That is far cheaper than
+    they."""
+    try:
+        inverse = np.linalg.inv(matrix)
+    except np.linalg.LinAlgError:
+        return None
+    diagonal = inverse.diagonal()
+    return np.asarray(inverse, float) if (diagonal > 0).all() and _SINGULAR * len(matrix) * diagonal.sum() < 1 else None
+
+
 class _Information:
     """Its parameters are, for each class, the coefficients of the centred columns and then any intercept."""
 
@@ -111,7 +122,12 @@ class _Information:
         count = self.problem.n_predictors
         squares = matrix.diagonal().reshape(count, self.size).mean(axis=0)
         self.units = np.tile(np.where(squares > 0, squares, 1) ** -0.5, count)
-        values, vectors = np.linalg.eigh(matrix * np.outer(self.units, self.units))
+        products = np.outer(self.units, self.units)
+        if count == 1 and (inverse := _inverse_if_sound(matrix * products)) is not None:
+            self.covariance, self.rank = inverse * products, self.size
+            self.null, self.is_singular = np.zeros((self.size, 0)), False
+            return
+        values, vectors = np.linalg.eigh(matrix * products)
         kept = values > _SINGULAR * values.max(initial=0)
         root = self.units[:, None] * vectors[:, kept] / np.sqrt(values[kept])
         self.covariance, self.rank = root @ root.T, int(kept.sum())

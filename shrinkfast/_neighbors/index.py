@@ -23,9 +23,9 @@ from .metric import MAX_SCALE, POWER
 MAX_SIDE = 2_000_000_000  # rows and columns are numbered with 32 bits
 _NEIGHBOURS_PER_CHUNK = 1 << 19
 _DENSE_CELLS = 1 << 22  # of sparse queries at a time
-_ALGORITHMS = {"auto": core.AUTO, "kd_tree": core.TREE, "ball_tree": core.TREE, "brute": core.BRUTE}
+ALGORITHMS = {"auto": core.AUTO, "kd_tree": core.TREE, "ball_tree": core.TREE, "brute": core.BRUTE}
 
-ALGORITHM = one_of(*_ALGORITHMS)
+ALGORITHM = one_of(*ALGORITHMS)
 COUNT = integer(1)
 RADIUS = Allowed("a number >= 0", lambda v: isinstance(v, (int, float, np.integer, np.floating)) and bool(v >= 0))
 
@@ -201,9 +201,10 @@ class NeighborIndex(DenseIndex):
     def __init__(
         self, X: Array, p: float, scale: Floats, leaf_size: int, team: Team, embedding: Embedding | None = None
     ) -> None:
-        if max(X.shape) > MAX_SIDE:
+        n_rows, width = X.shape
+        if n_rows > MAX_SIDE or width > MAX_SIDE:
             raise ValueError(f"X has shape {X.shape}; the limit is {MAX_SIDE:,} rows or columns.")
-        self.n_rows, self.n_columns = X.shape[0], X.shape[1] - (embedding.added_columns if embedding else 0)
+        self.n_rows, self.n_columns = n_rows, width - (embedding.added_columns if embedding else 0)
         self.p, self.scale, self.leaf_size, self.embedding = p, scale, min(int(leaf_size), MAX_SIDE), embedding
         most = min(2 * self.leaf_size, self.n_rows)  # points in a leaf, as in scikit-learn
         self.compiled = CompiledTree(X, p, scale, most, MAX_MAGNITUDE, team, embedding.shape if embedding else AS_PLAIN)
@@ -216,7 +217,7 @@ class NeighborIndex(DenseIndex):
         return points if self.embedding is None else np.ascontiguousarray(self.embedding.as_queries(points))
 
     def _answer_dense(self, queries: Queries, reducer: Reducer) -> None:
-        algorithm, team = _ALGORITHMS[queries.algorithm], make_team(queries.n_jobs)
+        algorithm, team = ALGORITHMS[queries.algorithm], make_team(queries.n_jobs)
         core.answer(self.compiled, queries.X, reducer, algorithm, team, queries.scales)
 
     def _state(self) -> dict[str, Any]:
@@ -256,5 +257,8 @@ def tree_index(
     """From the rows as they are given."""
     if embedding is not None:
         X, labels, scale = embedding.images(X, labels, False), None, np.ones(X.shape[1] + embedding.added_columns)
-    with PlaceBadValue(X, labels):
+    try:
         return NeighborIndex(X, p, scale, leaf_size, team, embedding)
+    except OverflowError:
+        with PlaceBadValue(X, labels):  # entered only now, as it would add a tenth to a small build
+            raise

@@ -9,7 +9,8 @@ from .._base.storage import Stored, require
 from .._base.threads import N_JOBS, make_team
 from .._base.types import Array, Data
 from .._core.neighbors.kdtree import CompiledTree
-from .index import ALGORITHM, COUNT, NeighborIndex, PlaceBadValue, Queries, as_radii, ragged
+from .._core.neighbors.queries import nearest_if_plain
+from .index import ALGORITHM, ALGORITHMS, COUNT, NeighborIndex, Queries, as_radii, ragged, tree_index
 from .metric import read_metric, with_weights_in_order
 
 
@@ -51,8 +52,7 @@ class KDTree(Stored):
         X, labels = as_matrix(X, sparse=False)
         options = {} if w is None else with_weights_in_order({"w": w}, labels, X.shape[1])
         power, scale = read_metric(metric, p, options, X.shape[1])
-        with PlaceBadValue(X, labels):
-            self._index = NeighborIndex(X, power, scale, leaf_size, make_team(n_jobs))
+        self._index = tree_index(X, labels, power, scale, leaf_size, make_team(n_jobs), None)
         self._columns = remembered(labels)
 
     def _check_settings(self) -> None:
@@ -89,6 +89,10 @@ class KDTree(Stored):
 
         The last three parameters are accepted for scikit-learn code, and never change the answer.
         """
+        if return_distance:
+            algorithm, team = ALGORITHMS[self._algorithm], make_team(self._n_jobs)
+            if found := nearest_if_plain(self._index.compiled, X, k, algorithm, team):
+                return found
         queries = self._read_queries(X)
         self._index.check_count("k", k, queries)
         with queries:

@@ -163,3 +163,12 @@ def test_groups_of_queries_far_from_the_rest_lose_no_neighbour(dtype, n_codes):
     exact = cdist(queries, points)
     assert_allclose(distances, np.sort(exact, axis=1)[:, :5], rtol=1e-12)
     assert_allclose(distances, np.take_along_axis(exact, rows, axis=1), rtol=1e-12)
+
+
+def test_a_query_gives_one_answer_however_it_is_stored():
+    X = np.random.default_rng(0).integers(0, 50, (200, 3)).astype(float)
+    tree, rows = sf.KDTree(X), X[:20] + 0.5
+    unaligned = np.frombuffer(b"x" + rows.tobytes(), float, offset=1).reshape(rows.shape)
+    others = rows.astype(">f8"), rows.astype(np.float32), np.asfortranarray(rows), np.repeat(rows, 2, axis=1)[:, ::2]
+    for stored in (rows, unaligned, *others):
+        assert np.array_equal(tree.query(stored, 4), tree.query(rows.tolist(), 4))
