@@ -61,6 +61,7 @@ class _Information:
     """Its parameters are, for each class, the coefficients of the centred columns and then any intercept."""
 
     covariance: Floats
+    null: Floats  # directions that the data do not determine
     rank: int
 
     def __init__(self, problem: Problem, columns: Indices, intercept: Any, coef: Floats) -> None:
