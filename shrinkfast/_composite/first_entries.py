@@ -20,8 +20,7 @@ def first_entries(model: LinearModel, problem: Problem, owners: Indices, count: 
     than that enter first."""
     seen = np.zeros(0, np.intp)
     for path in _stretches(model, problem, count, len(owners) == owners[-1] + 1):
-        used = path._values != 0
-        used = used if used.ndim == 2 else used.any(axis=1)
+        used = path._in_use()
         if not used.any():
             continue
         ever = used.any(axis=0)

@@ -11,6 +11,7 @@ from .._data.problem import Problem
 from .._paths.grid import Advance, Grid
 from .._paths.solution_path import SolutionPath
 from .._paths.subset_path import SubsetPath, require_feasible
+from .complexity import log_subsets, rank_of
 from .model import LinearModel
 
 _EXACT = 1e-14  # of the variance of y, under which a residual is rounding
@@ -49,7 +50,7 @@ class BestSubset(LinearModel):
         intercept, coef = path._point(size)
         return {"coef_": coef, "intercept_": intercept, "n_nonzero_coefs_": size, "path_": path}
 
-    def _path(self, problem: Problem, grid: Grid, advance: Advance = None) -> SubsetPath:
+    def _path(self, problem: Problem, grid: Grid, advance: Advance = None) -> SolutionPath:
         largest = problem.n_columns if self.n_nonzero_coefs is None else int(self.n_nonzero_coefs)
         if grid.alphas is not None and (grid.alphas != grid.alphas.round()).any():
             raise ValueError("For BestSubset, alphas lists sizes of subsets, which must be whole.")
@@ -73,13 +74,12 @@ class BestSubset(LinearModel):
         return True
 
 
-def _size_by_criterion(problem: Problem, path: SubsetPath) -> int:
+def _size_by_criterion(problem: Problem, path: SolutionPath) -> int:
     """BIC, with as much of Chen and Chen's (2008) term for the number of subsets as the columns call for. A weight
     counts as that many rows, unless that makes them fewer."""
     summary, p, left = problem.summary(), problem.n_columns, (1 - path.r2).clip(_EXACT)
     # The residual of a subset that takes over half of the rows' freedom says little about the noise. Rows may repeat.
-    freedom = path._rank if path._rank < p and left[-1] == _EXACT else summary.n_rows
+    freedom = rank if left[-1] == _EXACT and (rank := rank_of(problem)) < p else summary.n_rows
     n, sizes = max(summary.weight, summary.n_rows), np.arange(min(len(path) - 1, (freedom + 1) // 2) + 1)
     gamma = max(0, 1 - math.log(n) / (2 * math.log(max(p, 2))))
-    choices = np.array([math.log(math.comb(p, size)) for size in sizes.clip(max=p // 2)])
-    return int(np.argmin(n * np.log(left[sizes]) + sizes * math.log(n) + 2 * gamma * choices))
+    return int(np.argmin(n * np.log(left[sizes]) + sizes * math.log(n) + 2 * gamma * log_subsets(p, sizes)))

@@ -63,5 +63,5 @@ def axis_of(path: "SolutionPath", x: Any) -> Axis:
         return Axis("L1 norm of the coefficients", sizes.reshape(len(path), -1).sum(axis=1), path.nonzeros)
     if x == "nonzeros":
         return Axis(x, path.nonzeros)
-    label, values = (x is None and path._sizes()) or ("alpha", path.alphas)
+    label, values = path._parameter() if x is None else ("alpha", path.alphas)
     return Axis(label, values, path.nonzeros)

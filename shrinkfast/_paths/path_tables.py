@@ -18,7 +18,7 @@ def coefficient_names(path: "SolutionPath", columns: Any) -> list[str]:
 
 def describe_path(path: "SolutionPath") -> Report:
     shown = np.unique(np.linspace(0, len(path) - 1, _SHOWN).round().astype(int))
-    name, values = path._sizes() or ("alpha", path.alphas)
+    name, values = path._parameter()
     table = [
         figures("point", shown),
         figures(name, values[shown]),
@@ -31,7 +31,7 @@ def describe_path(path: "SolutionPath") -> Report:
 
 def path_frame(path: "SolutionPath", backend: Any) -> Any:
     each = path.intercepts[0].size
-    name, values = path._sizes() or ("alpha", path.alphas)
+    name, values = path._parameter()
     facts: dict[str, Any] = {name: values.repeat(each)}
     if path.intercepts.ndim > 1:
         facts["target"] = (list(range(each)) if path.classes is None else path.classes.tolist()) * len(path)

@@ -158,8 +158,12 @@ class SolutionPath(Stored):
     @property
     def nonzeros(self) -> Indices:
         """(m,): the columns that are in use, for any target or class."""
+        return np.asarray(np.count_nonzero(self._in_use(), axis=1))
+
+    def _in_use(self) -> Array:
+        """For each point and stored column."""
         used = self._values != 0
-        return np.asarray(np.count_nonzero(used if used.ndim == 2 else used.any(axis=1), axis=1))
+        return np.asarray(used if used.ndim == 2 else used.any(axis=1))
 
     @property
     def feature_names(self) -> Array | None:
@@ -247,6 +251,10 @@ class SolutionPath(Stored):
     def _sizes(self) -> tuple[str, Indices] | None:
         """If its points are counts of something, and not alphas: the name of that parameter, and its values."""
         return None
+
+    def _parameter(self) -> tuple[str, Array]:
+        """What the points are values of: its name, and those values."""
+        return self._sizes() or ("alpha", self.alphas)
 
     def _interpolated(self, name: str, value: float) -> tuple[Any, Floats]:
         if self._sizes() is not None or (name != "alpha" and self.intercepts.ndim > 1):

@@ -65,7 +65,6 @@ class SubsetPath(SolutionPath):
         settings, fits = ColumnSettings(None, problem.scales()), (columns, values, intercepts[:, 0], losses)
         super().__init__(problem, settings, alphas, *fits, used.astype(float), budget_terms=(1.0, 0.0, 0.0))
         self.n_nonzero_coefs = sizes
-        self._rank = int(np.count_nonzero(np.linalg.svd(root[:, :-1], compute_uv=False) > math.sqrt(ridge)))
 
     def __repr__(self) -> str:
         sizes = self.n_nonzero_coefs

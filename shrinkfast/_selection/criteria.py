@@ -7,8 +7,8 @@ import numpy as np
 
 from .._base.parameters import NONE, estimator, number, one_of, parameter
 from .._base.types import Data, Fitted, Floats
-from .._data.column_settings import ColumnSettings
 from .._data.problem import Problem
+from .._linear.complexity import log_subsets, rank_of
 from .._linear.lars import LarsModel, LassoLarsSettings, trace_knots
 from .._paths.grid import Advance
 from .._paths.lars_path import LarsPath
@@ -60,9 +60,7 @@ class LassoLarsIC(LassoLarsSettings, LarsModel):
         floor = max(noise, _EPSILON * path._losses[0] * 1e3, np.finfo(float).tiny)
         criterion: Floats = n * path._losses / floor + (math.log(n) if "bic" in self.criterion else 2) * path.df
         if self.criterion == "ebic":
-            # Past half of the columns the subsets get fewer, which must not count in favour of a larger one.
-            sizes = np.minimum(path.df, problem.n_columns // 2).astype(int).tolist()
-            criterion += 2 * self.gamma * np.array([math.log(math.comb(problem.n_columns, size)) for size in sizes])
+            criterion += 2 * self.gamma * log_subsets(problem.n_columns, path.df)
         criterion += 2 * self.fit_intercept - n if self.criterion == "cp" else n * math.log(2 * math.pi * floor)
         best = int(np.argmin(criterion))
         intercept, coef = path._point(best)
@@ -83,16 +81,10 @@ class LassoLarsIC(LassoLarsSettings, LarsModel):
         if path.alphas[-1] > 0:
             path = trace_knots(problem, "lasso", self.positive)
         # With positive=True, unused columns were tried too, so all count, as in scikit-learn.
-        rank = problem.n_columns if self.positive or path.df[-1] == problem.n_columns else _rank(problem)
+        rank = problem.n_columns if self.positive or path.df[-1] == problem.n_columns else rank_of(problem)
         # Columns that were centred beforehand are one short of full rank, and fit a centred y exactly all the same.
         if n <= rank + (self.fit_intercept or problem.n_columns >= n):
             from .pilot import cross_validated_lasso
 
             return cross_validated_lasso(problem, "Estimating the noise variance", self.positive).noise_variance
         return float(n * path._losses[-1] / (n - rank - self.fit_intercept))
-
-
-def _rank(problem: Problem) -> int:
-    from .._spectral.spectrum import decompose
-
-    return decompose(problem, ColumnSettings(None, None)).rank

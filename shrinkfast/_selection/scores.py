@@ -39,7 +39,7 @@ class Scores(NamedTuple):
 
     def curve(self, held_out: HeldOut, error_name: str, target: int | None = None) -> CVCurve:
         """Of all targets, or the deviance of one."""
-        name, values = self.path._sizes() or ("alpha", self.path.alphas)
+        name, values = self.path._parameter()
         errors = self.errors if target is None else self.deviances[:, target]
         blocks = None
         if self.block_errors is not None:
