@@ -8,6 +8,7 @@ from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 
 # "bounds" checks every memoryview index; "sanitize" adds AddressSanitizer and UBSan.
 CHECKS = os.environ.get("SHRINKFAST_CHECKS", "")
@@ -15,7 +16,10 @@ CHECKS = os.environ.get("SHRINKFAST_CHECKS", "")
 STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 STAGE = Path("build", "cython", CHECKS)
 
-COMPILE = [] if sys.platform == "win32" else ["-O3", "-g0", "-fno-math-errno"]
+ON_WINDOWS = sys.platform == "win32"
+COMPILE = ["-O3", "-g0", "-fno-math-errno", "-fwrapv"]
+# Only the modules of vector products fuse multiplications with additions. The rest round alike on every processor.
+FUSING = {"kernels", "brute", "rounded"}
 SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-O1", "-g"] * (CHECKS == "sanitize")
 
 
@@ -28,7 +32,20 @@ def staged(source: Path) -> Path:
     return shutil.copy2(source, target)
 
 
+class BuildWithGnuVectors(build_ext):
+    """Microsoft's compiler has no vector types, so Windows uses clang-cl, with Visual Studio's headers and linker."""
+
+    def build_extensions(self) -> None:
+        if ON_WINDOWS:
+            self.compiler.initialize(self.plat_name)
+            self.compiler.cc = shutil.which("clang-cl", path=self.compiler._paths)
+            if self.compiler.cc is None:
+                sys.exit("clang-cl is missing: add 'C++ Clang tools for Windows' in the Visual Studio Installer.")
+        super().build_extensions()
+
+
 def extension(source: Path) -> Extension:
+    flags = [*COMPILE, "-ffp-contract=fast" if source.stem in FUSING else "-ffp-contract=off", *SANITIZE]
     return Extension(
         ".".join(source.relative_to(STAGE).with_suffix("").parts),
         [source.as_posix()],
@@ -36,7 +53,7 @@ def extension(source: Path) -> Extension:
         depends=[header.as_posix() for header in sorted(Path("_core").rglob("*.h"))],
         define_macros=[("Py_LIMITED_API", "0x030B0000")] * STABLE_ABI,
         py_limited_api=STABLE_ABI,
-        extra_compile_args=COMPILE + SANITIZE,
+        extra_compile_args=[f"/clang:{flag}" for flag in flags] if ON_WINDOWS else flags,
         extra_link_args=SANITIZE,
     )
 
@@ -49,6 +66,7 @@ def compiled(extensions: list[Extension], **options: str) -> list[Extension]:
         "wraparound": False,
         "cdivision": True,
         "auto_pickle": False,
+        "freethreading_compatible": True,
     }
     return cythonize(extensions, include_path=[str(STAGE)], compiler_directives=directives, **options)
 
@@ -62,6 +80,7 @@ SHARED = extension(STAGE / "shrinkfast" / "_core" / "runtime" / "cython_support.
 
 setup(
     ext_modules=compiled([CAPI]) + compiled([SHARED, *CORE], shared_utility_qualified_name=SHARED.name),
+    cmdclass={"build_ext": BuildWithGnuVectors},
     options={
         "build_ext": {"parallel": os.cpu_count()},
         "bdist_wheel": {"py_limited_api": "cp311"} if STABLE_ABI else {},

@@ -1,11 +1,9 @@
-"""Independent truth for the linear models: optimality conditions in extended precision, and exact arithmetic."""
+"""Independent truth for the linear models: optimality conditions, and exact arithmetic."""
 
 from fractions import Fraction
 
 import numpy as np
 import scipy.sparse as sp
-
-LONG = np.longdouble
 
 
 def dense(X):
@@ -16,8 +14,8 @@ class Truth:
     """A problem as A and b, centred and weighted so that the loss is |b - A coef|^2 / 2."""
 
     def __init__(self, X, y, sample_weight=None, fit_intercept=True, standardize=False):
-        X, y = dense(X).astype(LONG), np.asarray(y).astype(LONG)
-        weights = np.ones(len(y), LONG) if sample_weight is None else np.asarray(sample_weight).astype(LONG)
+        X, y = dense(X), np.asarray(y, float)
+        weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
         self.weight, w = float(weights.sum()), weights / weights.sum()
         both = np.column_stack([X, y])
         centred = both - both[np.argmax(w)]
@@ -26,9 +24,9 @@ class Truth:
         self.means = w @ both
         spreads = np.sqrt(w @ centred**2)
         constant = spreads <= 4 * np.finfo(float).eps * np.abs(self.means)
-        self.scales = np.where(standardize & ~constant, spreads, 1)[:-1].astype(float)
+        self.scales = np.where(standardize & ~constant, spreads, 1)[:-1]
         # How many times its spread a column's values are, and so how many digits centring leaves it.
-        self.offsets = np.where(constant, 0, np.abs(self.means) / np.where(constant, 1, spreads)).astype(float)
+        self.offsets = np.where(constant, 0, np.abs(self.means) / np.where(constant, 1, spreads))
         both = np.sqrt(w)[:, None] * (centred * ~constant if fit_intercept else both)
         self.means = self.means * fit_intercept
         self.A, self.b = both[:, :-1], both[:, -1]
@@ -42,14 +40,14 @@ class Truth:
 
     def is_barely_independent(self):
         """Whether some direction of the unit-length columns is neither zero nor above 1e-8."""
-        values = np.linalg.svd((self.A / np.where(self.norms > 0, self.norms, 1)).astype(float), compute_uv=False)
+        values = np.linalg.svd((self.A / np.where(self.norms > 0, self.norms, 1)), compute_uv=False)
         return bool(((values > 1e-13) & (values < 1e-8)).any())
 
     def excess_loss(self, coef):
         """Over least squares on the directions whose singular values are above 1e-9, and above the rounding
         of the data itself, as a share of |b|^2."""
-        A = (self.A / np.where(self.norms > 0, self.norms, 1)).astype(float)
-        residual = self.b - A @ np.linalg.lstsq(A, self.b.astype(float), rcond=max(1e-9, 1e-13 * self.offsets.max()))[0]
+        A = self.A / np.where(self.norms > 0, self.norms, 1)
+        residual = self.b - A @ np.linalg.lstsq(A, self.b, rcond=max(1e-9, 1e-13 * self.offsets.max()))[0]
         return float((self.loss(coef) - residual @ residual / 2) / (self.y_norm**2 or 1))
 
     def alpha_max(self):
@@ -108,7 +106,7 @@ class Truth:
 
     def coordinate_gain(self, coef, penalty):
         """The most that moving one coefficient lowers the objective, on a fine grid, over the null objective."""
-        gain, gradient = 0.0, self.gradient(coef).astype(float)
+        gain, gradient = 0.0, self.gradient(coef)
         for j in np.flatnonzero(self.norms):
             square = float(self.norms[j]) ** 2
             z = coef[j] + gradient[j] / square

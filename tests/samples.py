@@ -34,6 +34,11 @@ STORAGES = {
 }
 
 
+def polars():
+    """It has no build for free-threaded Python."""
+    return pytest.importorskip("polars")
+
+
 def with_long_indices(matrix):
     matrix.indices, matrix.indptr = matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64)
     return matrix

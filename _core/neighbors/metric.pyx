@@ -1,4 +1,3 @@
-# distutils: extra_compile_args = -ffp-contract=off
 """Minkowski distances. All arithmetic that decides a neighbour is here, compiled without fused operations."""
 
 from libc.math cimport INFINITY, fabs, pow, sqrt

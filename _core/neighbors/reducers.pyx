@@ -55,6 +55,7 @@ cdef class Reducer:
         return True
 
     @cython.critical_section
+    @cython.critical_section
     cdef int add_slab(self, Pile* pile, Py_ssize_t least) except -1:
         cdef Arena slab = Arena()
         pile.left = pile.size = max(least, SMALLEST_SLAB, min(2 * pile.size, LARGEST_SLAB))

@@ -1,4 +1,3 @@
-# distutils: extra_compile_args = -ffp-contract=off
 """The scanners of given distances, and of rows with missing values."""
 
 cimport cython

@@ -1,4 +1,3 @@
-# distutils: extra_compile_args = -ffp-contract=off
 """The scanner of sparse rows, for p = 1 or 2.
 
 With N for a row's key from the origin, a key is estimated as N(x) + N(q) less a term for each column that both have.

@@ -12,7 +12,7 @@ WORK_PER_STANDING_THREAD = 1e4
 WORK_TO_STAND = 1e6
 
 # Neighbours.
-WORK_PER_CELL = (0.25, 0.15, 0.06)[cpu.level]  # of an exact distance, in a scan
+WORK_PER_CELL = {"avx2": 0.15, "avx512": 0.06}.get(cpu.level_name, 0.25)  # of an exact distance, in a scan
 WORK_PER_VISIT, WORK_PER_POWER = 20, 10
 WORK_PER_FLOAT_PRODUCT, WORK_PER_NARROWED = 0.14, 0.5  # the first is for a whole vector
 WORK_PER_NEIGHBOUR, WORK_PER_HIT, WORK_PER_EXACT = 60, 4, 0.4

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._base.parameters import NONE, estimator, ignored, integer, parameter
 from .._base.types import Fitted, Floats
+from .._core.data.precise import precise_residuals
 from .._data import routes
 from .._data import weighted_rows as rows
 from .._data.column_settings import ColumnSettings, Positive, read_bounds
@@ -113,10 +114,10 @@ def _least_squares(problem: Problem, spectrum: Spectrum, cheap: bool) -> tuple[F
     close = (losses < _CLOSE_FIT * rows.squares(problem)[problem.n_columns :]).any()
     if problem.X is None or not (cheap or close or spectrum.error > _REFINE_FROM):
         return values, intercepts, losses
-    if cheap:  # in extended precision, where the platform has it
+    if cheap:
         X, Y = problem.rows_for_precision()
-        raw = (X.toarray() if problem.is_sparse else X)[:, columns].astype(np.longdouble)
-        residuals = (Y - (raw @ values.T + intercepts)).T.astype(float)
+        raw = (X.toarray() if problem.is_sparse else X)[:, columns].astype(float)
+        residuals = precise_residuals(raw, Y, values, intercepts)
     else:
         residuals = rows.residuals(problem, expand(columns, values, problem.n_columns))
     shares = rows.shares(problem)

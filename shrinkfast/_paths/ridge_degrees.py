@@ -35,9 +35,9 @@ class RidgeDegrees(Stored):
 
     def value(self) -> Floats:
         """For each alpha, or under `positive` each target."""
-        if callable(self._df):
-            self._df = self._df()
-        return self._df
+        if callable(df := self._df):  # read once, as another thread may replace it
+            df = self._df = df()
+        return df
 
     def _state(self) -> dict[str, Any]:
         return {"_df": self.value()}

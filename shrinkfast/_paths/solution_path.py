@@ -189,9 +189,9 @@ class SolutionPath(Stored):
 
     @property
     def df(self) -> Floats:
-        if callable(self._df):
-            self._df = self._df()
-        return self._df
+        if callable(df := self._df):  # read once, as another thread may replace it
+            df = self._df = df()
+        return df
 
     def predict(self, X: Data, offset: Data = None) -> Floats:
         """(n, m), or (n, m, targets or classes): for each point, what the model's own `predict` gives."""
@@ -273,10 +273,10 @@ class SolutionPath(Stored):
         return intercept, coef
 
     def _exact_twin(self) -> "SolutionPath":
-        assert self._exact is not None
-        if isinstance(self._exact, Deferred):
-            self._exact = self._exact.make()
-        return self._exact
+        if isinstance(exact := self._exact, Deferred):
+            exact = self._exact = exact.make()
+        assert exact is not None
+        return exact
 
     def _stacked(self) -> Floats:
         """The stored coefficients with one row for each point and target."""

@@ -64,12 +64,19 @@ class DeferredErrors(Stored):
             self._rows = problem.with_data(X.copy(), 0 * Y, None if problem.weights is None else problem.weights.copy())
 
     def errors(self) -> Fitted:
-        if self._errors is None:
-            problem = self._rows or self._moments()
-            spectrum = self._spectrum(problem, ColumnSettings(None, problem.scales()))
-            self._errors = errors_from(problem, spectrum, self._losses, self._n_rows)
+        held = self._snapshot()
+        if held._errors is None:
+            problem = held._rows or held._moments()
+            spectrum = held._spectrum(problem, ColumnSettings(None, problem.scales()))
+            self._errors = held._errors = errors_from(problem, spectrum, self._losses, self._n_rows)
             self._gram = self._rows = self._root = self._kernel = None
-        return self._errors
+        return held._errors
+
+    def _snapshot(self) -> "DeferredErrors":
+        """A view that stays whole while another thread computes the errors and drops the rest."""
+        held = object.__new__(DeferredErrors)
+        held.__dict__ = vars(self).copy()
+        return held
 
     def _spectrum(self, problem: Problem, settings: ColumnSettings) -> Spectrum | None:
         if self._kernel is not None:
@@ -100,14 +107,15 @@ class DeferredErrors(Stored):
         size = len(self._summary["variances"]) - len(self._losses)
         if self._errors is None and (size >= self._n_rows or routes.eigen_work(size) < WORTH_DEFERRING):
             self.errors()
-        gram = self._gram
-        if self._rows is not None:
-            centred = self._rows.with_data(*self._rows.rows_for_precision(), self._rows.weights)
+        held = self._snapshot()
+        gram = held._gram
+        if held._rows is not None:
+            centred = held._rows.with_data(*held._rows.rows_for_precision(), held._rows.weights)
             centred.fit_intercept = True
             gram = StoredGram.from_rows(*centred.centred_sparse(), np.sqrt(rows.shares(centred)))
         elif isinstance(gram, np.ndarray):
             gram = StoredGram.from_gram(gram)
-        return vars(self) | {"_gram": gram, "_rows": None}
+        return vars(held) | {"_gram": gram, "_rows": None}
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)

@@ -6,7 +6,6 @@ import tracemalloc
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from hypothesis import given
@@ -14,7 +13,7 @@ from sklearn.model_selection import cross_val_score
 
 import shrinkfast as sf
 from shrinkfast._base import categories
-from tests.samples import ESTIMATORS, NEIGHBORS, SEEDS, TRANSFORMERS, close, make, target
+from tests.samples import ESTIMATORS, NEIGHBORS, SEEDS, TRANSFORMERS, close, make, polars, target
 
 TOWNS = ["Ames", "Boone", "Nevada", "Slater"]
 NAMES = ["rooms", *(f"town={town}" for town in TOWNS), "age", "grade=1", "grade=2", "grade=10"]
@@ -42,7 +41,7 @@ def layout(request, monkeypatch):
 def as_polars(frame, town):
     text = {name: frame[name].astype(str).tolist() for name in ("town", "grade")}
     columns = {name: text.get(name, frame[name].tolist()) for name in frame}
-    return pl.DataFrame(columns).cast({"town": town, "grade": pl.Categorical})
+    return polars().DataFrame(columns).cast({"town": town, "grade": polars().Categorical})
 
 
 def scores(model, rows):
@@ -67,16 +66,17 @@ def test_every_linear_model_gives_the_fit_of_the_dummies(name, layout, tmp_path)
 
 
 @pytest.mark.parametrize(
-    "frame",
+    "make_frame",
     [
-        as_polars(X, pl.Categorical),
-        as_polars(X, pl.Enum(TOWNS)),
-        pa.table({name: pa.array(X[name]) for name in X}),
-        X.astype({"age": pd.SparseDtype(float, 0), "rooms": pd.SparseDtype(int, 0)}),
+        lambda: as_polars(X, polars().Categorical),
+        lambda: as_polars(X, polars().Enum(TOWNS)),
+        lambda: pa.table({name: pa.array(X[name]) for name in X}),
+        lambda: X.astype({"age": pd.SparseDtype(float, 0), "rooms": pd.SparseDtype(int, 0)}),
     ],
     ids=["polars", "enum", "arrow", "sparse"],
 )
-def test_frames_of_each_library_agree(frame, layout):
+def test_frames_of_each_library_agree(make_frame, layout):
+    frame = make_frame()
     model, expected = sf.Ridge().fit(frame, Y), sf.Ridge().fit(DUMMIES, Y)
     assert model.coef_names_.tolist() == NAMES
     close(model.coef_, expected.coef_)
@@ -196,7 +196,10 @@ def test_new_rows_that_cannot_be_read(new, message, layout):
     ("call", "message"),
     [
         (lambda: sf.Ridge().fit(X.assign(town=X.town.where(X.index != 5)), Y), "missing value at row 5, column 'town'"),
-        (lambda: sf.Ridge().fit(pl.DataFrame({"a": ["x", None]}).cast(pl.Categorical), [1, 2]), "row 1, column 'a'"),
+        (
+            lambda: sf.Ridge().fit(polars().DataFrame({"a": ["x", None]}).cast(polars().Categorical), [1, 2]),
+            "row 1, column 'a'",
+        ),
         (lambda: sf.Ridge().fit(X.astype({"town": str}), Y), "'town' of X is not numeric.*categorical type"),
         (lambda: sf.Ridge().fit(pd.DataFrame({"a": pd.Categorical([1, "1"])}), [1, 2]), "both written '1'"),
         (lambda: sf.Ridge().fit(X[:0], Y[:0]), "empty"),

@@ -2,13 +2,23 @@ import decimal
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 
 import shrinkfast as sf
-from tests.samples import ESTIMATORS, LINEAR, OTHER_LOSSES, STORAGES, TRANSFORMERS, close, make, regression, target
+from tests.samples import (
+    ESTIMATORS,
+    LINEAR,
+    OTHER_LOSSES,
+    STORAGES,
+    TRANSFORMERS,
+    close,
+    make,
+    polars,
+    regression,
+    target,
+)
 
 NAMES = list("abcdefgh")
 
@@ -133,7 +143,11 @@ def frames(X):
     yield pd.DataFrame(columns).astype(mixed).assign(g=[decimal.Decimal(value) for value in X[:, 6]])
     yield pd.DataFrame(columns).astype(pd.SparseDtype(float, 0)).astype({"a": pd.SparseDtype(bool, False)})
     yield pd.DataFrame(columns).astype({"a": pd.SparseDtype(float, 0)}).assign(b=[x or False for x in X[:, 1].tolist()])
-    yield pl.DataFrame(columns).cast({"a": pl.Float32, "c": pl.Int8, "d": pl.Boolean, "g": pl.Decimal(9, 0)})
+    yield (
+        polars()
+        .DataFrame(columns)
+        .cast({"a": polars().Float32, "c": polars().Int8, "d": polars().Boolean, "g": polars().Decimal(9, 0)})
+    )
 
 
 @pytest.mark.parametrize("name", [name for name in ESTIMATORS if name not in TRANSFORMERS])
@@ -143,7 +157,7 @@ def test_frames_carry_their_names(name):
     tight = {"tol": 1e-15} if name in OTHER_LOSSES else {}  # sparse frames take another route
     expected = make(name, **tight).fit(X, y).predict(X)
     for frame in frames(X):
-        library = pl if isinstance(frame, pl.DataFrame) else pd
+        library = pd if isinstance(frame, pd.DataFrame) else polars()
         model = make(name, **tight).fit(frame, library.Series(y) if y.ndim == 1 else library.DataFrame(y))
         close(model.predict(frame), expected, 1e-7)
         assert model.feature_names_in_.tolist() == NAMES and repr(model) in model.summary()
@@ -187,7 +201,7 @@ def test_arrow_tables_and_lazy_frames():
     with pytest.raises(ValueError, match="same order"):
         model.predict(table.select(NAMES[::-1]))
     with pytest.raises(TypeError, match=r"X\.collect\(\)"):
-        model.predict(pl.from_arrow(table).lazy())
+        model.predict(polars().from_arrow(table).lazy())
 
 
 @pytest.mark.parametrize("model", [sf.Ridge(), sf.KNeighborsRegressor()], ids=repr)
@@ -214,15 +228,16 @@ def test_a_series_of_settings_goes_by_its_labels():
 
 
 @pytest.mark.parametrize(
-    "frame",
+    ("library", "column"),
     [
-        pd.DataFrame({"zip": ["1", "2", "3"]}),
-        pd.DataFrame({"zip": ["1", 2, 3]}),
-        pd.DataFrame({"zip": pd.to_datetime([1, 2, 3])}),
-        pl.DataFrame({"zip": ["1", "2", "3"]}),
+        ("pandas", ["1", "2", "3"]),
+        ("pandas", ["1", 2, 3]),
+        ("pandas", pd.to_datetime([1, 2, 3])),
+        ("polars", ["1", "2", "3"]),
     ],
 )
-def test_text_and_dates_are_never_read_as_numbers(frame):
+def test_text_and_dates_are_never_read_as_numbers(library, column):
+    frame = pytest.importorskip(library).DataFrame({"zip": column})
     with pytest.raises(ValueError, match=r"Column 'zip' of X is not numeric.*get_dummies"):
         sf.Lasso().fit(frame, [1, 2, 3])
 
@@ -230,7 +245,7 @@ def test_text_and_dates_are_never_read_as_numbers(frame):
 def test_missing_values_are_placed_by_name():
     for frame in (
         pd.DataFrame({"a": [1, 2, 3], "b": pd.array([1, None, 3])}),
-        pl.DataFrame({"a": [1, 2, 3], "b": [True, None, False]}),
+        polars().DataFrame({"a": [1, 2, 3], "b": [True, None, False]}),
     ):
         with pytest.raises(ValueError, match="missing value at row 1, column 'b'"):
             sf.Ridge().fit(frame, [1, 2, 3])

@@ -5,18 +5,21 @@ import os
 import re
 import subprocess
 import sys
+import sysconfig
 import textwrap
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import joblib
+import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
 import shrinkfast as sf
 from shrinkfast._base import threads
 from shrinkfast._base.threads import count_threads
-from tests.samples import close, regression
+from tests.samples import close, one_hot, regression
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses signals, fork or /proc")
 unsanitized = pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="the sanitizer owns the allocator")
@@ -64,6 +67,65 @@ def test_eight_threads_fit_and_predict_at_once():
     for fit, wanted in zip(fits, expected * 4, strict=True):
         close(fit.result(), wanted)
     close(predictions, [shared.predict(X)] * 32, 0)
+
+
+@pytest.mark.parametrize(
+    ("make", "read"),
+    [
+        (lambda X, y: sf.LinearRegression().fit(X, y), lambda model: model.stderr_),
+        (lambda X, y: sf.LinearRegression().fit(X.toarray(), y), lambda model: model.singular_),
+        (lambda X, y: sf.Ridge().fit(X, y), lambda model: model.df_),
+        (lambda X, y: sf.Ridge().path(X, y), lambda path: path.at(np.pi)[1]),
+        (lambda X, y: sf.ElasticNet().path(X, y, alphas=5), lambda path: path.df),
+    ],
+)
+def test_threads_share_what_is_computed_on_first_use(make, read):
+    X, y = one_hot(1500, [300, 250])
+    X = X[:, 1:]
+    shared, start = make(X, y), threading.Barrier(4)
+
+    def use():
+        start.wait()
+        return read(shared)
+
+    with ThreadPoolExecutor(4) as pool:
+        jobs = [pool.submit(use) for _ in range(4)]
+    close([job.result() for job in jobs], [read(make(X, y))] * 4)
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="needs free-threaded Python")
+def test_no_module_turns_the_gil_back_on(monkeypatch):
+    monkeypatch.delenv("PYTHON_GIL", raising=False)
+    run("""
+        import importlib, pkgutil
+        for module in pkgutil.walk_packages(sf.__path__, "shrinkfast."):
+            importlib.import_module(module.name)
+        assert not sys._is_gil_enabled()
+    """)
+
+
+@unsanitized
+def test_every_model_fits_on_the_smallest_usual_stack():
+    """That is musl's, of 128 kB. The solvers' own threads get the same."""
+    assert "fitted" in run("""
+        import threading, scipy.sparse as sp
+        from tests.samples import ESTIMATORS, make, regression, target
+        def fit():
+            for X, y in regression(3000, 20), regression(60, 1200), regression(300, 6, density=0.3):
+                X = X if X.all() else sp.csr_array(X)
+                for name in ESTIMATORS:
+                    if name not in ("BestSubset", "DebiasedLasso") or X.shape[1] == 20:
+                        make(name, n_jobs=2).fit(X, target(name, y))
+            lopsided = 1.5 ** -np.arange(500.0)[:, None]  # for a deep tree
+            for X in lopsided, rng.normal(size=(20_000, 3)), rng.normal(size=(2000, 70)):
+                for algorithm in "auto", "kd_tree", "brute":
+                    sf.KNeighborsRegressor(algorithm=algorithm, leaf_size=1).fit(X, X).predict(X)
+            print("fitted")
+        threading.stack_size(128 << 10)
+        thread = threading.Thread(target=fit)
+        thread.start()
+        thread.join()
+    """)
 
 
 def test_joblib_workers_share_the_cores(monkeypatch):

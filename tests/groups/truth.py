@@ -1,7 +1,7 @@
 """Independent truth for fits with groups: the objective in extended precision, and other optimizers."""
 
-import clarabel
 import numpy as np
+import pytest
 import scipy.sparse as sp
 from scipy.optimize import minimize
 
@@ -16,7 +16,7 @@ class GroupTruth(LossTruth):
         super().__init__(family, X, y, *rows, **settings)
         labels = np.arange(X.shape[1]) if feature_groups is None else feature_groups
         self.numbers = np.unique(labels, return_inverse=True)[1]
-        self.weights = ((1 - within) * self.l1 * np.sqrt(np.bincount(self.numbers))[self.numbers]).astype(float)
+        self.weights = (1 - within) * self.l1 * np.sqrt(np.bincount(self.numbers))[self.numbers]
         self.l1, self.spans = within * self.l1, grouped or family == "gaussian"
 
     def group_norms(self, values):
@@ -45,7 +45,7 @@ class GroupTruth(LossTruth):
         pull = pull - alpha * self.norms_term(coef)[1]
         up = np.where(coef < self.upper, pull - alpha * self.l1 * np.where(coef < 0, -1, 1), 0)
         down = np.where(coef > self.lower, -pull - alpha * self.l1 * np.where(coef > 0, -1, 1), 0)
-        return (up.clip(0) - down.clip(0)).astype(float)
+        return up.clip(0) - down.clip(0)
 
     def gain(self, alpha, intercept, coef):
         """By L-BFGS-B on the nonzero groups, and on those that their gradients would bring in."""
@@ -57,8 +57,8 @@ class GroupTruth(LossTruth):
         seeds = np.nan_to_num(enters * pressure / weights)
         seeds *= 1e-10 * before / max(np.abs(pressure).max(), 1)
         start, is_out = (coef + seeds).clip(self.lower, self.upper), is_zero & ~enters & (weights > 0)
-        Z, (count, p), size = (self.X / units).astype(float), coef.shape, before or 1.0
-        l1, l2 = (alpha * self.l1 / units).astype(float), (alpha * self.l2 / units**2).astype(float)
+        Z, (count, p), size = (self.X / units), coef.shape, before or 1.0
+        l1, l2 = (alpha * self.l1 / units), (alpha * self.l2 / units**2)
 
         def value_and_gradient(flat):
             parts = flat.reshape(count, -1)
@@ -73,7 +73,7 @@ class GroupTruth(LossTruth):
 
         def flat(coef):
             level = intercept + np.atleast_2d(original) @ self.shifts
-            return np.c_[level, (coef * units).clip(0), (-coef * units).clip(0)].astype(float).ravel()
+            return np.c_[level, (coef * units).clip(0), (-coef * units).clip(0)].ravel()
 
         original, level = coef, np.full((count, 1), np.inf if self.fit_intercept else 0)
         most = np.c_[level, np.where(is_out, 0, self.upper * units), np.where(is_out, 0, -self.lower * units)]
@@ -85,11 +85,12 @@ class GroupTruth(LossTruth):
 
     def _quantile_gain(self, alpha, intercept, coef):
         """By Clarabel, on the cone program in the intercept, the coefficients, and bounds on every term."""
+        clarabel = pytest.importorskip("clarabel")  # it has no build for free-threaded Python
         (n, p), q, n_groups = self.X.shape, self.family.q, self.numbers.max() + 1
         y = self.y - np.ravel(self.offsets)
         size, units = np.median(np.abs(y - intercept)) or 1.0, np.where(self.norms > 0, self.norms, 1)
         level, b, sizes, rows, norms = np.split(np.eye(1 + 2 * p + n + n_groups), np.cumsum([1, p, p, n]))
-        fits = self.fit_intercept * level + (self.X / units).astype(float) @ b
+        fits = self.fit_intercept * level + (self.X / units) @ b
         above = [(-q * fits - rows, -q * y / size), ((1 - q) * fits - rows, (1 - q) * y / size)]
         above += [(b - sizes, np.zeros(p)), (-b - sizes, np.zeros(p))]
         for sign, bound in ((1, self.upper), (-1, self.lower)):
@@ -100,8 +101,8 @@ class GroupTruth(LossTruth):
             members = (alpha * self.weights / units).clip(max=1e6)[self.numbers == g, None] * b[self.numbers == g]
             A, limits = np.vstack([A, -norms[g], members]), np.append(limits, np.zeros(1 + len(members)))
             cones.append(clarabel.SecondOrderConeT(1 + len(members)))
-        costs = (alpha * self.l1 / units).astype(float).clip(1e-12, 1e6) @ sizes + self.w @ rows + norms.sum(axis=0)
-        squares = sp.diags((alpha * self.l2 / units**2 * size).astype(float) @ b, format="csc")
+        costs = (alpha * self.l1 / units).clip(1e-12, 1e6) @ sizes + self.w @ rows + norms.sum(axis=0)
+        squares = sp.diags((alpha * self.l2 / units**2 * size) @ b, format="csc")
         settings = clarabel.DefaultSettings()
         settings.verbose = False
         x = np.array(clarabel.DefaultSolver(squares, costs, sp.csc_matrix(A), limits, cones, settings).solve().x) * size

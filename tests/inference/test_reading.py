@@ -35,7 +35,7 @@ def test_frames_of_targets_paths_and_curves():
     search = sf.LassoCV().fit(FRAME, Y)
     close(search.path_.to_frame()[NAMES], search.path_.coefs)
     close(search.cv_curve_.to_frame()[["mean", "se"]], np.c_[search.cv_curve_.mean, search.cv_curve_.se])
-    assert search.to_frame("polars")["name"].to_list() == NAMES
+    assert search.to_frame("pyarrow")["name"].to_pylist() == NAMES
 
 
 def test_a_summary_takes_names_and_a_number_of_rows():

@@ -2,14 +2,13 @@
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from hypothesis import given, settings
 
 import shrinkfast as sf
 from tests.losses.definitions import drawn, risk_sets
 from tests.losses.truth import LossTruth
-from tests.samples import SEEDS, close, ends_early, regression, weights
+from tests.samples import SEEDS, close, ends_early, polars, regression, weights
 
 each_rule = pytest.mark.parametrize("ties", ["efron", "breslow"])
 
@@ -88,7 +87,7 @@ def test_y_as_users_hold_it():
     columns = {"days": y[:, 0].astype(int), "died": y[:, 1] > 0}
     structured = np.rec.fromarrays([columns["died"], y[:, 0]], names="status,time")
     expected = sf.CoxRegression(0.01).fit(X, y).coef_
-    for held in (pd.DataFrame(columns), pl.DataFrame(columns), structured, y.astype(np.uint8), y.tolist()):
+    for held in (pd.DataFrame(columns), polars().DataFrame(columns), structured, y.astype(np.uint8), y.tolist()):
         close(sf.CoxRegression(0.01).fit(X, held).coef_, expected, 0)
 
 

@@ -1,5 +1,7 @@
 """Poisson, Gamma and Tweedie fits, and their fronts."""
 
+from decimal import Decimal
+
 import numpy as np
 import pytest
 from sklearn import linear_model
@@ -7,8 +9,7 @@ from sklearn.metrics import d2_tweedie_score
 
 import shrinkfast as sf
 from shrinkfast._core.model.loss import TweedieLoss
-from tests.losses.definitions import definition, drawn
-from tests.oracles import LONG
+from tests.losses.definitions import drawn
 from tests.samples import close, regression, weights
 
 
@@ -44,11 +45,20 @@ def test_the_units_of_y(power, unit):
     close(sf.GLM(sf.Tweedie(power), 0.02 * unit ** (2 - power)).fit(X, unit * y).predict(X) / unit, expected, 1e-5)
 
 
+def loss_and_pull(y, eta, power):
+    """To 28 digits."""
+    up, down = ((2 - power) * eta).exp(), y * ((1 - power) * eta).exp()
+    if power == 1:
+        return y * (y.ln() - eta) - y + up, down - up
+    if power == 2:
+        return eta - y.ln() + down - 1, down - up
+    return y ** (2 - power) / ((1 - power) * (2 - power)) - down / (1 - power) + up / (2 - power), down - up
+
+
 @pytest.mark.parametrize("power", [1, 1.2, 2])
 def test_the_vector_loss_is_right_to_its_last_digits(power):
     predictors, y = np.linspace(-60, 60, 1201), 2.5
-    truth = definition(sf.Tweedie(power), np.array([y]), np.ones(1))
-    losses, pulls = np.array([np.r_[loss, pull[0]] for loss, pull in map(truth, LONG(predictors).reshape(-1, 1, 1))]).T
+    losses, pulls = np.array([loss_and_pull(*map(Decimal, (y, eta, power))) for eta in predictors]).T
     deviances = TweedieLoss(np.array([y]), None, power).deviances(predictors[:, None].copy(), np.ones(1))
     residuals = TweedieLoss(np.full(1201, y), None, power).derivatives(predictors)[0]
     np.testing.assert_allclose([deviances, residuals], np.array([2 * losses, pulls], float), rtol=2e-14, atol=2e-14)

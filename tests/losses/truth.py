@@ -1,5 +1,5 @@
-"""Independent truth for fits under any loss: the objective in extended precision, the optimality conditions, and
-another optimizer."""
+"""Independent truth for fits under any loss: the objective, the optimality conditions, and another
+optimizer."""
 
 import functools
 
@@ -8,7 +8,7 @@ from scipy.optimize import linprog, minimize
 
 import shrinkfast as sf
 from tests.losses.definitions import definition
-from tests.oracles import LONG, Truth, dense
+from tests.oracles import Truth, dense
 
 _TIGHT = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
 
@@ -34,9 +34,9 @@ class LossTruth:
         X, y, is_cox = dense(X), np.asarray(y, float), family in ("efron", "breslow")
         weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
         used, columns = weights > 0, Truth(X, np.zeros(len(y)), weights, fit_intercept or is_cox, standardize)
-        self.means, self.norms, self.scales = columns.means[:-1], columns.norms.astype(float), columns.scales
+        self.means, self.norms, self.scales = columns.means[:-1], columns.norms, columns.scales
         self.offsets = 0 if offset is None else np.asarray(offset).reshape(len(y), -1)[used]
-        self.X, self.y, self.w = (X[used].astype(LONG) - self.means) * (self.norms > 0), y[used], weights[used]
+        self.X, self.y, self.w = (X[used] - self.means) * (self.norms > 0), y[used], weights[used]
         self.family, self.w, self.fit_intercept = family, self.w / self.w.sum(), fit_intercept and not is_cox
         self._is_robust = isinstance(family, (sf.Huber, sf.Quantile))
         self.shifts = self.means * (not is_cox)
@@ -89,9 +89,9 @@ class LossTruth:
         left = np.where(coef > 0, np.maximum(slopes - to_zero, -slopes), -slopes) - to_lower - spare
         right = np.where(coef < 0, np.minimum(to_zero - slopes, slopes), slopes) + to_upper + spare
         low, high = np.where(residuals > 0, q - leeway, q - 1), np.where(residuals > 0, q, q - 1 + leeway)
-        rows = (np.c_[self.X / units, np.full(len(self.y), self.fit_intercept)].T * self.w).astype(float)
+        rows = np.c_[self.X / units, np.full(len(self.y), self.fit_intercept)].T * self.w
         ridge = alpha * self.l2 * coef
-        limits = np.r_[(ridge + right) / units, 0, -(ridge + left) / units, 0].astype(float)
+        limits = np.r_[(ridge + right) / units, 0, -(ridge + left) / units, 0]
         rows, limits = np.r_[rows, -rows][limits < 10], limits[limits < 10]
         # Small entries would be taken for zero.
         program = np.eye(len(low) + 1)[-1], 1e3 * np.c_[rows, -np.ones(len(rows))], 1e3 * limits
@@ -101,9 +101,9 @@ class LossTruth:
     def gain(self, alpha, intercept, coef):
         """How far L-BFGS-B lowers the objective from that fit, on the positive and negative parts of coefficients."""
         units, coef = np.where(self.norms > 0, self.norms, 1), np.atleast_2d(coef)
-        Z, l1, l2 = (self.X / units).astype(float), alpha * self.l1 / units, alpha * self.l2 / units**2
+        Z, l1, l2 = (self.X / units), alpha * self.l1 / units, alpha * self.l2 / units**2
         start, (count, p) = self.objective(alpha, intercept, coef) or 1.0, coef.shape
-        l1, l2 = l1.astype(float), l2.astype(float)
+        l1, l2 = l1, l2
 
         def value_and_gradient(flat):
             parts = flat.reshape(count, -1)
@@ -115,7 +115,7 @@ class LossTruth:
 
         level = np.inf if self.fit_intercept else 0
         limits = [(-level, level), *((0, most) for most in np.r_[self.upper * units, -self.lower * units])] * count
-        parts = np.c_[intercept + coef @ self.shifts, (coef * units).clip(0), (-coef * units).clip(0)].astype(float)
+        parts = np.c_[intercept + coef @ self.shifts, (coef * units).clip(0), (-coef * units).clip(0)]
         options = {"ftol": 0, "gtol": 1e-13, "maxiter": 300, "maxcor": 30}
         with np.errstate(all="ignore"):
             best = minimize(value_and_gradient, parts.ravel(), jac=True, bounds=limits, options=options)

@@ -2,12 +2,12 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 import shrinkfast as sf
+from tests.samples import polars
 
 from .truth import POINTS, all_distances, nearest, predictions
 
@@ -67,7 +67,7 @@ def test_distance_weights_survive_tiny_distances():
     assert_allclose(model.predict([[0.0]]), [1])
 
 
-@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("frame", [pd.DataFrame, lambda columns: polars().DataFrame(columns)])
 def test_frames_keep_their_names(frame):
     X, y, _ = data()
     table = frame(dict(zip("abc", X.T, strict=True)))

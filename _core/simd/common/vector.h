@@ -1,5 +1,5 @@
 /* `vec`, a register of LANES doubles at the current level. It takes the usual arithmetic operators, also
-   against a scalar. A compiler without GNU vector types (MSVC) gets one lane. */
+   against a scalar. v[i] is a lane. */
 #ifndef SF_VECTOR_H
 #define SF_VECTOR_H
 #include <stddef.h>
@@ -12,38 +12,36 @@
 #define SF_FUNCTION static SF_TARGET
 #define vec SF(vec)
 
-#ifdef __GNUC__
 #define LANES (SF_BYTES / 8)
 #define SF_INLINE static inline __attribute__((always_inline)) SF_TARGET
 #define SF_APART static __attribute__((noinline)) SF_TARGET
 #define SF_UNROLL _Pragma("GCC unroll 32")
 #define SF_PREFETCH(address) __builtin_prefetch(address)
 #define SF_PREFETCH_FAR(address) __builtin_prefetch(address, 0, 2)
-#define LANE(v, i) ((v)[i])
-#else
-#define LANES 1
-#define SF_INLINE static __forceinline
-#define SF_APART static __declspec(noinline)
-#define SF_UNROLL
-#define SF_PREFETCH(address)
-#define SF_PREFETCH_FAR(address)
-#define LANE(v, i) (v)
-#endif
 
-#if SF_DISPATCH
-#include <immintrin.h>
 /* Stops the compiler from loading `v` again for each use. */
+#if SF_X86
+#include <immintrin.h>
 #define SF_IN_REGISTER(v) __asm__("" : "+v"(v))
+#elif SF_ARM
+#include <arm_neon.h>
+#define SF_IN_REGISTER(v) __asm__("" : "+w"(v))
 #else
 #define SF_IN_REGISTER(v)
 #endif
 #endif
 
-#ifdef __GNUC__
-typedef double vec __attribute__((vector_size(SF_BYTES)));
+/* An x86 intrinsic, at this level's width. */
+#undef X86
+#if SF_BYTES == 64
+#define X86(operation) _mm512_##operation
+#elif SF_BYTES == 32
+#define X86(operation) _mm256_##operation
 #else
-typedef double vec;
+#define X86(operation) _mm_##operation
 #endif
+
+typedef double vec __attribute__((vector_size(SF_BYTES)));
 
 SF_INLINE vec SF(splat)(double value) {
     vec zero = {0};
@@ -61,9 +59,11 @@ SF_INLINE vec SF(load_float)(const float *from) {
     return _mm512_cvtps_pd(_mm256_loadu_ps(from));
 #elif SF_BYTES == 32
     return _mm256_cvtps_pd(_mm_loadu_ps(from));
+#elif SF_NEON
+    return vcvt_f64_f32(vld1_f32(from));
 #else
     vec v = {0};
-    SF_UNROLL for (int i = 0; i < LANES; i++) LANE(v, i) = from[i];
+    SF_UNROLL for (int i = 0; i < LANES; i++) v[i] = from[i];
     return v;
 #endif
 }
@@ -79,7 +79,7 @@ SF_INLINE vec SF(load_bytes)(const char *from, const int is_signed) {
     return _mm256_cvtepi32_pd(is_signed ? _mm_cvtepi8_epi32(bytes) : _mm_cvtepu8_epi32(bytes));
 #else
     vec v = {0};
-    SF_UNROLL for (int i = 0; i < LANES; i++) LANE(v, i) = is_signed ? (int8_t)from[i] : (uint8_t)from[i];
+    SF_UNROLL for (int i = 0; i < LANES; i++) v[i] = is_signed ? (int8_t)from[i] : (uint8_t)from[i];
     return v;
 #endif
 }
@@ -106,6 +106,8 @@ SF_INLINE void SF(four_totals)(vec a, vec b, vec c, vec d, double *totals) {
 #elif SF_BYTES == 32
     vec ab = _mm256_hadd_pd(a, b), cd = _mm256_hadd_pd(c, d);
     _mm256_storeu_pd(totals, _mm256_permute2f128_pd(ab, cd, 0x20) + _mm256_permute2f128_pd(ab, cd, 0x31));
+#elif SF_NEON
+    vst1q_f64(totals, vpaddq_f64(a, b)), vst1q_f64(totals + 2, vpaddq_f64(c, d));
 #else
     totals[0] = SF(total)(a), totals[1] = SF(total)(b), totals[2] = SF(total)(c), totals[3] = SF(total)(d);
 #endif
@@ -132,57 +134,40 @@ SF_INLINE void SF(mirror)(vec *v) {
         v[i + 2] = _mm256_permute2f128_pd(pairs[i], pairs[i + 2], 0x31);
     }
 #else
-    SF_UNROLL for (int i = 0; i < LANES; i++)
-        SF_UNROLL for (int j = 0; j < i; j++) {
-            double kept = LANE(v[i], j);
-            LANE(v[i], j) = LANE(v[j], i), LANE(v[j], i) = kept;
-        }
+    vec first = {v[0][0], v[1][0]}, second = {v[0][1], v[1][1]};
+    v[0] = first, v[1] = second;
 #endif
 }
 
-/* Lane by lane, a > b ? a : b. */
+/* Lane by lane, test ? yes : no, where `test` compares vectors of the same width. */
+#define SF_CHOOSE(test, yes, no) \
+    ((__typeof__(yes))(((test) & (__typeof__(test))(yes)) | (~(test) & (__typeof__(test))(no))))
+
+/* Lane by lane, a > b ? a : b. Arm's own maximum treats NaN otherwise. */
 SF_INLINE vec SF(larger)(vec a, vec b) {
-#if SF_BYTES == 64
-    return _mm512_max_pd(a, b);
-#elif SF_BYTES == 32
-    return _mm256_max_pd(a, b);
+#if SF_X86
+    return X86(max_pd)(a, b);
 #else
-    SF_UNROLL for (int i = 0; i < LANES; i++) LANE(a, i) = LANE(a, i) > LANE(b, i) ? LANE(a, i) : LANE(b, i);
-    return a;
+    return SF_CHOOSE(a > b, a, b);
 #endif
 }
 
 /* Lane by lane, a < b ? a : b. */
 SF_INLINE vec SF(smaller)(vec a, vec b) {
-#if SF_BYTES == 64
-    return _mm512_min_pd(a, b);
-#elif SF_BYTES == 32
-    return _mm256_min_pd(a, b);
-#elif SF_DISPATCH
-    return _mm_min_pd(a, b);
+#if SF_X86
+    return X86(min_pd)(a, b);
 #else
-    return -SF(larger)(-a, -b);
+    return SF_CHOOSE(a < b, a, b);
 #endif
 }
 
 /* Lane by lane, a >= b ? yes : no. */
-SF_INLINE vec SF(where_at_least)(vec a, vec b, vec yes, vec no) {
-#ifdef __GNUC__
-    __typeof__(a >= b) chosen = a >= b;
-    return (vec)((chosen & (__typeof__(chosen))yes) | (~chosen & (__typeof__(chosen))no));
-#else
-    return a >= b ? yes : no;
-#endif
-}
+SF_INLINE vec SF(where_at_least)(vec a, vec b, vec yes, vec no) { return SF_CHOOSE(a >= b, yes, no); }
 
 /* 2^k, for the whole number k that adding SF_ROUNDER has left in the last bits of each lane. */
 #define SF_ROUNDER 6755399441055744.0
 SF_INLINE vec SF(power_of_two)(vec rounded) {
-#ifdef __GNUC__
     uint64_t __attribute__((vector_size(SF_BYTES))) bits;
-#else
-    uint64_t bits;
-#endif
     memcpy(&bits, &rounded, sizeof bits);
     bits = (bits + 1023) << 52;
     memcpy(&rounded, &bits, sizeof bits);
@@ -191,11 +176,7 @@ SF_INLINE vec SF(power_of_two)(vec rounded) {
 
 /* Splits positive, normal x as 2^k times a number from sqrt(1/2) to sqrt(2), which it returns. */
 SF_INLINE vec SF(mantissa)(vec x, vec *k) {
-#ifdef __GNUC__
     uint64_t __attribute__((vector_size(SF_BYTES))) bits, exponent;
-#else
-    uint64_t bits, exponent;
-#endif
     const uint64_t one = 0x3ff0000000000000, root_of_half = 0x3fe6a09e667f3bcd, two_to_52 = 0x4330000000000000;
     memcpy(&bits, &x, sizeof bits);
     bits += one - root_of_half;

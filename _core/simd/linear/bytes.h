@@ -10,7 +10,7 @@ SF_INLINE void SF(store_bytes)(int8_t *to, vec rounded) {
     int32_t four = _mm_cvtsi128_si32(_mm_shuffle_epi8(low, _mm_set1_epi32(0x0c080400)));
     memcpy(to, &four, 4);
 #else
-    SF_UNROLL for (int i = 0; i < LANES; i++) to[i] = (int8_t)(LANE(rounded, i) - SF_ROUNDER);
+    SF_UNROLL for (int i = 0; i < LANES; i++) to[i] = (int8_t)(rounded[i] - SF_ROUNDER);
 #endif
 }
 
@@ -82,13 +82,13 @@ SF_INLINE void SF(round_along_of_type)(const Lines *lines, ptrdiff_t n_lines, pt
             vec x = SF(numbers)(line, k, type);
             least = SF(smaller)(x, least), most = SF(larger)(x, most);
         }
-        double low = LANE(least, 0), high = LANE(most, 0);
+        double low = least[0], high = most[0];
         SF_UNROLL for (int s = 1; s < LANES; s++)
-            low = LANE(least, s) < low ? LANE(least, s) : low, high = LANE(most, s) > high ? LANE(most, s) : high;
+            low = least[s] < low ? least[s] : low, high = most[s] > high ? most[s] : high;
         vec centre = SF(splat)(0.5 * (low + high)), step = SF(byte_step)(SF(splat)(low), SF(splat)(high), centre);
         vec scale = 1 / step;
         EACH_VECTOR sum += SF(round_to_bytes)((SF(numbers)(line, k, type) - centre) * scale, out.bytes + i * length + k);
-        out.centres[i] = LANE(centre, 0), out.steps[i] = LANE(step, 0), out.losses[i] = SF(total)(sum);
+        out.centres[i] = centre[0], out.steps[i] = step[0], out.losses[i] = SF(total)(sum);
     }
 #undef EACH_VECTOR
 }
@@ -104,7 +104,7 @@ SF_INLINE void SF(finish_byte_sum)(const ByteProduct *job, ptrdiff_t j, ptrdiff_
     *to = (job->totals ? job->totals[j] * job->offsets[column] : *to) + job->units[j] * job->steps[column] * sum;
 }
 
-/* For any layout and length. Compilers without the instructions below make what they can of it. */
+/* For any layout and length. It is all that a level without intrinsics has. */
 SF_INLINE void SF(plain_byte_product)(const Lines *lines, ptrdiff_t n_rows, ptrdiff_t n_columns,
                                       const ByteProduct *job, const int by_rows, const int type) {
     enum { WIDTH = 64 };
@@ -122,61 +122,9 @@ SF_INLINE void SF(plain_byte_product)(const Lines *lines, ptrdiff_t n_rows, ptrd
         }
 }
 
-#if SF_DISPATCH
-#define SHORTS (SF_BYTES / 2)
+#if SF_X86 || SF_NEON
+#include "shorts.h"
 #define BYTE_VECTORS (SF_REGISTERS == 32 ? 8 : 4)
-#if SF_BYTES == 64
-#define ints __m512i
-#define MM(name) _mm512_##name
-#elif SF_BYTES == 32
-#define ints __m256i
-#define MM(name) _mm256_##name
-#else
-#define ints __m128i
-#define MM(name) _mm_##name
-#endif
-
-SF_INLINE ints SF(load_shorts)(const int16_t *from) {
-    ints v;
-    memcpy(&v, from, sizeof v);
-    return v;
-}
-
-SF_INLINE ints SF(widen_bytes)(const char *from, const int type) {
-#if SF_BYTES == 64
-    __m256i bytes = _mm256_loadu_si256((const __m256i *)from);
-#elif SF_BYTES == 32
-    __m128i bytes = _mm_loadu_si128((const __m128i *)from);
-#endif
-#if SF_BYTES > 16
-    return type == INT8 ? MM(cvtepi8_epi16)(bytes) : MM(cvtepu8_epi16)(bytes);
-#else
-    __m128i bytes = _mm_loadl_epi64((const __m128i *)from), twice = _mm_unpacklo_epi8(bytes, bytes);
-    return type == INT8 ? _mm_srai_epi16(twice, 8) : _mm_srli_epi16(twice, 8);
-#endif
-}
-
-SF_INLINE void SF(add_pair_products)(ints *sum, ints a, ints b) {
-    ints total = MM(add_epi32)(*sum, MM(madd_epi16)(a, b));
-    SF_IN_REGISTER(total);
-    *sum = total;
-}
-
-/* Unpacking works within 16 bytes, so of every eight columns `low` has the first four, and `high` the others. */
-SF_INLINE void SF(columns_in_order)(ints low, ints high, vec *sums) {
-#if SF_BYTES == 64
-    ints first = _mm512_permutex2var_epi64(low, _mm512_setr_epi64(0, 1, 8, 9, 2, 3, 10, 11), high);
-    ints second = _mm512_permutex2var_epi64(low, _mm512_setr_epi64(4, 5, 12, 13, 6, 7, 14, 15), high);
-    __m256i parts[4] = {_mm512_castsi512_si256(first), _mm512_extracti64x4_epi64(first, 1),
-                        _mm512_castsi512_si256(second), _mm512_extracti64x4_epi64(second, 1)};
-#elif SF_BYTES == 32
-    __m128i parts[4] = {_mm256_castsi256_si128(low), _mm256_castsi256_si128(high), _mm256_extracti128_si256(low, 1),
-                        _mm256_extracti128_si256(high, 1)};
-#else
-    __m128i parts[4] = {low, _mm_srli_si128(low, 8), high, _mm_srli_si128(high, 8)};
-#endif
-    SF_UNROLL for (int s = 0; s < 4; s++) sums[s] = MM(cvtepi32_pd)(parts[s]);
-}
 
 /* On SHORTS columns from k, of which the first `skipped` are done already. */
 SF_INLINE void SF(byte_combine_tile)(const Lines *lines, ptrdiff_t n_lines, ptrdiff_t k, ptrdiff_t skipped,
@@ -185,18 +133,12 @@ SF_INLINE void SF(byte_combine_tile)(const Lines *lines, ptrdiff_t n_lines, ptrd
     const char *line = (const char *)lines->data + k;
     const int16_t *vectors = job->vectors + first * stride;
     ints low[BYTE_VECTORS], high[BYTE_VECTORS];
-    SF_UNROLL for (int j = 0; j < count; j++) low[j] = high[j] = MM(set1_epi32)(0);
+    SF_UNROLL for (int j = 0; j < count; j++) low[j] = high[j] = (ints){0};
     for (ptrdiff_t i = 0; i < n_lines; i += 2, line += 2 * step) {
         const char *next = i + 1 < n_lines ? line + step : line; /* the vectors end in a zero */
         SF_PREFETCH(line + job->ahead), SF_PREFETCH(next + job->ahead);
-        ints a = SF(widen_bytes)(line, type), b = SF(widen_bytes)(next, type);
-        ints left = MM(unpacklo_epi16)(a, b), right = MM(unpackhi_epi16)(a, b);
-        SF_UNROLL for (int j = 0; j < count; j++) {
-            int32_t two;
-            memcpy(&two, vectors + j * stride + i, 4);
-            ints pair = MM(set1_epi32)(two);
-            SF(add_pair_products)(low + j, left, pair), SF(add_pair_products)(high + j, right, pair);
-        }
+        shorts a = SF(widen_bytes)(line, type), b = SF(widen_bytes)(next, type);
+        SF_UNROLL for (int j = 0; j < count; j++) SF(add_two_rows)(low + j, high + j, a, b, vectors + j * stride + i);
     }
     SF_UNROLL for (int j = 0; j < count; j++) {
         vec sums[4];
@@ -215,16 +157,6 @@ SF_INLINE void SF(byte_combine_tile)(const Lines *lines, ptrdiff_t n_lines, ptrd
     }
 }
 
-SF_INLINE __m128i SF(four_sums)(const ints *sums) {
-    ints ab = MM(add_epi32)(MM(unpacklo_epi32)(sums[0], sums[1]), MM(unpackhi_epi32)(sums[0], sums[1]));
-    ints cd = MM(add_epi32)(MM(unpacklo_epi32)(sums[2], sums[3]), MM(unpackhi_epi32)(sums[2], sums[3]));
-    ints all = MM(add_epi32)(MM(unpacklo_epi64)(ab, cd), MM(unpackhi_epi64)(ab, cd));
-    __m128i parts[SF_BYTES / 16];
-    memcpy(parts, &all, sizeof all);
-    SF_UNROLL for (int s = 1; s < SF_BYTES / 16; s++) parts[0] = _mm_add_epi32(parts[0], parts[s]);
-    return parts[0];
-}
-
 /* On four columns from k, of which the first `skipped` are done already. */
 SF_INLINE void SF(byte_dots_tile)(const Lines *lines, ptrdiff_t length, ptrdiff_t k, ptrdiff_t skipped,
                                   const ByteProduct *job, ptrdiff_t first, const int count, const int type) {
@@ -232,12 +164,13 @@ SF_INLINE void SF(byte_dots_tile)(const Lines *lines, ptrdiff_t length, ptrdiff_
     const ptrdiff_t stride = job->stride, step = lines->stride;
     const char *line = (const char *)lines->data + k * step;
     const int16_t *vectors = job->vectors + first * stride;
-    ints sums[BYTE_VECTORS / 2][4], x[4];
-    SF_UNROLL for (int j = 0; j < count; j++) SF_UNROLL for (int s = 0; s < 4; s++) sums[j][s] = MM(set1_epi32)(0);
+    ints sums[BYTE_VECTORS / 2][4];
+    shorts x[4];
+    SF_UNROLL for (int j = 0; j < count; j++) SF_UNROLL for (int s = 0; s < 4; s++) sums[j][s] = (ints){0};
 #define STEP(at, mask)                                                                          \
     SF_UNROLL for (int s = 0; s < 4; s++) x[s] = SF(widen_bytes)(line + s * step + at, type);   \
     SF_UNROLL for (int j = 0; j < count; j++) {                                                 \
-        ints v = SF(load_shorts)(vectors + j * stride + at) mask;                               \
+        shorts v = SF(load_shorts)(vectors + j * stride + at) mask;                             \
         SF_UNROLL for (int s = 0; s < 4; s++) SF(add_pair_products)(&sums[j][s], x[s], v);      \
     }
     ptrdiff_t i = 0;
@@ -249,7 +182,7 @@ SF_INLINE void SF(byte_dots_tile)(const Lines *lines, ptrdiff_t length, ptrdiff_
 #undef STEP
     SF_UNROLL for (int j = 0; j < count; j++) {
         int32_t totals[4];
-        _mm_storeu_si128((__m128i *)totals, SF(four_sums)(sums[j]));
+        SF(four_sums)(sums[j], totals);
         SF_UNROLL for (int s = 0; s < 4; s++) if (s >= skipped) SF(finish_byte_sum)(job, first + j, k + s, totals[s]);
     }
 }
@@ -257,7 +190,7 @@ SF_INLINE void SF(byte_dots_tile)(const Lines *lines, ptrdiff_t length, ptrdiff_
 
 SF_INLINE void SF(byte_product_of_type)(const Lines *lines, ptrdiff_t n_rows, ptrdiff_t n_columns, const ByteProduct *job,
                                         const int by_rows, const int type) {
-#if SF_DISPATCH
+#if SF_X86 || SF_NEON
     const ptrdiff_t width = by_rows ? SHORTS : 4;
     if (n_columns >= width && (by_rows || n_rows >= SHORTS)) {
         for (ptrdiff_t done = 0; done < n_columns; done += width)
@@ -287,7 +220,4 @@ SF_FUNCTION void SF(byte_product)(const Lines *lines, ptrdiff_t n_rows, ptrdiff_
     else SF(byte_product_of_type)(lines, n_rows, n_columns, &job, 0, UINT8);
 }
 
-#undef SHORTS
 #undef BYTE_VECTORS
-#undef ints
-#undef MM

@@ -143,10 +143,6 @@ typedef struct {
     void (*carry_on)(float *, float *, ptrdiff_t, const float *);
 } Kernels;
 
-#ifdef __GNUC__
 #define sf_prefetch(address) __builtin_prefetch(address)
-#else
-#define sf_prefetch(address)
-#endif
 
 #endif

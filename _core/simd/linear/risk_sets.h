@@ -12,7 +12,7 @@ SF_FUNCTION double SF(largest_size)(const double *values, ptrdiff_t length) {
         vec v = SF(load)(values + k);
         sizes = SF(larger)(SF(larger)(v, -v), sizes);
     }
-    for (int i = 0; i < LANES; i++) largest = LANE(sizes, i) > largest ? LANE(sizes, i) : largest;
+    for (int i = 0; i < LANES; i++) largest = sizes[i] > largest ? sizes[i] : largest;
     return largest;
 }
 

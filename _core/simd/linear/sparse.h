@@ -74,7 +74,7 @@ SF_INLINE void SF(sparse_combine_of_type)(const SparseLines lines, ptrdiff_t fir
         vec weight[PARTS];
         SF_UNROLL for (int s = 0; s < PARTS; s++) weight[s] = SF(splat)(0);
         SF_UNROLL for (int j = 0; j < BUNDLE; j++)
-            if (j < n_vectors) LANE(weight[j / LANES], j % LANES) = sign * weights[j * stride + i];
+            if (j < n_vectors) weight[j / LANES][j % LANES] = sign * weights[j * stride + i];
         for (; k < stop; k++) {
             double value = VALUE(k), *to = out + INDEX(k) * BUNDLE;
             SF_UNROLL for (int s = 0; s < PARTS; s++)

@@ -1,15 +1,7 @@
 /* Coordinate descent on sparse columns in single precision, with one point in each lane. See step/sweeps.pyx. */
 
-#ifdef __GNUC__
 #define FLOATS (SF_BYTES / 4)
 typedef float SF(floats) __attribute__((vector_size(SF_BYTES)));
-typedef int32_t SF(choices) __attribute__((vector_size(SF_BYTES)));
-#define CHOOSE(test, yes, no) ((floats)(((test) & (SF(choices))(yes)) | (~(test) & (SF(choices))(no))))
-#else
-#define FLOATS 1
-typedef float SF(floats);
-#define CHOOSE(test, yes, no) ((test) ? (yes) : (no))
-#endif
 #define floats SF(floats)
 
 enum { SF(float_lanes) = FLOATS };
@@ -19,9 +11,11 @@ SF_INLINE int SF(is_any_nonzero)(floats v) {
     return _mm512_cmp_ps_mask(v, _mm512_setzero_ps(), _CMP_NEQ_UQ);
 #elif SF_BYTES == 32
     return _mm256_movemask_ps((floats)(v != 0));
+#elif SF_NEON
+    return vmaxvq_u32((uint32x4_t)(v != 0)) != 0;
 #else
     int any = 0;
-    SF_UNROLL for (int s = 0; s < FLOATS; s++) any |= LANE(v, s) != 0;
+    SF_UNROLL for (int s = 0; s < FLOATS; s++) any |= v[s] != 0;
     return any;
 #endif
 }
@@ -63,19 +57,21 @@ SF_FUNCTION void SF(sweep)(const SweptColumns *given, const SweptPoints *points,
         }
         for (ptrdiff_t j = group.first; j < group.stop; j++, kept += 2) {
             floats b = start[j] + moves[j], gradient = gradients[j] + SF(swept_gradient)(columns, j, residuals, drift);
-            floats pull = group.curvature * b + gradient, taken = CHOOSE(pull > l1, l1, CHOOSE(pull < -l1, -l1, pull));
+            floats pull = group.curvature * b + gradient, raised = SF_CHOOSE(pull < -l1, -l1, pull);
+            floats taken = SF_CHOOSE(pull > l1, l1, raised);
             kept[0] = pull - taken, kept[1] = gradient - taken - l2 * b;
             square += kept[0] * kept[0];
         }
         if (group.weight > 0) {
-            for (int s = 0; s < FLOATS; s++) LANE(square, s) = sqrtf(LANE(square, s));
+            for (int s = 0; s < FLOATS; s++) square[s] = sqrtf(square[s]);
             lost = alpha * group.weight / square;
         }
         kept = scratch;
         for (ptrdiff_t j = group.first; j < group.stop; j++, kept += 2) {
-            floats moved = CHOOSE((lost < 1) & (kept[0] != 0), moves[j] + (kept[1] - lost * kept[0]) * inverse, -start[j]);
-            floats step = moved - moves[j], size = CHOOSE(step < 0, -step, step) * group.sensitivity;
-            moves[j] = moved, largest = CHOOSE(size > largest, size, largest);
+            floats shrunk = moves[j] + (kept[1] - lost * kept[0]) * inverse;
+            floats moved = SF_CHOOSE((lost < 1) & (kept[0] != 0), shrunk, -start[j]);
+            floats step = moved - moves[j], size = SF_CHOOSE(step < 0, -step, step) * group.sensitivity;
+            moves[j] = moved, largest = SF_CHOOSE(size > largest, size, largest);
             agreement += group.curvature * step * (moved - previous[j]);
             SF(swept_move)(columns, j, step, residuals, &drift);
         }
@@ -93,5 +89,4 @@ SF_FUNCTION void SF(carry_on)(float *values, float *previous, ptrdiff_t count, c
 }
 
 #undef FLOATS
-#undef CHOOSE
 #undef floats

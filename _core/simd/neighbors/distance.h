@@ -65,7 +65,7 @@ SF_INLINE ptrdiff_t SF(scan_vectors)(int kind, int single, int count, const Quer
 SF_INLINE ptrdiff_t SF(scan_as)(int kind, int single, const Query *query, ptrdiff_t start, ptrdiff_t stop,
                                 double bound, double *keys, double *places) {
     /* Four sums hide the latency of an addition. The tail takes two where those fill a block. */
-    enum { MANY = BLOCK_VECTORS > 4 ? BLOCK_VECTORS : 4, FEW = BLOCK_VECTORS > 2 ? BLOCK_VECTORS : 2 };
+    enum { MANY = 4, FEW = BLOCK_VECTORS > 2 ? BLOCK_VECTORS : 2 };
     ptrdiff_t found = 0, first = start / BLOCK * BLOCK;
     uint64_t wanted = UINT64_MAX << (start - first);
     for (; first < stop; first += MANY * LANES, wanted = UINT64_MAX) {
@@ -102,7 +102,7 @@ SF_INLINE void SF(box_keys_as)(int kind, int single, const Query *query, const v
     SF_UNROLL for (int v = 0; v < BLOCK_VECTORS; v++) {
         vec key = SF(key)(kind, query, sums[v], peaks[v]);
         tally bits, box = {0}, absent = {0};
-        EACH_LANE(LANES) LANE(box, lane) = v * LANES + lane;
+        EACH_LANE(LANES) box[lane] = v * LANES + lane;
         COUNT_IF(absent, box >= count);
         memcpy(&bits, &key, sizeof bits);
         bits = ((bits & -BLOCK) | box | -absent) & INT64_MAX;

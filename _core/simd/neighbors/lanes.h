@@ -9,82 +9,49 @@
 #define fvec SF(fvec)
 #define tally SF(tally)
 #define EACH_LANE(count) SF_UNROLL for (int lane = 0; lane < (count); lane++)
-
-/* A vector comparison gives -1 for true, a scalar one gives 1. */
-#ifdef __GNUC__
 #define FLOAT_LANES (SF_BYTES / 4)
-#define COUNT_IF(counts, condition) ((counts) -= (tally)(condition))
-#else
-#define FLOAT_LANES 1
-#define COUNT_IF(counts, condition) ((counts) += (condition))
-#endif
+#define COUNT_IF(counts, condition) ((counts) -= (tally)(condition)) /* a true lane is -1 */
 #endif
 
-#ifdef __GNUC__
 typedef float fvec __attribute__((vector_size(SF_BYTES)));
 typedef int64_t tally __attribute__((vector_size(SF_BYTES)));
-#else
-typedef float fvec;
-typedef int64_t tally;
-#endif
 
-/* `at_most` has bit i set where a[i] <= b[i]. `larger` and `smaller` give b where a is NaN. */
-#undef X86
-#if SF_DISPATCH
+/* Bit i is set where a[i] <= b[i]. */
 #if SF_BYTES == 64
-#define X86(operation) _mm512_##operation
 SF_INLINE unsigned SF(at_most)(vec a, vec b) { return _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ); }
 SF_INLINE unsigned SF(floats_at_most)(fvec a, fvec b) { return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ); }
-#else
-#if SF_BYTES == 32
-#define X86(operation) _mm256_##operation
-#else
-#define X86(operation) _mm_##operation
-#endif
+#elif SF_X86
 SF_INLINE unsigned SF(at_most)(vec a, vec b) { return X86(movemask_pd)((vec)(a <= b)); }
 SF_INLINE unsigned SF(floats_at_most)(fvec a, fvec b) { return X86(movemask_ps)((fvec)(a <= b)); }
+#elif SF_NEON
+SF_INLINE unsigned SF(at_most)(vec a, vec b) { return (unsigned)vaddvq_u64(vcleq_f64(a, b) & (uint64x2_t){1, 2}); }
+SF_INLINE unsigned SF(floats_at_most)(fvec a, fvec b) { return vaddvq_u32(vcleq_f32(a, b) & (uint32x4_t){1, 2, 4, 8}); }
+#else
+SF_INLINE unsigned SF(at_most)(vec a, vec b) { return (a[0] <= b[0]) | (a[1] <= b[1]) << 1; }
+SF_INLINE unsigned SF(floats_at_most)(fvec a, fvec b) {
+    unsigned bits = 0;
+    EACH_LANE(FLOAT_LANES) bits |= (unsigned)(a[lane] <= b[lane]) << lane;
+    return bits;
+}
 #endif
+
+/* Like `larger` and `smaller`, these give b where a is NaN. */
+#if SF_X86
 SF_INLINE fvec SF(smaller_floats)(fvec a, fvec b) { return X86(min_ps)(a, b); }
 SF_INLINE fvec SF(larger_floats)(fvec a, fvec b) { return X86(max_ps)(a, b); }
 /* `store`, as one instruction: gcc 12 sometimes splits the memcpy there into a move for each lane. */
 SF_INLINE void SF(put)(double *to, vec v) { X86(storeu_pd)(to, v); }
 SF_INLINE void SF(put_floats)(float *to, fvec v) { X86(storeu_ps)(to, v); }
+#else
+SF_INLINE fvec SF(smaller_floats)(fvec a, fvec b) { return SF_CHOOSE(a < b, a, b); }
+SF_INLINE fvec SF(larger_floats)(fvec a, fvec b) { return SF_CHOOSE(a > b, a, b); }
+SF_INLINE void SF(put)(double *to, vec v) { SF(store)(to, v); }
+SF_INLINE void SF(put_floats)(float *to, fvec v) { memcpy(to, &v, sizeof v); }
+#endif
+
 SF_INLINE vec SF(magnitude)(vec a) { return (vec)((tally)a & INT64_MAX); }
 SF_INLINE int SF(lowest_bit)(uint64_t bits) { return __builtin_ctzll(bits); }
 SF_INLINE int SF(count_bits)(unsigned bits) { return __builtin_popcount(bits); }
-#else
-SF_INLINE unsigned SF(at_most)(vec a, vec b) {
-    unsigned bits = 0;
-    EACH_LANE(LANES) bits |= (unsigned)(LANE(a, lane) <= LANE(b, lane)) << lane;
-    return bits;
-}
-SF_INLINE unsigned SF(floats_at_most)(fvec a, fvec b) {
-    unsigned bits = 0;
-    EACH_LANE(FLOAT_LANES) bits |= (unsigned)(LANE(a, lane) <= LANE(b, lane)) << lane;
-    return bits;
-}
-SF_INLINE fvec SF(smaller_floats)(fvec a, fvec b) {
-    EACH_LANE(FLOAT_LANES) LANE(a, lane) = LANE(a, lane) < LANE(b, lane) ? LANE(a, lane) : LANE(b, lane);
-    return a;
-}
-SF_INLINE fvec SF(larger_floats)(fvec a, fvec b) { return -SF(smaller_floats)(-a, -b); }
-SF_INLINE void SF(put)(double *to, vec v) { SF(store)(to, v); }
-SF_INLINE void SF(put_floats)(float *to, fvec v) { memcpy(to, &v, sizeof v); }
-SF_INLINE vec SF(magnitude)(vec a) {
-    EACH_LANE(LANES) LANE(a, lane) = fabs(LANE(a, lane));
-    return a;
-}
-SF_INLINE int SF(lowest_bit)(uint64_t bits) {
-    int bit = 0;
-    while (!(bits >> bit & 1)) bit++;
-    return bit;
-}
-SF_INLINE int SF(count_bits)(unsigned bits) {
-    int count = 0;
-    for (; bits; bits &= bits - 1) count++;
-    return count;
-}
-#endif
 
 SF_INLINE fvec SF(load_floats)(const float *from) {
     fvec v;
@@ -95,7 +62,7 @@ SF_INLINE fvec SF(load_floats)(const float *from) {
 /* 0, 1, 2, ... */
 SF_INLINE vec SF(lane_numbers)(void) {
     vec numbers = {0};
-    EACH_LANE(LANES) LANE(numbers, lane) = lane;
+    EACH_LANE(LANES) numbers[lane] = lane;
     return numbers;
 }
 
@@ -108,8 +75,8 @@ SF_INLINE double SF(largest)(vec v) {
 #if SF_BYTES == 64
     return _mm512_reduce_max_pd(v);
 #else
-    double largest = LANE(v, 0);
-    EACH_LANE(LANES) largest = largest > LANE(v, lane) ? largest : LANE(v, lane);
+    double largest = v[0];
+    EACH_LANE(LANES) largest = largest > v[lane] ? largest : v[lane];
     return largest;
 #endif
 }
@@ -146,8 +113,8 @@ SF_INLINE int SF(pack_chosen)(unsigned chosen, vec a, vec b, double *to_a, doubl
 #else
     int count = 0;
     EACH_LANE(LANES) {
-        to_a[count] = LANE(a, lane);
-        to_b[count] = LANE(b, lane);
+        to_a[count] = a[lane];
+        to_b[count] = b[lane];
         count += chosen >> lane & 1;
     }
     return count;
@@ -160,18 +127,14 @@ SF_INLINE int SF(count_under)(tally counts, int64_t limit) {
     return SF(count_bits)(_mm512_cmplt_epi64_mask((__m512i)counts, _mm512_set1_epi64(limit)));
 #else
     int count = 0;
-    EACH_LANE(LANES) count += LANE(counts, lane) < limit;
+    EACH_LANE(LANES) count += counts[lane] < limit;
     return count;
 #endif
 }
 
 /* v in the lanes whose count is below `limit`, and zero in the rest. */
 SF_INLINE vec SF(where_under)(tally counts, int64_t limit, vec v) {
-#ifdef __GNUC__
     return (vec)((tally)v & (tally)(counts < limit));
-#else
-    return counts < limit ? v : 0;
-#endif
 }
 
 /* A register from an array of floats, if `single`, or of doubles. */
@@ -190,7 +153,9 @@ SF_INLINE void SF(store_floats)(float *to, vec v) {
     _mm256_storeu_ps(to, _mm512_cvtpd_ps(v));
 #elif SF_BYTES == 32
     _mm_storeu_ps(to, _mm256_cvtpd_ps(v));
+#elif SF_NEON
+    vst1_f32(to, vcvt_f32_f64(v));
 #else
-    EACH_LANE(LANES) to[lane] = (float)LANE(v, lane);
+    EACH_LANE(LANES) to[lane] = (float)v[lane];
 #endif
 }

@@ -4,12 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#ifdef __GNUC__
 /* Without the empty statement gcc drops a function that only prefetches. */
 #define prefetch(address) do { __builtin_prefetch(address); __asm__ volatile(""); } while (0)
-#else
-#define prefetch(address)
-#endif
 
 enum { BLOCK = 8, PANEL = 48, SUMMED_RUN = 256 };
 enum { SQUARES, MAGNITUDES, LARGEST, POWERS, GUARDED };

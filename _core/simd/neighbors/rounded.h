@@ -45,32 +45,30 @@ SF_FUNCTION Rounding SF(round_row)(const float *restrict values, ptrdiff_t width
     fvec peaks = zero, losses = zero;
     float norm = 0, longest = 0, peak = 0, lost = 0;
     for (ptrdiff_t run = 0; run < width; run += BYTE_RUN) {
-        enum { COUNT = FLOAT_LANES > 4 ? 1 : 4 / FLOAT_LANES };
-        fvec squares[COUNT] = {0};
+        fvec squares = zero;
         float halves[2] = {0};
-        for (ptrdiff_t j = run; j < run + BYTE_RUN; j += COUNT * FLOAT_LANES) SF_UNROLL for (int v = 0; v < COUNT; v++) {
-            fvec x = SF(load_floats)(values + j + v * FLOAT_LANES);
-            squares[v] += x * x, peaks = SF(larger_floats)(peaks, x * x);
+        for (ptrdiff_t j = run; j < run + BYTE_RUN; j += FLOAT_LANES) {
+            fvec x = SF(load_floats)(values + j);
+            squares += x * x, peaks = SF(larger_floats)(peaks, x * x);
         }
-        SF_UNROLL for (int v = 0; v < COUNT; v++)
-            EACH_LANE(FLOAT_LANES) halves[(v * FLOAT_LANES + lane) / 2 % 2] += LANE(squares[v], lane);
+        EACH_LANE(FLOAT_LANES) halves[lane / 2 % 2] += squares[lane];
         norm += halves[0] + halves[1];
         SF_UNROLL for (int half = 0; half < 2; half++) longest = halves[half] > longest ? halves[half] : longest;
     }
     if (!(norm < 1e30f)) return (Rounding){0, INFINITY, 0};
-    EACH_LANE(FLOAT_LANES) peak = LANE(peaks, lane) > peak ? LANE(peaks, lane) : peak;
+    EACH_LANE(FLOAT_LANES) peak = peaks[lane] > peak ? peaks[lane] : peak;
     float step = fmaxf(fmaxf(sqrtf(peak) / LARGEST_BYTE, sqrtf(longest) / LONGEST_RUN), 1e-15f), inverse = 1 / step;
     for (ptrdiff_t j = 0; j < width; j += FLOAT_LANES) {
         fvec steps = SF(load_floats)(values + j) * inverse, loss = steps - (steps + rounder - rounder);
         losses += loss * loss;
     }
     for (ptrdiff_t j = 0; j < width; j++) bytes[j] = (uint8_t)((int32_t)(values[j] * inverse + rounder - rounder) + raised);
-    EACH_LANE(FLOAT_LANES) lost += LANE(losses, lane);
+    EACH_LANE(FLOAT_LANES) lost += losses[lane];
     return (Rounding){step, norm, step * sqrtf(lost)};
 }
 
 /* The whole products of TILE_ROWS rows with the queries. */
-#if SF_DISPATCH && SF_BYTES > 16
+#if SF_BYTES > 16
 #define ivec SF(ivec)
 typedef long long ivec __attribute__((vector_size(SF_BYTES)));
 
@@ -108,6 +106,35 @@ SF_INLINE void SF(byte_tile)(const BytePanel *panel, const uint8_t *bytes, ptrdi
     SF_UNROLL for (int i = 0; i < TILE_ROWS; i++)
         SF_UNROLL for (int g = 0; g < 2; g++) out[i][g] = X86(cvtepi32_ps)(totals[i][g]);
 }
+#elif SF_NEON
+/* With the dot-product extension, which every Apple processor has, the sums go straight to 32 bits. Without it each
+   16-bit lane has one column of the four, which is less than a half. */
+SF_INLINE void SF(byte_tile)(const BytePanel *panel, const uint8_t *bytes, ptrdiff_t width, fvec out[TILE_ROWS][2]) {
+    int32x4_t totals[TILE_ROWS][2] = {0};
+    const int8_t *queries = panel->bytes;
+    for (ptrdiff_t run = 0; run < width; run += BYTE_RUN) {
+        int16x8_t lows[TILE_ROWS][2] = {0}, highs[TILE_ROWS][2] = {0};
+        for (int j = 0; j < BYTE_RUN; j += 4, queries += 2 * SF_BYTES) SF_UNROLL for (int i = 0; i < TILE_ROWS; i++) {
+            uint32_t four;
+            memcpy(&four, bytes + i * width + run + j, 4);
+            int8x16_t point = (int8x16_t)vsubq_u8((uint8x16_t)vdupq_n_u32(four), vdupq_n_u8(LARGEST_BYTE));
+            SF_UNROLL for (int g = 0; g < 2; g++) {
+                int8x16_t group = vld1q_s8(queries + g * SF_BYTES);
+#ifdef __ARM_FEATURE_DOTPROD
+                totals[i][g] = vdotq_s32(totals[i][g], point, group);
+#else
+                lows[i][g] = vmlal_s8(lows[i][g], vget_low_s8(point), vget_low_s8(group));
+                highs[i][g] = vmlal_high_s8(highs[i][g], point, group);
+#endif
+            }
+        }
+        SF_UNROLL for (int i = 0; i < TILE_ROWS; i++)
+            SF_UNROLL for (int g = 0; g < 2; g++)
+                totals[i][g] += vpaddq_s32(vpaddlq_s16(lows[i][g]), vpaddlq_s16(highs[i][g]));
+    }
+    SF_UNROLL for (int i = 0; i < TILE_ROWS; i++)
+        SF_UNROLL for (int g = 0; g < 2; g++) out[i][g] = vcvtq_f32_s32(totals[i][g]);
+}
 #else
 SF_INLINE void SF(byte_tile)(const BytePanel *panel, const uint8_t *bytes, ptrdiff_t width, fvec out[TILE_ROWS][2]) {
     for (int i = 0; i < TILE_ROWS; i++) {
@@ -115,7 +142,7 @@ SF_INLINE void SF(byte_tile)(const BytePanel *panel, const uint8_t *bytes, ptrdi
         for (ptrdiff_t j = 0; j < width; j++)
             EACH_LANE(2 * FLOAT_LANES)
                 totals[lane] += (bytes[i * width + j] - LARGEST_BYTE) * panel->bytes[(j / 4 * 2 * FLOAT_LANES + lane) * 4 + j % 4];
-        EACH_LANE(2 * FLOAT_LANES) LANE(out[i][lane / FLOAT_LANES], lane % FLOAT_LANES) = (float)totals[lane];
+        EACH_LANE(2 * FLOAT_LANES) out[i][lane / FLOAT_LANES][lane % FLOAT_LANES] = (float)totals[lane];
     }
 }
 #endif
@@ -152,5 +179,11 @@ SF_FUNCTION ptrdiff_t SF(screen_bytes)(const BytePanel *panel, ByteRows rows, pt
     return count;
 }
 
+#if SF_BYTES > 16 || SF_NEON
+enum { SF(has_fast_tile) = 1 };
+#else
+enum { SF(has_fast_tile) = 0 };
+#endif
+
 static const ByteLoops SF(byte_loops) = {SF(gap_squares), SF(narrow_row), SF(round_row), SF(screen_bytes),
-                                         2 * FLOAT_LANES, SF_DISPATCH && SF_BYTES > 16};
+                                         2 * FLOAT_LANES, SF(has_fast_tile)};

@@ -47,7 +47,7 @@ SF_FUNCTION void SF(screen_boxes)(const Panel *panel, uint64_t groups, const voi
         }
         SF_UNROLL for (int box = 0; box < BLOCK; box++) {
             SF(put_floats)(gaps + box * PANEL + first, sums[box] * quarter);
-            totals[box] += LANE(sums[box], 0) + LANE(sums[box], FLOAT_LANES / 2);
+            totals[box] += sums[box][0] + sums[box][FLOAT_LANES / 2];
         }
     }
 }

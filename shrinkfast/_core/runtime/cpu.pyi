@@ -1,4 +1,3 @@
-LEVELS: tuple[str, ...]
 supported_levels: tuple[str, ...]
 level_name: str
 level: int

@@ -1,0 +1,3 @@
+from ..._base.types import Floats
+
+def precise_residuals(X: Floats, Y: Floats, coefs: Floats, intercepts: Floats) -> Floats: ...
