@@ -68,21 +68,27 @@ def compiled(extensions: list[Extension], **options: str) -> list[Extension]:
         "auto_pickle": False,
         "freethreading_compatible": True,
     }
-    return cythonize(extensions, include_path=[str(STAGE)], compiler_directives=directives, **options)
+    return cythonize(
+        extensions, nthreads=os.cpu_count(), include_path=[str(STAGE)], compiler_directives=directives, **options
+    )
 
 
-staged(Path("shrinkfast", "capi.pxd"))
-CAPI = extension(staged(Path("_core", "capi.pyx")))
-SOURCES = [staged(source) for source in sorted(Path("_core").glob("*/*.p[xy][dx]"))]
-CORE = [extension(source) for source in SOURCES if source.suffix == ".pyx"]
-# Cython writes its memoryview support here once, and not into each module of the core.
-SHARED = extension(STAGE / "shrinkfast" / "_core" / "runtime" / "cython_support.c")
+def main() -> None:
+    staged(Path("shrinkfast", "capi.pxd"))
+    capi = extension(staged(Path("_core", "capi.pyx")))
+    sources = [staged(source) for source in sorted(Path("_core").glob("*/*.p[xy][dx]"))]
+    core = [extension(source) for source in sources if source.suffix == ".pyx"]
+    # Cython writes its memoryview support here once, and not into each module of the core.
+    shared = extension(STAGE / "shrinkfast" / "_core" / "runtime" / "cython_support.c")
+    setup(
+        ext_modules=compiled([capi]) + compiled([shared, *core], shared_utility_qualified_name=shared.name),
+        cmdclass={"build_ext": BuildWithGnuVectors},
+        options={
+            "build_ext": {"parallel": os.cpu_count()},
+            "bdist_wheel": {"py_limited_api": "cp311"} if STABLE_ABI else {},
+        },
+    )
 
-setup(
-    ext_modules=compiled([CAPI]) + compiled([SHARED, *CORE], shared_utility_qualified_name=SHARED.name),
-    cmdclass={"build_ext": BuildWithGnuVectors},
-    options={
-        "build_ext": {"parallel": os.cpu_count()},
-        "bdist_wheel": {"py_limited_api": "cp311"} if STABLE_ABI else {},
-    },
-)
+
+if __name__ == "__main__":  # Cython's worker processes may import this file
+    main()

@@ -29,7 +29,7 @@ GROUPS = {
     "logistic-fit": "Single logistic fits",
     "logistic-cv": "Logistic cross-validation",
     "loss-path": "Multinomial, Poisson and Cox paths",
-    "loss-fit": "Single fits through scikit-learn's fronts",
+    "loss-fit": "Single fits under other losses",
     "loss-quantile": "Quantile fits",
     "group-path": "Group and multi-task paths",
     "knn": "Nearest neighbours, k = 10",

@@ -12,8 +12,8 @@ from bench.records import Record
 from bench.runner import Runner
 from bench.turns import Turn
 
-DOCS = Path(__file__).parents[1] / "docs"
-# The section of speed.md for each kind of group. The rest are "bench", which also has the chart.
+DOCS, RESULTS = Path(__file__).parents[1] / "docs", Path(__file__).with_name("RESULTS.md")
+# The section of RESULTS.md for each kind of group. The rest are "bench", which also has the chart.
 SECTIONS = {kind: kind for kind in ("logistic", "loss", "group", "knn")} | {"ridge": "other", "concave": "other"}
 MODES = {
     "quick": "time only the fastest peers again, at their cached settings",
@@ -32,7 +32,7 @@ def parse() -> argparse.Namespace:
         "--retune", action="append", default=[], choices=peers.MODULES, metavar="PEER", help="search again"
     )
     parser.add_argument("--lock", metavar="COMMAND", help="held around each measurement, as in 'flock FILE'")
-    parser.add_argument("--docs", type=Path, metavar="FOLDER", help="write the table and chart there")
+    parser.add_argument("--write", action="store_true", help="write RESULTS.md, and the summary and chart in docs/")
     modes = parser.add_mutually_exclusive_group()
     for mode, text in MODES.items():
         modes.add_argument(f"--{mode}", dest="mode", action="store_const", const=mode, help=text)
@@ -64,13 +64,13 @@ def main() -> None:
     if timed_both:
         with runner.turn:
             Machine.measure().save()
-    if args.docs or (timed_both and not args.names and not args.group):
-        report(args.docs or DOCS)
+    if args.write or (timed_both and not args.names and not args.group):
+        report()
 
 
-def report(folder: Path) -> None:
+def report() -> None:
     """Write the table and the chart from every cached case that has both our time and a peer's."""
-    from bench import chart, table  # only the chart needs Matplotlib
+    from bench import chart, summary, table  # only the chart needs Matplotlib
 
     cached = filter(None, map(Record.load, cases.CASES))
     records = [record for record in cached if record.timings.get(peers.OURS) and record.fastest()]
@@ -81,7 +81,8 @@ def report(folder: Path) -> None:
         kind = cases.CASES[record.name].group.partition("-")[0]
         sections.setdefault(SECTIONS.get(kind, "bench"), []).append(record)
     for section, members in sections.items():
-        table.write(members, Machine.load(), folder / "speed.md", section)
+        table.write(members, Machine.load(), RESULTS, section)
+    summary.write(RESULTS, DOCS / "speed.md")
     if "bench" in sections:
-        chart.write(sections["bench"], folder / "img/speed.png")
-    print(f"Wrote the results to {folder}")
+        chart.write(sections["bench"], DOCS / "img/speed.png")
+    print(f"Wrote {RESULTS} and its summary")

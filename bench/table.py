@@ -1,43 +1,31 @@
-"""The results as Markdown, written between markers in docs/speed.md."""
+"""The table of each group of cases, written between markers in RESULTS.md."""
 
 from collections.abc import Iterable
 from pathlib import Path
-from statistics import geometric_mean
 
 from bench import peers
 from bench.cases import CASES, GROUPS
-from bench.console import duration, milliseconds, ratios, speedup
+from bench.console import duration, milliseconds, speedup
 from bench.machine import Machine
 from bench.records import Record, Timing
 
 
 def write(records: list[Record], machine: Machine, file: Path, section: str) -> None:
-    """Replace what lies between the section's markers; a page without them gets them at its end."""
+    replace_section(file, section, render(records, machine))
+
+
+def replace_section(file: Path, section: str, text: str) -> None:
     start, end = f"<!-- {section}:start -->", f"<!-- {section}:end -->"
-    before, _, rest = (file.read_text() if file.exists() else "").partition(start)
-    after = rest.partition(end)[2] or "\n"
-    file.write_text(f"{before}{start}\n\n{render(records, machine)}\n\n{end}{after}")
+    before, rest = file.read_text().split(start)
+    file.write_text(f"{before}{start}\n\n{text}\n\n{end}{rest.partition(end)[2]}")
 
 
 def render(records: list[Record], machine: Machine) -> str:
-    blocks = [_summary(records), _setting(records, machine)]
+    blocks = [_setting(records, machine)]
     for group, title in GROUPS.items():
         if members := [record for record in records if CASES[record.name].group == group]:
-            blocks += [f"### {title}", _table(_row(record, machine, group) for record in members)]
+            blocks += [f"### {title}", markdown(_row(record, machine, group) for record in members)]
     return "\n\n".join(blocks)
-
-
-def _summary(records: list[Record]) -> str:
-    return _table(
-        {
-            "task": title,
-            "cases": f"{len(found)} of {sum(case.group == group for case in CASES.values())}",
-            "geometric mean": f"{geometric_mean(found):.1f}x",
-            "worst": f"{min(found):.1f}x",
-        }
-        for group, title in GROUPS.items()
-        if (found := ratios(records, group))
-    )
 
 
 def _setting(records: list[Record], machine: Machine) -> str:
@@ -81,7 +69,7 @@ def _stages(timing: Timing) -> str:
     return f"{milliseconds(timing.build)} + {milliseconds(timing.seconds - timing.build)}"
 
 
-def _table(rows: Iterable[dict[str, str]]) -> str:
+def markdown(rows: Iterable[dict[str, str]]) -> str:
     rows = list(rows)
     headings = list(dict.fromkeys(heading for row in rows for heading in row))
     rule = ["---" if heading in ("task", "case", "fastest peer") else "---:" for heading in headings]

@@ -1,4 +1,5 @@
 from ._base.errors import ConvergenceWarning, NotFittedError
+from ._base.example_data import diabetes_data
 from ._base.files import load, save
 from ._composite.debiased import DebiasedLasso
 from ._composite.stability import StabilitySelection
@@ -94,6 +95,7 @@ __all__ = [
     "StabilitySelection",
     "Tweedie",
     "TweedieRegressor",
+    "diabetes_data",
     "enet_path",
     "from_glmnet",
     "from_textbook",

@@ -19,7 +19,6 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 @pytest.fixture(autouse=True)
 def scratch_folder(tmp_path, monkeypatch):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
     yield
     plt.close("all")
@@ -37,7 +36,7 @@ def test_a_page_runs_and_its_links_resolve(page):
 
 def test_the_reference_lists_every_public_name():
     text = (ROOT / "docs" / "reference.md").read_text()
-    assert [name for name in sf.__all__ if not re.search(rf"`{name}\b", text)] == []
+    assert [name for name in sf.__all__ if not re.search(rf"~shrinkfast.{name}\n", text)] == []
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)
@@ -61,5 +60,5 @@ def test_help_leads_with_what_shapes_the_fit():
 )
 def test_an_example_runs(script, printed, image, capsys, monkeypatch):
     monkeypatch.setattr("sys.argv", [script, "2"])  # splits
-    runpy.run_path(f"examples/{script}.py")
+    runpy.run_path(ROOT / "examples" / f"{script}.py")
     assert printed in capsys.readouterr().out and Path(f"{image}.png").stat().st_size > 10_000

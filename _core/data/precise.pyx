@@ -1,8 +1,9 @@
 """Residuals as if in twice the precision: Ogita, Rump and Oishi, "Accurate sum and dot product" (2005)."""
 
-from libc.math cimport fma
-
 import numpy as np
+
+cdef extern from * nogil:
+    double fma "__builtin_fma"(double, double, double)
 
 
 def precise_residuals(const double[:, :] X, const double[:, :] Y, const double[:, :] coefs,

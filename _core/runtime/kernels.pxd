@@ -7,7 +7,10 @@ cdef extern from "simd/linear/kernels.h" nogil:
     enum:
         BUNDLE
         MAX_ROUNDED_WIDTH, MAX_BYTE_TERMS, LARGEST_SHORT
-        FLOAT64, FLOAT32, INT8, UINT8
+        FLOAT64 "SF_FLOAT64"
+        FLOAT32 "SF_FLOAT32"
+        INT8 "SF_INT8"
+        UINT8 "SF_UINT8"
 
     size size_of_type "SF_SIZE"(int type)
     void prefetch "sf_prefetch"(const void* address)

@@ -87,7 +87,7 @@ cdef class Sweeps:
             self.screen.listed[i] = self.screen.watched_slots[self.positions[i]]
         cdef SparseLines lines = self.screen.objective.columns.sparse_lines(self.screen.listed, size, centres)
         cdef const int32_t* starts = <const int32_t*>lines.starts
-        cdef double inverse
+        cdef double norm, inverse
         for i in range(size):
             count += starts[lines.picks[i] + 1] - starts[lines.picks[i]] + 3
         self.units = self.arena.replace(self.units, size)
@@ -98,7 +98,8 @@ cdef class Sweeps:
         self.columns.starts[0] = count = 0
         for i in range(size):
             j = self.screen.watched[self.positions[i]]
-            inverse = 1 / (self.screen.groups.stretches if self.screen.groups.count else self.screen.objective.norms)[j]
+            norm = self.screen.groups.stretches[j] if self.screen.groups.count else self.screen.objective.norms[j]
+            inverse = 1 / norm
             self.units[i], self.columns.centres[i] = self.screen.objective.scale * inverse, centres[i] * inverse
             for k in range(starts[lines.picks[i]], starts[lines.picks[i] + 1]):
                 self.columns.entries[count].row = (<const int32_t*>lines.indices)[k]

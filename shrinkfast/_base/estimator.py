@@ -104,6 +104,7 @@ class Estimator(Stored):
         return False
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters by name. With `deep`, also those of a model within this one, as `model__alpha`."""
         params = {name: getattr(self, name) for name in _parameters(self)}
         for name, value in list(params.items()):
             if deep and isinstance(value, Estimator):
@@ -111,6 +112,7 @@ class Estimator(Stored):
         return params
 
     def set_params(self, **params: Any) -> Self:
+        """Changes parameters, by the names of `get_params`."""
         valid = _parameters(self)
         for key in params:
             if key.partition("__")[0] not in valid:

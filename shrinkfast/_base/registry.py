@@ -2,6 +2,7 @@
 
 _PUBLIC = {
     "_base.errors": ("ConvergenceWarning", "NotFittedError"),
+    "_base.example_data": ("diabetes_data",),
     "_base.files": ("load", "save"),
     "_linear.formulas": ("from_glmnet", "from_textbook", "hard_threshold", "soft_threshold"),
     "_linear.functions": ("enet_path", "lars_path", "lasso_path"),

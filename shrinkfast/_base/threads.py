@@ -19,7 +19,7 @@ _QUOTA_FILES = (
 )
 
 N_JOBS = NONE | Allowed("a nonzero integer", lambda v: integer(-(2**31)).contains(v) and v != 0)
-N_JOBS_DOC = "Threads. None uses the cores of this process, capped by OMP_NUM_THREADS and threadpoolctl's limits."
+N_JOBS_DOC = "The number of threads. None uses all cores, within OMP_NUM_THREADS and threadpoolctl's limits."
 
 
 def count_threads(n_jobs: int | None) -> int:

@@ -146,6 +146,7 @@ class StabilitySelection(Estimator):
         return (X.tocsr() if is_sparse(X) else np.asarray(X))[:, kept]
 
     def fit_transform(self, X: Data, y: Data, **fit_parameters: Any) -> Any:
+        """Fits, and returns the columns of X that are kept."""
         return self.fit(X, y, **fit_parameters).transform(X)
 
     def to_frame(self, backend: Any = "pandas") -> Any:

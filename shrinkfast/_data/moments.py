@@ -27,9 +27,12 @@ class Moments(Stored):
 
     Attributes
     ----------
-    n_samples : the rows of positive weight
-    n_features, n_targets, feature_names : a categorical column counts as an indicator for each level
-    folds : the fold labels in sorted order, or None
+    n_samples : int
+        The rows of positive weight.
+    n_features, n_targets, feature_names
+        A categorical column counts as an indicator for each level.
+    folds : list or None
+        The fold labels, in sorted order.
     """
 
     def __init__(

@@ -126,7 +126,9 @@ class AnyPenalty(GeneralizedModel, Grouped, WaldTests):
         default="elasticnet",
     )
     gamma: float | None = parameter(
-        "Of MCP and SCAD; larger is closer to the lasso. None is 3 and 3.7.", NONE | number(0, above=True), default=None
+        "The shape of MCP or SCAD; larger is closer to the lasso. None is 3 for MCP and 3.7 for SCAD.",
+        NONE | number(0, above=True),
+        default=None,
     )
     relax: float = parameter("The share of an unpenalized refit on the nonzero columns.", number(0, 1), default=0.0)
 

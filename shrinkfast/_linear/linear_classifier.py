@@ -27,6 +27,7 @@ class LinearClassifier(Coefficients, Classifier):
         return scores.ravel() if scores.shape[1:] == (1,) else scores
 
     def predict(self, X: Data, offset: Data = None) -> Array:
+        """The likeliest class of each row."""
         if is_dask(X):
             return self._lazily(X, "predict", offset)
         return self._decide(self.decision_function(X, offset))

@@ -69,6 +69,7 @@ class LogisticModel(Bounds, DescentSettings, Scaling, LinearClassifier):
         return family_of("multinomial").mean(scores)
 
     def predict_log_proba(self, X: Data, offset: Data = None) -> Floats:
+        """The logarithm of `predict_proba`, which stays finite where a chance rounds to zero."""
         if is_dask(X):
             return self._lazily(X, "predict_log_proba", offset)
         scores = self.decision_function(X, offset)

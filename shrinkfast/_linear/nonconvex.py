@@ -79,7 +79,9 @@ class MCPRegression(PenalizedModel):
     array([ 2.9, -1.8,  0. ,  0. ])
     """
 
-    gamma: float = parameter("Larger is closer to the lasso.", number(0, above=True), default=3.0, kw_only=False)
+    gamma: float = parameter(
+        "The shape of the penalty: larger is closer to the lasso.", number(0, above=True), default=3.0, kw_only=False
+    )
 
     def _penalty(self, columns: ColumnSettings) -> Penalty:
         return FoldedConcavePenalty(0, self.gamma, columns.factors, columns.scales)
@@ -98,7 +100,9 @@ class SCADRegression(PenalizedModel):
     array([ 2.9, -1.8,  0. ,  0. ])
     """
 
-    gamma: float = parameter("Larger is closer to the lasso.", number(1, above=True), default=3.7, kw_only=False)
+    gamma: float = parameter(
+        "The shape of the penalty: larger is closer to the lasso.", number(1, above=True), default=3.7, kw_only=False
+    )
 
     def _penalty(self, columns: ColumnSettings) -> Penalty:
         return FoldedConcavePenalty(1, self.gamma, columns.factors, columns.scales)

@@ -32,11 +32,11 @@ class DescentSettings:
     penalty_factor: Any = parameter(PENALTY_FACTOR_DOC, default=None)
     tol: float = parameter(
         "A ceiling on the duality gap, as a share of twice the objective; for a non-convex penalty, on the "
-        "stationarity measure. Least-squares fits of up to 1,000 nonzeros are finished well beyond it.",
+        "stationarity measure. Least-squares fits of up to 1,000 nonzeros are solved to rounding error.",
         number(0),
         default=1e-6,
     )
-    max_iter: int = parameter("The most sweeps, or Newton steps, at one alpha.", integer(1), default=100_000)
+    max_iter: int = parameter("The most iterations at one alpha.", integer(1), default=100_000)
 
 
 @parameter_group

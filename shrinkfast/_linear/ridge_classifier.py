@@ -92,6 +92,7 @@ class RidgeClassifier(Positive, RidgeOnSigns):
     random_state: Any = ignored(default=None)
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Fits the model. y holds labels, or a column of 0 and 1 for each label."""
         self._check_parameters()
         model = Ridge(**self._shared_with(Ridge))
         problem, codes = self._read(model, X, y, sample_weight)

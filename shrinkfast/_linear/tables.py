@@ -64,7 +64,7 @@ def _facts(model: Any, fitted: dict[str, Any]) -> dict[str, str]:
             facts[name[:-1]] = ", ".join(f"{value:.6g}" for value in np.ravel(fitted[name]))
     curve: Any = fitted.get("cv_curve_")
     if hasattr(curve, "mean"):  # several targets have a list of curves
-        index = curve.index(model.rule)
+        index = fitted.get("_curve_point_", curve.index(model.rule))
         facts[f"held-out {curve.error_name}"] = f"{curve.mean[index]:.6g} (standard error {curve.se[index]:.3g})"
     return facts
 

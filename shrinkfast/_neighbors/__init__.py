@@ -1,4 +1,4 @@
-"""Exact nearest neighbours: the tree, the regressor, and the choice of k."""
+"""Exact nearest neighbours: an index for each kind of data, and the models that query one."""
 
 from .._base.storage import stand_in_for
 

@@ -28,7 +28,7 @@ class NeighborsModel(Estimator):
         "The power of 'minkowski': any positive number, or infinity.", ANY_POWER | NONE, default=2
     )
     metric: Any = parameter(
-        "Or 'euclidean', 'manhattan', 'chebyshev' and their aliases; 'cosine', 'haversine', 'seuclidean', "
+        "'minkowski', 'euclidean', 'manhattan', 'chebyshev' and their aliases; 'cosine', 'haversine', 'seuclidean', "
         "'mahalanobis', 'nan_euclidean' or 'precomputed'. Slower: SciPy's other names, or a function of two rows.",
         ANY_METRIC,
         default="minkowski",

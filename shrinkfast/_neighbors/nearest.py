@@ -52,7 +52,7 @@ class KNeighborsRegressor(ByNearest, Averaging):
     array([ 0.3, -2.4, -0.1])
     """
 
-    n_neighbors: int = parameter("k.", COUNT | NONE, default=5, kw_only=False)
+    n_neighbors: int = parameter("The number of neighbours, k.", COUNT | NONE, default=5, kw_only=False)
 
     def fit(self, X: Data, y: Data) -> Self:
         """Stores X and y, which may have a column for each of several targets."""
@@ -70,7 +70,7 @@ class KNeighborsClassifier(ByNearest, Voting):
     ['up', 'down']
     """
 
-    n_neighbors: int = parameter("k.", COUNT | NONE, default=5, kw_only=False)
+    n_neighbors: int = parameter("The number of neighbours, k.", COUNT | NONE, default=5, kw_only=False)
 
     def fit(self, X: Data, y: Data) -> Self:
         """Stores X and the labels, which may have a column for each of several outputs."""

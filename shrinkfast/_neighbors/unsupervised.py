@@ -13,7 +13,7 @@ from .lookups import GRAPH_MODE, NearestLookup, RadiusLookup
 
 @parameter_group
 class Unsupervised(NearestLookup):
-    n_neighbors: int = parameter("k.", COUNT | NONE, default=5)
+    n_neighbors: int = parameter("The number of neighbours, k.", COUNT | NONE, default=5)
 
     def fit(self, X: Data, y: Data = None) -> Self:
         """Stores X. y is not used."""

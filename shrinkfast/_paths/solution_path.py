@@ -40,20 +40,29 @@ class Deferred(NamedTuple):
 class SolutionPath(Stored):
     """Coefficients along a decreasing sequence of alphas, as `model.path` returns them.
 
+    With several targets, which ridge and PCR take, each array has an axis of targets after the first. A multi-task or
+    multinomial path has that axis in `coefs` and `intercepts` alone.
+
     Attributes
     ----------
-    alphas : (m,)
-    coefs : (m, p), expanded on each access; `sparse_coefs` is the same as CSR
-    nonzeros : (m,) the number of columns in use
-    intercepts, df : (m,); `df` is the effective degrees of freedom, without the intercept
-    deviance_ratio, r2 : (m,); two names for the share of the null deviance that is explained
-    dual_gaps : (m,); 0 for direct methods, and the stationarity measure for non-convex penalties
-    n_iter : (m,) sweeps of coordinate descent, or Newton steps
-    feature_names : (p,) or None; those of the coefficients, where X had categorical columns
-    classes : the sorted labels of a binomial or multinomial y, or None
-
-    For many targets, which ridge and PCR take, there is an axis of targets after the first. A multi-task or multinomial
-    path has one in `coefs` and `intercepts` alone.
+    alphas, intercepts : (m,)
+        One for each fit.
+    coefs : (m, p)
+        Made anew on each access. `sparse_coefs` is the same in CSR form.
+    nonzeros : (m,)
+        The number of columns in use.
+    df : (m,)
+        The effective degrees of freedom, without the intercept.
+    deviance_ratio, r2 : (m,)
+        Two names for the share of the null deviance that is explained.
+    dual_gaps : (m,)
+        0 for direct methods, and the stationarity measure for non-convex penalties.
+    n_iter : (m,)
+        The iterations at each alpha.
+    feature_names : (p,) or None
+        The names of the coefficients; a categorical column has one for each level.
+    classes : array or None
+        The sorted labels of a binomial or multinomial y.
     """
 
     # Of an iterated ridge path: its twin from a decomposition, which is made when `at` first leaves the grid.

@@ -27,12 +27,16 @@ class Chosen(Coefficients):
         self._check_fitted()
         _CHOICE.check("alpha", alpha)
         other, fitted = copy.copy(self), vars(self)
-        fits = [_fit_at(path, curve, alpha, target) for path, curve, target in _searched(fitted)]
+        fits = [_fit_at(path, curve, _point(curve, alpha), target) for path, curve, target in _searched(fitted)]
         changed = dict(zip(("alpha_", "intercept_", "coef_"), zip(*fits, strict=True), strict=True))
         for name in changed.keys() & fitted.keys():
             vars(other)[name] = np.reshape(changed[name], np.shape(fitted[name]))[()]
         for name in _OF_THE_CHOICE:
             vars(other).pop(name, None)
+        if isinstance(curve := fitted["cv_curve_"], CVCurve):  # for its summary
+            vars(other).update(
+                _curve_point_=_point(curve, alpha), _committed_=(*fitted["_committed_"], "_curve_point_")
+            )
         return other
 
     def _or_at(self, alpha: str | float | None) -> Self:
@@ -86,8 +90,11 @@ def _link(fitted: Fitted) -> None:
             path._choices = [(name, float(points[point])) for name, point in curve._choices()]
 
 
-def _fit_at(path: SolutionPath, curve: CVCurve, choice: str | float, target: int | None) -> tuple[float, Any, Floats]:
-    point = curve.index(choice) if isinstance(choice, str) else _point_printed_as(curve, float(choice))
+def _point(curve: CVCurve, choice: str | float) -> int:
+    return curve.index(choice) if isinstance(choice, str) else _point_printed_as(curve, float(choice))
+
+
+def _fit_at(path: SolutionPath, curve: CVCurve, point: int, target: int | None) -> tuple[float, Any, Floats]:
     alpha = (curve.values if curve.parameter == "alpha" else path.alphas)[point]
     intercept, coef = path.at(alpha) if curve.parameter == "alpha" else path._point(point)
     return (alpha, intercept, coef) if target is None else (alpha, intercept[target], coef[target])

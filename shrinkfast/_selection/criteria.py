@@ -34,7 +34,7 @@ class LassoLarsIC(LassoLarsSettings, LarsModel):
     criterion: str = parameter(
         "'aic', 'bic', 'ebic' or 'cp'.", one_of("aic", "bic", "ebic", "cp"), default="aic", kw_only=False
     )
-    gamma: float = parameter("Of 'ebic', which at 0 is BIC.", number(0), default=1.0)
+    gamma: float = parameter("The weight of the extra term of 'ebic'; at 0 that is BIC.", number(0), default=1.0)
     noise_variance: float | None = parameter(
         "None estimates it from least squares, or where that leaves no residual from a cross-validated lasso.",
         NONE | number(0, above=True),

@@ -37,11 +37,16 @@ class CVCurve(Stored):
 
     Attributes
     ----------
-    parameter : the name of what is tuned
-    values : (m,) its values
-    fold_errors, fold_weights : (m, K) and (K,); None where there are too many folds to keep
-    mean, se : (m,); `se` is NaN where nothing estimates it
-    index_min, index_1se : the choices of the two rules; ties go to the simpler model
+    parameter : str
+        The name of what is tuned.
+    values : (m,)
+        Its values.
+    fold_errors, fold_weights : (m, K) and (K,)
+        None where there are too many folds to keep.
+    mean, se : (m,)
+        `se` is NaN where nothing estimates it.
+    index_min, index_1se : int
+        The choices of the two rules. Ties go to the simpler model.
     """
 
     _path: "SolutionPath | None" = None  # on all rows, once a linear search has linked it

@@ -19,9 +19,8 @@ from .scores import score_paths
 class LassoLarsCV(LassoLarsSettings, Front):
     """The lasso, cross-validated at the knots of its folds' exact paths.
 
-    As in scikit-learn, `cv_alphas_` are the alphas tried, in
-    increasing order, and `mse_path_` follows them; `alphas_`, `coef_path_` and `active_` describe the knots on all
-    rows down to `alpha_`. `path_` has every knot.
+    As in scikit-learn, `cv_alphas_` are the alphas tried, in increasing order, and `mse_path_` follows them;
+    `alphas_`, `coef_path_` and `active_` describe the knots on all rows down to `alpha_`. `path_` has every knot.
 
     Fitted: `coef_`, `intercept_`, `alpha_`, `active_`, `dual_gap_` and `n_iter_` of the choice; `alpha_min_`,
     `alpha_1se_`, `cv_alphas_`, `mse_path_`, `cv_curve_` and `best_params_` of the search; and `path_`, `alphas_` and

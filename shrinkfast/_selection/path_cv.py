@@ -75,7 +75,9 @@ class PathCV(SurvivalPredictor, GridOfAlphas):
     model: LinearModel | None = parameter(
         "The model to tune. None is `Lasso()`.", NONE | _MODEL, default=None, kw_only=False
     )
-    grid: dict[str, Any] | None = parameter("More axes, such as {'l1_ratio': [0.5, 1]}.", NONE | _AXES, default=None)
+    grid: dict[str, Any] | None = parameter(
+        "Other parameters to tune, such as {'l1_ratio': [0.5, 1]}.", NONE | _AXES, default=None
+    )
 
     def fit(
         self,

@@ -19,7 +19,7 @@ class Scored:
     """The measure that a search minimizes."""
 
     scoring: Any = parameter(
-        "None is the mean squared error, or the family's deviance. Otherwise 'neg_mean_absolute_error', 'r2', "
+        "How folds are scored. None is the mean squared error or deviance. Otherwise 'neg_mean_absolute_error', 'r2', "
         "'concordance', for classes 'accuracy', 'roc_auc', 'neg_log_loss' or 'neg_brier_score', any other of "
         "scikit-learn's scorer names, or a function (model, X, y) whose higher values are better.",
         NONE | CALLABLE | Allowed("the name of a scorer", lambda v: isinstance(v, str)),

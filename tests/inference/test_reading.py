@@ -36,6 +36,8 @@ def test_frames_of_targets_paths_and_curves():
     close(search.path_.to_frame()[NAMES], search.path_.coefs)
     close(search.cv_curve_.to_frame()[["mean", "se"]], np.c_[search.cv_curve_.mean, search.cv_curve_.se])
     assert search.to_frame("pyarrow")["name"].to_pylist() == NAMES
+    pytest.importorskip("polars")
+    assert search.to_frame("polars")["name"].to_list() == NAMES
 
 
 def test_a_summary_takes_names_and_a_number_of_rows():
@@ -125,3 +127,11 @@ def test_selectors_choose_well_by_standardized_coefficients(dataset):
 def test_a_choice_is_marked_at_its_size_where_alphas_tie():
     search = sf.PathCV(sf.BestSubset(), cv=10, rule="1se").fit(*map(public("diabetes").get, "Xy"))
     assert search.path_.plot().get_legend().get_texts()[1].get_text() == f"1-SE rule: {search.n_nonzero_coefs_}"
+
+
+def test_the_summary_of_another_alpha_has_the_error_there():
+    search = sf.LassoCV().fit(X, Y)
+    errors = [f"error: {search.cv_curve_.mean[point]:.6g}" for point in (search.cv_curve_.index_min, 0)]
+    emptied = search.at(search.alphas_[0])
+    assert errors[1] in emptied.summary() and errors[0] in search.summary()
+    assert errors[0] in emptied.fit(X, Y).summary()

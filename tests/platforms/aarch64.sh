@@ -32,7 +32,8 @@ SCRIPT
 fi
 
 headers=("$system"/usr/include/python3.*/)
-CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" CPPFLAGS="-I${headers[0]} -idirafter $system/usr/include" \
+CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared -Wl,--no-warn-search-mismatch" \
+    CPPFLAGS="-I${headers[0]} -idirafter $system/usr/include" \
     "$folder/host/bin/python" setup.py -q build --build-base "$folder" --build-lib "$folder/root"
 cp -r tests examples docs README.md pyproject.toml "$folder/root"
 cd "$folder/root"

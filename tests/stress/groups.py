@@ -51,8 +51,9 @@ def groups_under_smooth_losses(rng, *problem):
     rng.choice([losses.logistic, losses.multinomial, losses.tweedie, losses.cox])(rng, *problem, grouping=_grouping)
 
 
-def groups_under_robust_losses(rng, *problem):
-    rng.choice([losses.huber, losses.quantile])(rng, *problem, grouping=_grouping)
+def groups_under_robust_losses(rng, X, *others):
+    is_small = sum(X.shape) < 1300  # for the cone program that is the truth of a quantile fit
+    rng.choice([losses.huber, losses.quantile if is_small else losses.huber])(rng, X, *others, grouping=_grouping)
 
 
 CHECKS = [group_lasso, multi_task, groups_under_smooth_losses, groups_under_robust_losses]

@@ -3,6 +3,10 @@
 import numpy as np
 import scipy.sparse as sp
 
+MID_SIZE = 10**9  # seeds from here on give problems that are large enough for the routes of large data
+# Very tall, tall, nearly square, with over 1,000 nonzeros, wide, and very wide.
+_MID_SHAPES = [(30_000, 18), (4000, 90), (350, 300), (1250, 1150), (250, 1500), (60, 12_000)]
+
 
 def _base(rng, n, p):
     match rng.integers(8):
@@ -32,7 +36,11 @@ def generate(seed):
     p = int(rng.choice([1, 2, 4, 7, 12, 25, 70, 260], p=[0.04, 0.06, 0.15, 0.2, 0.2, 0.15, 0.12, 0.08]))
     if seed % 97 == 96:  # wide enough to be checked from anchors, and to be solved on the rows
         p = 1100
+    if seed >= MID_SIZE:
+        n, p = _MID_SHAPES[seed % len(_MID_SHAPES)]
     X = _base(rng, n, p)
+    if seed >= MID_SIZE and rng.random() < 0.3:
+        X *= rng.random((n, p)) < 0.02
     for _ in range(rng.choice([0, 0, 1, 3])):
         j, k = rng.integers(p, size=2)
         near = X[:, k] + 10.0 ** -rng.integers(3, 7) * rng.normal(size=n)

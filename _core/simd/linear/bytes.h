@@ -68,8 +68,8 @@ SF_INLINE void SF(round_across_of_type)(const Lines *lines, ptrdiff_t n_lines, p
 
 /* Each line is a row, of LANES to MAX_ROUNDED_WIDTH floats. The bytes are laid out as the lines are, without gaps. */
 SF_FUNCTION void SF(round_across)(const Lines *lines, ptrdiff_t n_lines, ptrdiff_t length, Rounded out) {
-    if (lines->type == FLOAT32) SF(round_across_of_type)(lines, n_lines, length, out, FLOAT32);
-    else SF(round_across_of_type)(lines, n_lines, length, out, FLOAT64);
+    if (lines->type == SF_FLOAT32) SF(round_across_of_type)(lines, n_lines, length, out, SF_FLOAT32);
+    else SF(round_across_of_type)(lines, n_lines, length, out, SF_FLOAT64);
 }
 
 SF_INLINE void SF(round_along_of_type)(const Lines *lines, ptrdiff_t n_lines, ptrdiff_t length, Rounded out,
@@ -95,8 +95,8 @@ SF_INLINE void SF(round_along_of_type)(const Lines *lines, ptrdiff_t n_lines, pt
 
 /* Each line is a column, of at least LANES floats. */
 SF_FUNCTION void SF(round_along)(const Lines *lines, ptrdiff_t n_lines, ptrdiff_t length, Rounded out) {
-    if (lines->type == FLOAT32) SF(round_along_of_type)(lines, n_lines, length, out, FLOAT32);
-    else SF(round_along_of_type)(lines, n_lines, length, out, FLOAT64);
+    if (lines->type == SF_FLOAT32) SF(round_along_of_type)(lines, n_lines, length, out, SF_FLOAT32);
+    else SF(round_along_of_type)(lines, n_lines, length, out, SF_FLOAT64);
 }
 
 SF_INLINE void SF(finish_byte_sum)(const ByteProduct *job, ptrdiff_t j, ptrdiff_t column, int32_t sum) {
@@ -116,7 +116,7 @@ SF_INLINE void SF(plain_byte_product)(const Lines *lines, ptrdiff_t n_rows, ptrd
             for (ptrdiff_t a = 0; a < (by_rows ? n_rows : width); a++) {
                 const char *line = by_rows ? SF(line)(lines, a, type) + first : SF(line)(lines, first + a, type);
                 for (ptrdiff_t b = 0; b < (by_rows ? width : n_rows); b++)
-                    sums[by_rows ? b : a] += (type == INT8 ? (int8_t)line[b] : (uint8_t)line[b]) * vector[by_rows ? a : b];
+                    sums[by_rows ? b : a] += (type == SF_INT8 ? (int8_t)line[b] : (uint8_t)line[b]) * vector[by_rows ? a : b];
             }
             for (ptrdiff_t k = 0; k < width; k++) SF(finish_byte_sum)(job, j, first + k, sums[k]);
         }
@@ -214,10 +214,10 @@ SF_INLINE void SF(byte_product_of_type)(const Lines *lines, ptrdiff_t n_rows, pt
 SF_FUNCTION void SF(byte_product)(const Lines *lines, ptrdiff_t n_rows, ptrdiff_t n_columns, int by_rows,
                                   const ByteProduct *given) {
     const ByteProduct job = *given; /* stores to `out` cannot alias the copy */
-    if (by_rows && lines->type == INT8) SF(byte_product_of_type)(lines, n_rows, n_columns, &job, 1, INT8);
-    else if (by_rows) SF(byte_product_of_type)(lines, n_rows, n_columns, &job, 1, UINT8);
-    else if (lines->type == INT8) SF(byte_product_of_type)(lines, n_rows, n_columns, &job, 0, INT8);
-    else SF(byte_product_of_type)(lines, n_rows, n_columns, &job, 0, UINT8);
+    if (by_rows && lines->type == SF_INT8) SF(byte_product_of_type)(lines, n_rows, n_columns, &job, 1, SF_INT8);
+    else if (by_rows) SF(byte_product_of_type)(lines, n_rows, n_columns, &job, 1, SF_UINT8);
+    else if (lines->type == SF_INT8) SF(byte_product_of_type)(lines, n_rows, n_columns, &job, 0, SF_INT8);
+    else SF(byte_product_of_type)(lines, n_rows, n_columns, &job, 0, SF_UINT8);
 }
 
 #undef BYTE_VECTORS

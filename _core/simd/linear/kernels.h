@@ -11,8 +11,8 @@ typedef struct {
     ptrdiff_t pace; /* bytes for each step of a product's inner loop */
 } Stream;
 
-enum { FLOAT64, FLOAT32, INT8, UINT8 }; /* the types of dense X */
-#define SF_SIZE(type) ((type) == FLOAT64 ? 8 : (type) == FLOAT32 ? 4 : 1)
+enum { SF_FLOAT64, SF_FLOAT32, SF_INT8, SF_UINT8 }; /* the types of dense X; Windows has its own INT8 */
+#define SF_SIZE(type) ((type) == SF_FLOAT64 ? 8 : (type) == SF_FLOAT32 ? 4 : 1)
 
 /* Contiguous runs of numbers: the rows of a C-ordered matrix, or the columns of a Fortran-ordered one. */
 typedef struct {

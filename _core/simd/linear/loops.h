@@ -1,24 +1,25 @@
 /* Compiled once for each level; see each_level.h. An argument marked `const int` is a constant wherever
    the function is inlined, so that each variant gets its own loop. */
 
-#define FOR_EACH_TYPE(call)                      \
-    if (lines->type == FLOAT64) call(FLOAT64);      \
-    else if (lines->type == FLOAT32) call(FLOAT32); \
-    else if (lines->type == INT8) call(INT8);       \
-    else call(UINT8);
+#define FOR_EACH_TYPE(call)                               \
+    if (lines->type == SF_FLOAT64) call(SF_FLOAT64);      \
+    else if (lines->type == SF_FLOAT32) call(SF_FLOAT32); \
+    else if (lines->type == SF_INT8) call(SF_INT8);       \
+    else call(SF_UINT8);
 
 SF_INLINE const char *SF(line)(const Lines *lines, ptrdiff_t i, const int type) {
     return (const char *)lines->data + (lines->picks ? lines->picks[i] : i) * lines->stride * SF_SIZE(type);
 }
 
 SF_INLINE double SF(number)(const void *line, ptrdiff_t k, const int type) {
-    if (type == INT8 || type == UINT8) return type == INT8 ? ((const int8_t *)line)[k] : ((const uint8_t *)line)[k];
-    return type == FLOAT32 ? ((const float *)line)[k] : ((const double *)line)[k];
+    if (type == SF_INT8) return ((const int8_t *)line)[k];
+    if (type == SF_UINT8) return ((const uint8_t *)line)[k];
+    return type == SF_FLOAT32 ? ((const float *)line)[k] : ((const double *)line)[k];
 }
 
 SF_INLINE vec SF(numbers)(const void *line, ptrdiff_t k, const int type) {
-    if (type == INT8 || type == UINT8) return SF(load_bytes)((const char *)line + k, type == INT8);
-    return type == FLOAT32 ? SF(load_float)((const float *)line + k) : SF(load)((const double *)line + k);
+    if (type == SF_INT8 || type == SF_UINT8) return SF(load_bytes)((const char *)line + k, type == SF_INT8);
+    return type == SF_FLOAT32 ? SF(load_float)((const float *)line + k) : SF(load)((const double *)line + k);
 }
 
 #include "products.h"

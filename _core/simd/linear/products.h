@@ -113,8 +113,8 @@ SF_FUNCTION void SF(dots)(const Lines *lines, ptrdiff_t n_lines, ptrdiff_t lengt
                 out[j * out_stride + i] += sign * sum;
             }
         }
-    } else if (lines->type == FLOAT64 && !lines->shift) {
-        SF(dots_of_type)(lines, n_lines, length, vectors, stride, n_vectors, sign, out, out_stride, FLOAT64, 0);
+    } else if (lines->type == SF_FLOAT64 && !lines->shift) {
+        SF(dots_of_type)(lines, n_lines, length, vectors, stride, n_vectors, sign, out, out_stride, SF_FLOAT64, 0);
     } else {
 #define CALL(type) SF(dots_of_type)(lines, n_lines, length, vectors, stride, n_vectors, sign, out, out_stride, type, 1)
         FOR_EACH_TYPE(CALL)
@@ -159,11 +159,11 @@ SF_INLINE void SF(combine_tile)(const Lines *lines, ptrdiff_t n_lines, ptrdiff_t
 SF_APART void SF(combine_plain_tiles)(const Lines *lines, ptrdiff_t n_lines, ptrdiff_t k, const double *weights,
                                       ptrdiff_t stride, ptrdiff_t step, ptrdiff_t n_vectors, const vec *sign,
                                       double *out, ptrdiff_t out_stride, int width) {
-    const Lines plain = {lines->data, lines->stride, FLOAT64, NULL, NULL, lines->upcoming};
+    const Lines plain = {lines->data, lines->stride, SF_FLOAT64, NULL, NULL, lines->upcoming};
 #define TILES(stride, width)                                                                                \
     for (ptrdiff_t j = 0; j < n_vectors; j += COMBINE_VECTORS)                                              \
         SF(combine_tile)(&plain, n_lines, k, weights + j * stride, stride, step, *sign, out + j * out_stride, \
-                         out_stride, COMBINE_VECTORS, width, FLOAT64, 0)
+                         out_stride, COMBINE_VECTORS, width, SF_FLOAT64, 0)
     if (width == 1) { if (stride == 1) TILES(1, 1); else TILES(stride, 1); }
     else if (width == 2) { if (stride == 1) TILES(1, 2); else TILES(stride, 2); }
     else { if (stride == 1) TILES(1, COMBINE_WIDTH); else TILES(stride, COMBINE_WIDTH); }
@@ -217,8 +217,8 @@ SF_FUNCTION void SF(combine)(const Lines *given, ptrdiff_t n_lines, ptrdiff_t le
                            (SF(number)(SF(line)(lines, i, lines->type), k, lines->type) - shift);
                 out[j * out_stride + k] += sign * sum;
             }
-    } else if (lines->type == FLOAT64 && !lines->shift) {
-        SF(combine_of_type)(lines, n_lines, length, weights, stride, step, n_vectors, sign, out, out_stride, FLOAT64, 0);
+    } else if (lines->type == SF_FLOAT64 && !lines->shift) {
+        SF(combine_of_type)(lines, n_lines, length, weights, stride, step, n_vectors, sign, out, out_stride, SF_FLOAT64, 0);
     } else {
 #define CALL(type) SF(combine_of_type)(lines, n_lines, length, weights, stride, step, n_vectors, sign, out, out_stride, type, 1)
         FOR_EACH_TYPE(CALL)

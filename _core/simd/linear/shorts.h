@@ -15,7 +15,7 @@ typedef int16x8_t shorts;
 typedef int32x4_t ints;
 
 SF_INLINE shorts SF(widen_bytes)(const char *from, const int type) {
-    if (type == INT8) return vmovl_s8(vld1_s8((const int8_t *)from));
+    if (type == SF_INT8) return vmovl_s8(vld1_s8((const int8_t *)from));
     return vreinterpretq_s16_u16(vmovl_u8(vld1_u8((const uint8_t *)from)));
 }
 
@@ -51,10 +51,10 @@ SF_INLINE shorts SF(widen_bytes)(const char *from, const int type) {
     __m128i bytes = _mm_loadu_si128((const __m128i *)from);
 #endif
 #if SF_BYTES > 16
-    return type == INT8 ? X86(cvtepi8_epi16)(bytes) : X86(cvtepu8_epi16)(bytes);
+    return type == SF_INT8 ? X86(cvtepi8_epi16)(bytes) : X86(cvtepu8_epi16)(bytes);
 #else
     __m128i bytes = _mm_loadl_epi64((const __m128i *)from), twice = _mm_unpacklo_epi8(bytes, bytes);
-    return type == INT8 ? _mm_srai_epi16(twice, 8) : _mm_srli_epi16(twice, 8);
+    return type == SF_INT8 ? _mm_srai_epi16(twice, 8) : _mm_srli_epi16(twice, 8);
 #endif
 }
 
