@@ -32,7 +32,7 @@ class Coefficients(Estimator):
 
     @property
     def coef_names_(self) -> Array:
-        """The name of each coefficient: its column's, or x0, x1, ...; for a level, such as town=Ames."""
+        """The name of each coefficient. That is its column's name, or x0, x1, ...; a level has one like town=Ames."""
         width, fitted = self._check_fitted(), vars(self)
         known = fitted.get("feature_names_in_", fitted.get("_labels_"))
         if "_encoding_" in fitted:

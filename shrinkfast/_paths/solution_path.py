@@ -166,7 +166,7 @@ class SolutionPath(Stored):
 
     @property
     def nonzeros(self) -> Indices:
-        """(m,): the columns that are in use, for any target or class."""
+        """The number of columns in use at each alpha, for any target or class."""
         return np.asarray(np.count_nonzero(self._in_use(), axis=1))
 
     def _in_use(self) -> Array:

@@ -10,6 +10,8 @@ folder=$PWD/build/wine
 export PATH=/usr/lib/llvm-19/bin:$PATH WINEDEBUG=-all WINEDLLOVERRIDES=ucrtbase=n,b
 # It holds a link to /, which setuptools would follow if it lay in the checkout.
 export WINEPREFIX=${TMPDIR:-/tmp}/shrinkfast-wine
+# NumPy's own BLAS threads hang or crash under Wine.
+export OPENBLAS_NUM_THREADS=1
 export WINEPATH="Z:$folder/python/Library/bin;Z:$folder/tools"
 export INCLUDE="/usr/include/wine/wine/msvcrt;/usr/include/wine/wine/windows"
 libraries=(/nodefaultlib:{msvcrt,oldnames,libcmt} /usr/lib/x86_64-linux-gnu/wine/x86_64-windows/lib{winecrt0,ucrtbase,kernel32,ntdll,advapi32}.a)
