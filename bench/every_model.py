@@ -18,7 +18,7 @@ import shrinkfast as sf
 from bench import data
 from bench.timing import best
 
-CAP = 8.0  # seconds
+CAP = 5.0  # seconds
 N_QUERIES = 500
 
 

@@ -9,6 +9,7 @@ cdef struct Search:
     const Tree* tree
     void* team  # or NULL
     Query query
+    double least_scale, greatest_scale  # of the query's, but for zeros
     Candidates found
     bint estimated  # the keys are a screen's estimates
     double radius  # negative in a search for the k nearest

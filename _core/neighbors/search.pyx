@@ -1,7 +1,7 @@
 """One query: the scan of a range of points, and the walk down the tree that chooses the ranges."""
 
 from libc.float cimport DBL_EPSILON, DBL_MIN
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX, int64_t
 from libc.string cimport memcpy, memset
 
@@ -39,7 +39,7 @@ cdef void attach_search(
     search.tree, search.team, search.query.points = tree, team, tree.points
     search.work, search.polled_work, search.work_limit = 0, 0, INFINITY
     search.work_per_point = WORK_PER_CELL * (tree.points.n_columns + 2)
-    search.query.values, search.query.unblocked = <double*>memory, NULL
+    search.query.values, search.query.scale, search.query.unblocked = <double*>memory, NULL, NULL
     search.pile = Pile(NULL, 0, 0)
     memset(search.last_path, 0, sizeof(search.last_path))
     attach_candidates(&search.found, search.query.values + padded(tree.points.n_columns), k)
@@ -50,21 +50,18 @@ cdef bint load_query(
 ) noexcept nogil:
     """Returns False if the row holds NaN or a magnitude above the tree's limit."""
     cdef Query* query = &search.query
-    cdef double value, smallest = search.tree.smallest, largest = search.tree.largest
-    cdef double least_scale = INFINITY, greatest_scale = 0
+    cdef double smallest = search.tree.smallest, largest = 0
     cdef Py_ssize_t j
     for j in range(queries.n_columns):
-        value = value_at(queries.values, queries.single, row * queries.row_step + j * queries.column_step)
-        query.values[j], value = value, fabs(value)
-        if not value <= search.tree.limit:
-            return False
-        largest, greatest_scale = max(largest, value), max(greatest_scale, scale[j])
-        if (value < smallest) & (value > 0):
-            smallest = value
-        if scale[j] > 0:
-            least_scale = min(least_scale, scale[j])
-    query.scale, query.metric = scale, search.tree.metric
-    if not powers_are_safe(&query.metric, smallest * least_scale, largest * greatest_scale):
+        query.values[j] = value_at(queries.values, queries.single, row * queries.row_step + j * queries.column_step)
+    LOOPS.magnitudes(query.values, False, queries.n_columns, &smallest, &largest)
+    if not largest <= search.tree.limit:
+        return False
+    if scale != query.scale:
+        query.scale, search.least_scale, search.greatest_scale = scale, INFINITY, 0
+        LOOPS.magnitudes(scale, False, queries.n_columns, &search.least_scale, &search.greatest_scale)
+    query.metric, largest = search.tree.metric, max(largest, search.tree.largest)
+    if not powers_are_safe(&query.metric, smallest * search.least_scale, largest * search.greatest_scale):
         query.metric.kind = GUARDED
     return True
 

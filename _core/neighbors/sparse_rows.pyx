@@ -25,6 +25,7 @@ cdef double NEAR = 1 / 16.0  # under this, 2 - 2 cos has lost too many digits
 cdef enum:
     BATCH = 8  # queries that share each reading of the full columns
     FULL_AT_ONCE = 32
+    LARGEST_WHOLE = 1000  # 2^31 squared differences of such numbers sum to under 2^53
 
 
 @cython.final
@@ -32,6 +33,14 @@ cdef class Lines:
     def __init__(self, X):
         self.starts, self.places = np.asarray(X.indptr, np.intp), np.asarray(X.indices, np.int32)
         self.values = np.asarray(X.data, float)
+
+    cdef bint has_small_whole_values(self) noexcept:
+        """As counts do. Every sum of their products is then exact."""
+        cdef Py_ssize_t at
+        for at in range(self.values.shape[0]):
+            if not (fabs(self.values[at]) <= LARGEST_WHOLE and self.values[at] == <int>self.values[at]):
+                return False
+        return True
 
 
 @cython.final
@@ -46,6 +55,7 @@ cdef class SparsePoints:
     cdef Py_ssize_t longest
     cdef double p
     cdef int shape
+    cdef bint is_whole
 
     def __init__(self, X, double p, int shape):
         by_columns, lengths = X.tocsc(), np.diff(X.indptr)
@@ -55,6 +65,7 @@ cdef class SparsePoints:
         else:
             owners = np.repeat(np.arange(len(lengths)), lengths)
             self.norms = np.bincount(owners, np.abs(X.data) ** p, len(lengths)).astype(float)
+        self.is_whole = shape != HALF_SQUARE and self.rows.has_small_whole_values()
         self.counts = counts = np.diff(self.columns.starts)
         is_full = (counts >= FULL * len(lengths)) & (p == 2)
         self.full_line = np.where(is_full, is_full.cumsum(dtype=np.intp) - 1, -1)
@@ -65,7 +76,7 @@ cdef class SparsePoints:
 cdef class SparseRows(Scanner):
     cdef SparsePoints points
     cdef Lines queries
-    cdef double error
+    cdef double error  # of an estimated key, relatively; 0 if it is exact
     cdef Py_ssize_t n_written  # columns of a query that is written out, which only directions are
 
     def __init__(self, SparsePoints points, queries):
@@ -73,6 +84,8 @@ cdef class SparseRows(Scanner):
         cdef Py_ssize_t n_rows = points.norms.shape[0]
         self.points, self.queries = points, Lines(queries)
         self.error = (4 * max(points.longest, np.diff(queries.indptr).max()) + 8) * DBL_EPSILON
+        if points.is_whole and self.queries.has_small_whole_values():
+            self.error = 0
         shared = np.take(points.counts, queries.indices).sum() / queries.shape[0]
         self.set_up(n_rows, queries.shape[0], points.p, points.shape, 1000 + n_rows + 0.4 * shared)
         self.batch = min(BATCH if points.full.shape[0] else 1, self.n_queries)
@@ -95,7 +108,8 @@ cdef class SparseRows(Scanner):
         cdef double norm
         for s in range(count):
             keys, norm = all_keys + s * padded(self.n_rows), self.norm_of(seekers[s].query)
-            self.allow_estimates(seekers + s, 5 * self.error, 7 * self.error * norm)
+            if self.error:
+                self.allow_estimates(seekers + s, 5 * self.error, 7 * self.error * norm)
             for i in range(self.n_rows):
                 keys[i] = norms[i] + norm
         self.subtract_full(seekers, count, all_keys)

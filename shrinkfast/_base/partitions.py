@@ -37,9 +37,9 @@ def partitions(X: Data, **others: Data) -> list[Any]:
     return [delayed(_together)(*chunk) for chunk in zip(*pieces, strict=True)]
 
 
-def gathered(X: Data, y: Data, *others: Data, convert: Callable[[Data], Data] | None = None) -> tuple[Data, ...]:
+def gathered(X: Data, *others: Data, convert: Callable[[Data], Data] | None = None) -> tuple[Data, ...]:
     """X, or `convert` of each of its partitions, and the others, in memory. Those already there pass through."""
-    given = dict(zip(("y", "sample_weight or groups", "folds"), (y, *others), strict=False))
+    given = dict(zip(("y", "sample_weight or groups", "folds"), others, strict=False))
     lazy = {name: data for name, data in given.items() if is_dask(data)}
     parts = compute(*(delayed(_converted)(convert, part) for part in partitions(X, **lazy)))
     first, *rest = map(stacked, zip(*parts, strict=True))

@@ -84,8 +84,8 @@ def _debiased(problem: Problem, lasso: Floats, noise: float) -> Fitted:
     duals = np.linalg.pinv(basis)  # each is the part of its column that the other strong ones leave
     coef, errors = lasso.copy(), np.full(len(lasso), np.nan)
     for block, values, scores in nodewise_residuals(problem, np.flatnonzero(deviations)):
-        along = np.einsum("bi,si->bs", scores, duals)
-        scores -= np.einsum("bs,is->bi", along, basis)
+        along = scores @ duals.T
+        scores -= along @ basis.T
         for own, place in zip(*np.nonzero(block[:, None] == strong), strict=True):
             scores[own] += along[own, place] * duals[place] / (duals[place] @ duals[place])
         slopes = np.einsum("bi,bi->b", scores, values) / stretch

@@ -142,6 +142,8 @@ class StabilitySelection(Estimator):
         matrix, labels = self._read_new_rows(X)
         check_finite(matrix, "X", labels)
         if (frame := as_frame(X)) is not None:
+            if len(kept) == 0:  # a frame without columns would lose its rows
+                return np.empty((len(frame), 0))
             return frame[:, kept.tolist()].to_native()
         return (X.tocsr() if is_sparse(X) else np.asarray(X))[:, kept]
 

@@ -108,3 +108,10 @@ def test_the_extended_bic_selects_few_false_columns_on_wide_data():
     X, y, truth = sparse_truth(100, 1000, 0, 0)
     model = sf.LassoLarsIC("ebic").fit(X, y)
     assert model.coef_[truth != 0].all() and np.count_nonzero(model.coef_) <= 9 and 0.5 < model.noise_variance_ < 1.6
+
+
+def test_a_selection_of_nothing_keeps_the_rows():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(60, 20)))
+    selector = sf.StabilitySelection(random_state=0).fit(frame, rng.normal(size=60))
+    assert selector.transform(frame).shape == (60, 0)

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import shrinkfast as sf
-from tests.samples import close, regression, weights
+from tests.samples import TRANSFORMERS, close, make, regression, weights
 
 NAMES = list("abcdef")
 
@@ -95,3 +95,14 @@ def test_masks_and_names_are_kept(table):
     for fitted in (sf.KNeighborsRegressor().fit(table[NAMES], table.y), sf.Lasso().path(frame[NAMES], frame.y)):
         with pytest.raises(ValueError, match="same order"):
             fitted.predict(frame[NAMES[::-1]])
+
+
+@pytest.mark.parametrize("name", TRANSFORMERS)
+def test_models_without_predict_gather_their_input(name):
+    X, y = regression()
+    lazy = da.from_array(X, chunks=(25, -1))
+    expected, model = make(name).fit(X, y), make(name).fit(lazy, y)
+    if name == "StabilitySelection":
+        close(model.transform(lazy), expected.transform(X))
+    else:
+        close(model.kneighbors(lazy), expected.kneighbors(X))

@@ -108,6 +108,15 @@ def test_sparse_rows_give_the_very_answer_of_dense_ones(seed, p, k, far):
     assert_array_equal(model.kneighbors(rows[400:]), nearest(all_distances(rows[:400], rows[400:], p), k))
 
 
+@given(seed=SEEDS, p=st.sampled_from([1, 2]), k=st.sampled_from([1, 120]), most=st.sampled_from([2, 1000, 10**9]))
+def test_sparse_counts_give_the_very_answer_of_dense_ones(seed, p, k, most):
+    rng = np.random.default_rng(seed)
+    rows = (rng.random((420, 12)) < rng.random(12)) * rng.integers(most - 3, most + 1, (420, 12)) * 1.0
+    model = sf.NearestNeighbors(n_neighbors=k, p=p).fit(sp.csr_array(rows[:400]))
+    for queries in rows[400:], rows[400:] + 0.1:
+        assert_array_equal(model.kneighbors(queries), nearest(all_distances(rows[:400], queries, p), k))
+
+
 def test_rows_with_no_column_in_common_are_infinitely_far():
     model = sf.KNeighborsRegressor(2, metric="nan_euclidean", weights="distance").fit([[np.nan, 1], [3, 5]], [7, 9])
     assert model.kneighbors([[1, np.nan]])[0].tolist() == [[np.sqrt(8), np.inf]]
