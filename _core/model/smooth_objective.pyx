@@ -17,6 +17,8 @@ from .objective cimport Fit, Objective
 import numpy as np
 
 cdef double CANCELLED = 1e-13  # of a column's weighted square: what centring it again may leave is rounding error
+# Of a column's curvature at no fit. With less, a weak ridge would pass for stiff, and be stepped without a search.
+cdef double LEAST_SQUARE = 1e-8
 TALLY_SIZE = sizeof(Tally) // sizeof(double)
 SAMPLED_ROWS = 50  # for each column, which leaves a Hessian right to within about a quarter
 cdef Py_ssize_t FEWEST_ROWS_IN_A_PART = 48
@@ -243,7 +245,8 @@ cdef class SmoothObjective(Objective):
 
     cdef void update_squares(self, const Py_ssize_t* columns, Points points, Py_ssize_t point) noexcept nogil:
         cdef const double* state = self.point_states + point * self.state_size
+        cdef double least = LEAST_SQUARE * self.null.curvature
         cdef Py_ssize_t i, slot
         for i in range(points.count):
             slot = points.slots[i]
-            self.own_squares[columns[slot]] = max(self.square(slot, state), 1e-300)
+            self.own_squares[columns[slot]] = max(self.square(slot, state), least * self.norms2[columns[slot]], 1e-300)

@@ -19,12 +19,13 @@ remains goes to the conjugates of the single columns.
 
 from libc.math cimport INFINITY, copysign, fabs, sqrt
 
-from ..model.objective cimport Fit
+from ..model.objective cimport SHARP, Fit
 from ..model.penalty cimport Penalty
 from .batch cimport Group, Member
 from .screen cimport Screen
 
 cdef double TIE = 1 + 1e-14
+cdef double MOST_FORGIVEN = 1e-3  # of the null deviance
 
 
 cdef struct Claim:
@@ -54,7 +55,18 @@ cdef Certificate certificate(Screen screen, Penalty penalty, double alpha, Py_ss
     if fit.bulk < 0.5 * fit.deviance:
         claim.fit.deviance = fit.bulk
         proof.gap = max(proof.gap, judge(screen, penalty, &claim, penalties, screen.objective.null.bulk).gap)
+    if not screen.objective.is_quadratic and screen.objective.kinks != SHARP and is_lost_in_noise(screen, &claim):
+        proof.gap = max(proof.gap, 0.5 * (fit.deviance + penalties) / proof.left)
     return proof
+
+
+cdef bint is_lost_in_noise(Screen screen, const Claim* claim) noexcept nogil:
+    """Whether such large terms cancel that what is forgiven for rounding could hide a poor fit."""
+    cdef double terms = 0
+    cdef Py_ssize_t i
+    for i in range(screen.n_watched):
+        terms += fabs(claim.coefs[i]) * screen.objective.norms[screen.watched[i]]
+    return not 2 * claim.noise * terms <= MOST_FORGIVEN * screen.objective.null.deviance
 
 
 cdef Certificate judge(Screen screen, Penalty penalty, const Claim* claim, double penalties,

@@ -127,6 +127,8 @@ cdef class InteriorStepper(Stepper):
     cdef Py_ssize_t improve(self, Request request) except -1 nogil:
         cdef Py_ssize_t most = min(request.first_max_sweeps, MAX_TANGENTS * MAX_ITERATIONS), tangent
         cdef double alpha = request.alphas[0], mismatch = 0
+        if self.objective.null.deviance == 0:  # no fit is needed
+            most = 0
         self.size, self.iterations = self.screen.n_watched, 0
         if self.size > NEVER_FACTORED:
             with gil:

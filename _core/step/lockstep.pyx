@@ -20,6 +20,7 @@ from ..runtime.memory cimport row_stride
 cdef double MOST_KEPT = 0.4
 cdef double[3] LEAST_KEPT = [0.3, 0.1, 0.03]
 cdef Py_ssize_t MAX_RETREATS = 30
+cdef double MOST_ROUNDING = 1e-6  # of the null deviance
 
 
 cdef class Lockstep(Stepper):
@@ -148,7 +149,8 @@ cdef class Lockstep(Stepper):
                 continue
             value, noise = self.value_at(k, request.alphas[k]), self.screen.point_noise(k)
             rounding = self.objective.scale + sqrt(min(lane.best, self.objective.null.bulk))
-            rounding *= noise / self.objective.unit
+            # A point that is far out has so much noise that any rise would pass for it.
+            rounding = min(rounding * noise / self.objective.unit, MOST_ROUNDING * self.objective.null.deviance)
             rounding += 64 * DBL_EPSILON * (self.smooth.magnitude + lane.best)
             lane.moved = value <= lane.best + rounding < INFINITY or lane.retreats >= MAX_RETREATS
             if lane.moved:

@@ -31,7 +31,15 @@ class UnboundedElasticNet(PenalizedModel):
 
     def _columns(self, problem: Problem) -> ColumnSettings:
         groups, factors = self._groups_and_factors(problem)
-        return ColumnSettings(factors, problem.scales(), groups=groups)
+        columns = ColumnSettings(factors, problem.scales(), *self._bounds(problem), groups)
+        if groups is None or self.l1_ratio < 1:
+            return columns
+        from .._data.copies import without_copies
+
+        return without_copies(problem, columns)
+
+    def _bounds(self, problem: Problem) -> tuple[Floats | None, Floats | None]:
+        return None, None
 
     def _groups_and_factors(self, problem: Problem) -> tuple[ColumnGroups | None, Floats | None]:
         return None, read_factors(self.penalty_factor, problem)
@@ -59,9 +67,8 @@ class UnboundedElasticNet(PenalizedModel):
 class ElasticNetModel(Bounds, UnboundedElasticNet):
     """The same within bounds."""
 
-    def _columns(self, problem: Problem) -> ColumnSettings:
-        lowers, uppers = read_bounds(self.bounds, self.positive, problem)
-        return super()._columns(problem)._replace(lowers=lowers, uppers=uppers)
+    def _bounds(self, problem: Problem) -> tuple[Floats | None, Floats | None]:
+        return read_bounds(self.bounds, self.positive, problem)
 
 
 @parameter_group

@@ -155,3 +155,11 @@ def test_moments_and_warm_starts_give_the_same_fit():
     expected = estimator.fit(X, y).coef_
     close(estimator.fit_moments(sf.Moments.from_data(sp.csr_array(X), y)).coef_, expected)
     close(estimator.set_params(alpha=1, warm_start=True).fit(X, y).set_params(alpha=0.1).fit(X, y).coef_, expected)
+
+
+def test_a_grouped_multinomial_fit_uses_the_first_of_many_copies():
+    rng = np.random.default_rng(0)
+    markers, labels = rng.integers(3, size=(40, 30)) * 1.0, np.arange(40) % 3
+    model = sf.GLM("multinomial", 0.05, grouped=True, tol=1e-12)
+    expected = model.fit(markers, labels).coef_
+    close(model.fit(np.tile(markers, 50), labels).coef_, np.pad(expected, [(0, 0), (0, 49 * 30)]), 1e-5)

@@ -81,3 +81,23 @@ def test_a_grouped_multinomial_selects_a_column_for_all_classes():
     GroupTruth("multinomial", X, labels, grouped=True).check(
         path.alphas[-1], path.intercepts[-1], path.coefs[-1], path.dual_gaps[-1]
     )
+
+
+@pytest.mark.parametrize("storage", ["C", "csr"])
+@pytest.mark.parametrize("standardize", [False, True])
+def test_wide_data_uses_the_first_of_many_copies(storage, standardize):
+    rng = np.random.default_rng(0)
+    markers = rng.integers(3, size=(40, 30)) * 1.0
+    Y, w = markers[:, :3] + rng.normal(size=(40, 3)), rng.random(40)
+    model = sf.MultiTaskLasso(0.01, standardize=standardize, tol=1e-12)
+    expected = model.fit(markers, Y, w).coef_
+    model.fit(STORAGES[storage](np.hstack([markers, 2 - markers] * 40)), Y, w)
+    close(model.coef_, np.pad(expected, [(0, 0), (0, 79 * 30)]), 1e-5)
+
+
+def test_a_copy_with_a_lower_penalty_takes_the_effect():
+    rng = np.random.default_rng(0)
+    X = np.tile(rng.normal(size=(10, 4)), 3)
+    factors = np.repeat([1, 0.5, 1], 4)
+    coef = sf.MultiTaskLasso(0.01, penalty_factor=factors).fit(X, rng.normal(size=(10, 2))).coef_
+    assert coef.any(axis=0).tolist() == (factors == 0.5).tolist()

@@ -113,5 +113,5 @@ def test_the_extended_bic_selects_few_false_columns_on_wide_data():
 def test_a_selection_of_nothing_keeps_the_rows():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(60, 20)))
-    selector = sf.StabilitySelection(random_state=0).fit(frame, rng.normal(size=60))
+    selector = sf.StabilitySelection(random_state=0, threshold=1.0).fit(frame, rng.normal(size=60))
     assert selector.transform(frame).shape == (60, 0)

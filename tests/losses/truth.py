@@ -80,8 +80,8 @@ class LossTruth:
             abs(self.y) + abs(self.X + self.means) @ abs(coef) + abs(intercept) + abs(np.ravel(self.offsets)) + usual
         )
         at_kink = abs(residuals) <= np.maximum((1e-11 + 1e-14 / self.w) * terms, 1e-14 * terms.max())
-        leeway = np.where(at_kink, 1, (gap / (self.w * abs(residuals)).clip(1e-300)).clip(max=1))
-        with np.errstate(divide="ignore", invalid="ignore"):
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            leeway = np.where(at_kink, 1, (gap / (self.w * abs(residuals)).clip(1e-300)).clip(max=1))
             to_zero, to_lower, to_upper = (
                 np.where(coef == at, np.inf, gap / abs(coef - at)) for at in (0, self.lower, self.upper)
             )

@@ -14,19 +14,22 @@ FOUND = {
     "stepwise": [47, 246],
     "other_penalties": [2767, 3314, 113584],  # a column so small that only its penalty matters; an endless swap
     "ridge": [877, 1353, 2332, 3190, 677, 818, 4272, 10631, 18471, 23939],  # units 13 orders of magnitude apart
-    "logistic": [411, 1007, 5111],  # a step crosses a row that had no curvature
-    "multinomial": [15, 18, 181, 183],  # a Hessian that disagrees with the rows; a class without weight
-    "tweedie": [196, 286, 1347],  # offsets leave no fit far out; predictors of -700
+    "logistic": [411, 1007, 5111, 200563],  # a step crosses a row that had no curvature
+    # A Hessian that disagrees with the rows; a class without weight; a weak ridge that passes for stiff.
+    "multinomial": [15, 18, 181, 183, 200776],
+    # Offsets leave no fit far out; predictors of -700; a step so far that its rise passes for rounding error.
+    "tweedie": [196, 286, 1347, 200090, 205003],
     "huber": [66, 82],
     "quantile": [20, 32, 377, 514],  # a start at the optimum; Mehrotra's rule diverges, or goes round in circles
     "cox": [18],
     "composite": [118, 367],
     "group_lasso": [1285, 2038],
     "groups_under_smooth_losses": [1618],
-    "groups_under_robust_losses": [82, 169, 181],
+    "groups_under_robust_losses": [82, 169, 181, 50055, 50115],  # the last two have a y of zeros
 }
-# Past the limit in docs/losses.md: dependent columns whose L1 terms are under 1e-9 of their norms. They must warn.
-PAST_A_LIMIT = {"quantile": [50], "quantile_in_bands": [50]}
+# Past the limits in docs/losses.md: dependent columns whose L1 terms are under 1e-9 of their norms, or columns that
+# agree to seven digits. They must warn.
+PAST_A_LIMIT = {"logistic": [200563], "quantile": [50], "quantile_in_bands": [50]}
 
 
 @pytest.mark.parametrize("check", checks.CHECKS, ids=lambda check: check.__name__)
