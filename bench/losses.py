@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.special import logsumexp, softmax, xlogy
 
-CLASSES = 5
 POWERS = {"poisson": 1.0, "tweedie": 1.5, "gamma": 2.0}
 HUBER_DELTA, QUANTILE = 0.5, 0.5
 SPREAD_OF_LOG_ODDS = 3

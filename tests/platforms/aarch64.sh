@@ -37,9 +37,12 @@ CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared -Wl,--no-warn-s
     "$folder/host/bin/python" setup.py -q build --build-base "$folder" --build-lib "$folder/root"
 cp -r tests examples docs README.md pyproject.toml "$folder/root"
 cd "$folder/root"
-export PYTHONPATH=$PWD:$folder/packages
+export PYTHONPATH=$PWD:$folder/packages OPENBLAS_NUM_THREADS=1
+unset PYTHONDONTWRITEBYTECODE
 if [ $# -gt 0 ]; then
     exec ../python -m pytest "$@"
 fi
-../python -m pytest -q -n auto tests/{core,linear,neighbors} --ignore-glob '*/test_dask*'
-SHRINKFAST_SIMD=baseline ../python -m pytest -q -n auto tests/{core,neighbors} tests/linear/test_{bytes,lasso}.py
+# qemu-user ignores limits on memory.
+options=(-q -n auto --dist worksteal --ignore-glob '*/test_dask*' -k 'not test_a_failed_allocation')
+../python -m pytest "${options[@]}" tests/{core,linear,neighbors}
+SHRINKFAST_SIMD=baseline ../python -m pytest "${options[@]}" tests/core tests/neighbors/test_search.py tests/linear/test_lasso.py

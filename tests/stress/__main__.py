@@ -14,19 +14,20 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # befo
 from tests.stress.checks import CHECKS, run
 from tests.stress.problems import MID_SIZE
 
-HANG_SECONDS = 60
+SECONDS, MID_SIZE_SECONDS = 15, 40  # for one problem and its truth
 
 
 def attempt(check, seed):
     """Whether it warned, any failure, and the seconds taken."""
     signal.signal(signal.SIGALRM, signal.default_int_handler)
-    signal.alarm(HANG_SECONDS)
+    signal.alarm(SECONDS if seed < MID_SIZE else MID_SIZE_SECONDS)
     start, warned, failure = time.perf_counter(), False, None
     try:
         warned = run(check, seed)
     except (Exception, KeyboardInterrupt) as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
-        failure = f"{error!r:.200} at {place.name}:{place.lineno}"
+        what = "out of time" if isinstance(error, KeyboardInterrupt) else f"{error!r:.200}"
+        failure = f"{what} at {place.name}:{place.lineno}"
     signal.alarm(0)
     return warned, failure, time.perf_counter() - start
 
@@ -50,7 +51,7 @@ def main():
             slowest = max(seeds, key=times.get)
             print(f"{check.__name__}: {len(failed)} failed, {len(warned)} warned {warned[:8]}")
             print(f"  {sum(times.values()):.0f} s in all, and {times[slowest]:.1f} s for seed {slowest}", flush=True)
-            for seed in failed[:10]:
+            for seed in failed:
                 print(f"  seed {seed}: {failures[seed]}", flush=True)
             totals.update(problems=len(seeds), failed=len(failed), warned=len(warned))
     print(dict(totals))

@@ -96,6 +96,8 @@ def quantile_in_bands(rng, X, y, weights, settings, truth):
 
 def cox(rng, X, y, weights, settings, truth, **more):
     n = len(y)
+    if n > 2000:  # the truth has a term for each pair of rows
+        return
     times = np.exp(-_standard(y)) * (rng.exponential(size=n) if rng.random() < 0.7 else 1)
     times = np.floor(3 * times) if rng.random() < 0.4 else times
     table = np.c_[times, rng.random(n) < rng.choice([0.2, 0.7, 1])]
