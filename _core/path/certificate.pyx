@@ -19,7 +19,7 @@ remains goes to the conjugates of the single columns.
 
 from libc.math cimport INFINITY, copysign, fabs, sqrt
 
-from ..model.objective cimport SHARP, Fit
+from ..model.objective cimport NO_KINKS, Fit
 from ..model.penalty cimport Penalty
 from .batch cimport Group, Member
 from .screen cimport Screen
@@ -55,7 +55,7 @@ cdef Certificate certificate(Screen screen, Penalty penalty, double alpha, Py_ss
     if fit.bulk < 0.5 * fit.deviance:
         claim.fit.deviance = fit.bulk
         proof.gap = max(proof.gap, judge(screen, penalty, &claim, penalties, screen.objective.null.bulk).gap)
-    if not screen.objective.is_quadratic and screen.objective.kinks != SHARP and is_lost_in_noise(screen, &claim):
+    if not screen.objective.is_quadratic and screen.objective.kinks == NO_KINKS and is_lost_in_noise(screen, &claim):
         proof.gap = max(proof.gap, 0.5 * (fit.deviance + penalties) / proof.left)
     return proof
 

@@ -56,7 +56,6 @@ cdef class GramDescent:
     cdef double sweep(self, double tolerance) noexcept nogil
     cdef double change(self, Py_ssize_t j, double new) noexcept nogil
     cdef int update_active_set(self) except -1 nogil
-    cdef bint has_lost_its_ridge(self) noexcept nogil
     cdef void drop_outdated(self) noexcept nogil
     cdef int resolve_dependence(self) except -1 nogil
     cdef double load_members(self) noexcept nogil

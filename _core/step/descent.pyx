@@ -23,7 +23,6 @@ cdef double COLUMNS_PER_SOLVE = 8
 cdef double SOLVES_TO_REFINE = 12
 cdef Py_ssize_t FEWEST_ENTRIES = 16  # allowed in one sweep; or half the support, if that is more
 cdef Py_ssize_t MAX_NEWTON_STEPS = 30
-cdef double LOST_PIVOT = 1e-14  # of the squared length of its null direction
 cdef double NEGLIGIBLE = 4 * DBL_EPSILON  # share of the null objective
 
 
@@ -192,17 +191,9 @@ cdef class GramDescent:
                 return 0
             if self.penalty.convex and not self.penalty.piecewise_quadratic:
                 self.active.admit_damped()  # a smooth penalty has no kinks to swap at
-            elif not self.objective.is_quadratic and self.has_lost_its_ridge():
-                self.active.admit_damped()  # a model need not be exact, and a step that way would be noise
             else:
                 self.resolve_dependence()
                 self.drop_outdated()
-
-    cdef bint has_lost_its_ridge(self) noexcept nogil:
-        """Whether the rejected newcomer has only an L2 term, and a pivot under the rounding error of the Hessian."""
-        cdef Py_ssize_t last = self.active.size
-        cdef bint is_ridge = self.active.diagonal[last] > 0 and self.screen.width[self.active.columns[last]] == 0
-        return is_ridge and self.active.factor.rejected_pivot < LOST_PIVOT * self.active.null_length ** 2
 
     cdef void drop_outdated(self) noexcept nogil:
         """Drops the members that are no longer free, and deals with those whose curvature has changed."""

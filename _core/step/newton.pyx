@@ -42,7 +42,6 @@ cdef double MOST_SCALING = 10
 cdef Py_ssize_t MAX_ROUNDS = 100  # then the loop judges whether they make progress
 cdef Py_ssize_t MAX_ROUNDS_WITH_KINKS = 30  # then an interior-point method may take over
 cdef Py_ssize_t MAX_IDLE_ROUNDS = 3  # that gain nothing, even on a new Hessian
-cdef Py_ssize_t RIDGE_SWEEPS = 5  # on a model without an L1 term; more would only chase rounding error
 cdef Py_ssize_t ALWAYS_NEWTON = 100  # nonzeros up to which the rival is not asked
 
 
@@ -307,7 +306,6 @@ cdef class SeparableNewtonStepper(NewtonStepper):
     cdef int take_step(self, Py_ssize_t k, double alpha) except -1 nogil:
         cdef Py_ssize_t m = self.size - 1, i, j
         cdef const double* kept = self.kept + k * self.stride
-        cdef bint has_l1 = self.screen.n_unpenalized < self.screen.n_eligible
         self.model_gradient(k, self.by_position)
         for i in range(m):
             j = self.screen.watched[i]
@@ -315,7 +313,7 @@ cdef class SeparableNewtonStepper(NewtonStepper):
             if not self.penalty.convex:
                 self.tangent_factors[j] = self.penalty.slope_per_alpha(j, alpha, kept[i])
         self.descent.start(self.by_column)
-        self.descent.solve(alpha / self.scalings[k], MAX_ROUNDS + 5 * m if has_l1 else RIDGE_SWEEPS, 0)
+        self.descent.solve(alpha / self.scalings[k], MAX_ROUNDS + 5 * m, 0)
         for i in range(m):
             self.aims[k * self.stride + i] = self.screen.coef[self.screen.watched[i]]
             self.by_position[i] = self.descent.gradient[self.screen.watched_slots[i]]

@@ -95,12 +95,12 @@ class GroupTruth(LossTruth):
         above += [(b - sizes, np.zeros(p)), (-b - sizes, np.zeros(p))]
         for sign, bound in ((1, self.upper), (-1, self.lower)):
             above.append((sign * b[np.isfinite(bound)], (sign * bound * units / size)[np.isfinite(bound)]))
-        A, limits = np.vstack([part for part, _ in above]), np.concatenate([limit for _, limit in above])
-        cones = [clarabel.NonnegativeConeT(len(A))]
+        cones = [clarabel.NonnegativeConeT(sum(len(limit) for _, limit in above))]
         for g in range(n_groups):
             members = (alpha * self.weights / units).clip(max=1e6)[self.numbers == g, None] * b[self.numbers == g]
-            A, limits = np.vstack([A, -norms[g], members]), np.append(limits, np.zeros(1 + len(members)))
+            above.append((np.vstack([-norms[g], members]), np.zeros(1 + len(members))))
             cones.append(clarabel.SecondOrderConeT(1 + len(members)))
+        A, limits = np.vstack([part for part, _ in above]), np.concatenate([limit for _, limit in above])
         costs = (alpha * self.l1 / units).clip(1e-12, 1e6) @ sizes + self.w @ rows + norms.sum(axis=0)
         squares = sp.diags((alpha * self.l2 / units**2 * size) @ b, format="csc")
         settings = clarabel.DefaultSettings()

@@ -18,8 +18,8 @@ FOUND = {
     # A Hessian that disagrees with the rows; a class without weight; a weak ridge that passes for stiff.
     "multinomial": [15, 18, 181, 183, 200776],
     # Offsets leave no fit far out; predictors of -700; a step so far that its rise passes for rounding error.
-    "tweedie": [196, 286, 1347, 200090, 205003],
-    "huber": [66, 82],
+    "tweedie": [196, 286, 1347, 200090, 205003, 302254],
+    "huber": [66, 82, 300264],
     "quantile": [20, 32, 377, 514],  # a start at the optimum; Mehrotra's rule diverges, or goes round in circles
     "cox": [18],
     "composite": [118, 367],
