@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import scipy.sparse as sp
 
 import shrinkfast as sf
 from tests import oracles
@@ -44,6 +45,18 @@ def elastic_net(rng, X, y, weights, settings, truth):
             else:
                 assert truth.relative_gap(coef, alpha, ratio, factors, lower, upper) <= 1e-6
         assert truth.intercept_error(intercept, coef) < 1e-13
+
+
+def thinned_lasso(rng, X, y, weights, settings, truth):
+    """A path with about ten entries left in each row. Large ones are swept in single precision."""
+    X = sp.csr_array(oracles.dense(X) * (rng.random(X.shape) < 10 / X.shape[1]))
+    truth, path = (
+        oracles.Truth(X, y, weights, **settings),
+        sf.Lasso(**settings).path(X, y, eps=1e-3, sample_weight=weights),
+    )
+    for alpha, coef in zip(path.alphas[::9], path.coefs[::9], strict=True):
+        if truth.violation(coef, alpha) >= _limit(truth):  # then the promise is `tol`
+            assert np.count_nonzero(coef) > 1000 and truth.violation(coef, alpha) < 1e-6
 
 
 def no_penalty(rng, X, y, weights, settings, truth):
@@ -104,6 +117,23 @@ def ridge(rng, X, y, weights, settings, truth):
     assert truth.intercept_error(intercept, coef) < 1e-13
 
 
+def positive_ridge(rng, X, y, weights, settings, truth):
+    alpha = float(np.median(truth.norms / truth.scales)) ** 2 * rng.choice([1e-4, 1e-2, 1, 1e3])
+    coef = sf.Ridge(alpha * truth.weight, positive=True, **settings).fit(X, y, weights).coef_
+    if truth.violation(coef, alpha, 0, lower=0) >= 100 * _limit(truth):
+        assert truth.relative_gap(coef, alpha, 0, np.ones(len(coef)), 0, np.inf) <= 1e-6
+
+
+def principal_components(rng, X, y, weights, settings, truth):
+    """Where the next singular value is clearly smaller, the fit is y's projection onto the leading directions."""
+    directions, values, _ = np.linalg.svd(truth.A / truth.scales, full_matrices=False)
+    count = int(rng.choice([1, 2, 5]))
+    if count < len(values) and values[count - 1] - values[count] > 1e-3 * values[0]:
+        coef = sf.PCR(count, **settings).fit(X, y, weights).coef_
+        expected = directions[:, :count] @ (directions[:, :count].T @ truth.b)
+        assert np.linalg.norm(truth.A @ coef - expected) <= 1e3 * _limit(truth) * truth.size(coef)
+
+
 def composite(rng, X, y, weights, settings, truth):
     """Models that are built from the solvers above must finish with finite numbers, or say why not."""
     model = [
@@ -131,12 +161,15 @@ def composite(rng, X, y, weights, settings, truth):
 
 CHECKS = [
     elastic_net,
+    thinned_lasso,
     no_penalty,
     budget,
     lars,
     stepwise,
     other_penalties,
     ridge,
+    positive_ridge,
+    principal_components,
     *losses.CHECKS,
     *groups.CHECKS,
     composite,

@@ -51,6 +51,11 @@ def logistic(rng, X, y, weights, settings, truth, **more):
         check_path(rng, "binomial", X, labels, weights, settings, truth, **more)
 
 
+def logistic_ridge(rng, X, y, weights, settings, truth):
+    """`LogisticRegression`'s default penalty, which has routes of its own."""
+    logistic(rng, X, y, weights, settings | {"l1_ratio": 0}, truth)
+
+
 def multinomial(rng, X, y, weights, settings, truth, **more):
     cuts = np.quantile(y, np.sort(rng.random(rng.choice([1, 2, 3, 9]))))
     labels = np.unique(np.digitize(y, cuts), return_inverse=True)[1]
@@ -108,4 +113,4 @@ def cox(rng, X, y, weights, settings, truth, **more):
         check_path(rng, rng.choice(["efron", "breslow"]), X, table, weights, settings, truth, strata=strata, **more)
 
 
-CHECKS = [logistic, multinomial, tweedie, huber, quantile, quantile_in_bands, cox]
+CHECKS = [logistic, logistic_ridge, multinomial, tweedie, huber, quantile, quantile_in_bands, cox]

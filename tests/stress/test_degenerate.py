@@ -27,9 +27,9 @@ FOUND = {
     "groups_under_smooth_losses": [1618],
     "groups_under_robust_losses": [82, 169, 181, 50055, 50115],  # the last two have a y of zeros
 }
-# Past the limits in docs/losses.md: dependent columns whose L1 terms are under 1e-9 of their norms, or columns that
-# agree to seven digits. They must warn.
-PAST_A_LIMIT = {"logistic": [200563], "quantile": [50], "quantile_in_bands": [50]}
+# Past a limit in the docs: dependent columns whose L1 terms are under 1e-9 of their norms, columns that agree to seven
+# digits, or a ridge that is lost in a column's rounding. They must warn.
+PAST_A_LIMIT = {"positive_ridge": [155], "logistic": [200563], "quantile": [50], "quantile_in_bands": [50]}
 
 
 @pytest.mark.parametrize("check", checks.CHECKS, ids=lambda check: check.__name__)
