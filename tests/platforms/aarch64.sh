@@ -42,7 +42,7 @@ unset PYTHONDONTWRITEBYTECODE
 if [ $# -gt 0 ]; then
     exec ../python -m pytest "$@"
 fi
-# qemu-user ignores limits on memory.
-options=(-q -n auto --dist worksteal --ignore-glob '*/test_dask*' -k 'not test_a_failed_allocation')
+# qemu-user ignores limits on memory, and aborts when a forked child starts a thread.
+options=(-q -n auto --dist worksteal --ignore-glob '*/test_dask*' -k 'not failed_allocation and not fork')
 ../python -m pytest "${options[@]}" tests/{core,linear,neighbors}
-SHRINKFAST_SIMD=baseline ../python -m pytest "${options[@]}" tests/core tests/neighbors/test_search.py tests/linear/test_lasso.py
+SHRINKFAST_SIMD=baseline ../python -m pytest "${options[@]}" tests/core

@@ -44,4 +44,5 @@ fi
 
 cp -r tests examples docs README.md pyproject.toml "$folder/root"
 cd "$folder/root"
-PYTHONPATH=Z:$PWD windows_python -m pytest "$@"
+# Dask's scheduler never finishes calibrating its clock under Wine.
+PYTHONPATH=Z:$PWD windows_python -m pytest --ignore tests/linear/test_dask_cluster.py "$@"
