@@ -103,8 +103,7 @@ def estimator(cls: _Class) -> _Class:
     in_order = [signature.parameters[name] for name in ("self", *model._allowed)]
     model.__init__.__signature__ = signature.replace(parameters=in_order)
     entries = "".join(f"{f.name} : default={f.default!r}\n    {f.metadata['doc']}\n" for f in fields)
-    text = "\n".join(line.removeprefix("    ") for line in (cls.__doc__ or "").splitlines())
-    summary, prompt, example = text.partition(">>> ")
+    summary, prompt, example = inspect.cleandoc(cls.__doc__ or "").partition(">>> ")
     cls.__doc__ = f"{summary.rstrip()}\n\nParameters\n----------\n{entries}\n{_EXAMPLE_DATA}{prompt}{example}"
     return cls
 
