@@ -114,6 +114,9 @@ cdef class ClassColumns(Columns):
 
     cdef void list_slots(self, const Py_ssize_t* slots, Py_ssize_t count) noexcept nogil:
         cdef Py_ssize_t column, slot, i
+        if count == 0:  # `slots` may then be NULL
+            self.n_asked = self.n_listed = 0
+            return
         if count == self.n_asked and memcmp(slots, self.asked, count * sizeof(Py_ssize_t)) == 0:
             return
         memcpy(self.asked, slots, count * sizeof(Py_ssize_t))
