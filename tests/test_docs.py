@@ -24,7 +24,10 @@ def scratch_folder(tmp_path, monkeypatch):
     plt.close("all")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.stem == "large-data")) for page in PAGES],
+)
 def test_a_page_runs_and_its_links_resolve(page):
     text, namespace = page.read_text(), {}
     for block in re.findall(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
@@ -56,7 +59,8 @@ def test_help_leads_with_what_shapes_the_fit():
 
 
 @pytest.mark.parametrize(
-    ("script", "printed", "image"), [("diabetes", "bmi", "diabetes"), ("compare_methods", "| garrote |", "curves")]
+    ("script", "printed", "image"),
+    [("diabetes", "bmi", "diabetes"), pytest.param("compare_methods", "| garrote |", "curves", marks=pytest.mark.slow)],
 )
 def test_an_example_runs(script, printed, image, capsys, monkeypatch):
     monkeypatch.setattr("sys.argv", [script, "2"])  # splits

@@ -79,6 +79,7 @@ def test_eight_threads_fit_and_predict_at_once():
         (lambda X, y: sf.ElasticNet().path(X, y, alphas=5), lambda path: path.df),
     ],
 )
+@pytest.mark.slow
 def test_threads_share_what_is_computed_on_first_use(make, read):
     X, y = one_hot(1500, [300, 250])
     X = X[:, 1:]
@@ -105,6 +106,7 @@ def test_no_module_turns_the_gil_back_on(monkeypatch):
 
 
 @unsanitized
+@pytest.mark.slow
 def test_every_model_fits_on_the_smallest_usual_stack():
     """That is musl's, of 128 kB. The solvers' own threads get the same."""
     assert "fitted" in run("""
@@ -128,6 +130,7 @@ def test_every_model_fits_on_the_smallest_usual_stack():
     """)
 
 
+@pytest.mark.slow
 def test_joblib_workers_share_the_cores(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     X, y = regression(80, 3000)
@@ -166,6 +169,7 @@ def test_n_jobs_reaches_scorers_and_paths(monkeypatch):
     assert search.path_.predict(X).shape == (20_000, len(search.alphas_)) and asked == {1}
 
 
+@pytest.mark.slow
 def test_a_long_decomposition_in_a_thread_that_outlives_the_main_one():
     assert "fitted" in run("""
         import threading
@@ -219,6 +223,7 @@ RESIDENT = """
 
 @on_linux
 @unsanitized
+@pytest.mark.slow
 def test_a_failed_allocation_is_a_memory_error_and_leaks_nothing():
     run(
         RESIDENT
@@ -245,6 +250,7 @@ def test_a_failed_allocation_is_a_memory_error_and_leaks_nothing():
 
 @on_linux
 @unsanitized
+@pytest.mark.slow
 def test_memory_is_flat_over_many_small_fits():
     run(
         RESIDENT
@@ -263,6 +269,7 @@ def test_memory_is_flat_over_many_small_fits():
 
 @on_linux
 @unsanitized
+@pytest.mark.slow
 def test_a_factor_with_ten_thousand_levels_needs_no_square_of_them():
     run(
         RESIDENT

@@ -76,6 +76,7 @@ def test_truncated_and_damaged_files_are_refused(name):
 
 
 @each_object
+@pytest.mark.slow
 def test_an_array_of_the_wrong_shape_is_refused_or_harmless(name):
     original = OBJECTS[name]
     with np.load(io.BytesIO(saved(original))) as file:
@@ -126,6 +127,7 @@ def test_a_stored_path_holds_no_rows():
     assert len(saved(sf.ElasticNet().path(X, y, alphas=3, eps=0.1))) < 8000
 
 
+@pytest.mark.slow
 def test_no_flipped_bit_gives_another_model():
     X, y = regression(20, 700)  # an array longer than one read of the archive
     model = sf.Ridge().fit(X, y)

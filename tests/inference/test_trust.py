@@ -20,6 +20,7 @@ def sparse_truth(n, p, rho, seed, size=1.0):
 
 
 @pytest.mark.parametrize("rho", [0, 0.7])
+@pytest.mark.slow
 def test_debiased_intervals_cover(rho):
     covered, effects = [], []
     for seed in range(8):

@@ -73,6 +73,7 @@ def test_uneven_and_empty_partitions_keep_the_folds(table):
         sf.LassoCV().fit(frame[frame.key < 3][NAMES], frame[frame.key < 3].y)
 
 
+@pytest.mark.slow
 def test_the_rows_of_a_join_stay_paired(table):
     """Their order changes from one computation to the next."""
     table = table.assign(key=range(600))

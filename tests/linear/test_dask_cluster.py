@@ -48,6 +48,7 @@ class CountReads(WorkerPlugin):
         ArrowDatasetEngine._read_table = classmethod(logged)
 
 
+@pytest.mark.slow
 def test_a_cluster_reads_each_file_once_and_survives_a_lost_worker(client, tmp_path):
     X, y = regression(600, 6)
     table = pd.DataFrame(X, columns=NAMES).assign(y=y, w=weights(600))
@@ -84,6 +85,7 @@ def die_once(block, folder):
     return block
 
 
+@pytest.mark.slow
 def test_a_logistic_search_survives_the_loss_of_a_worker(client, tmp_path):
     (X, y), w = classification(400, 8), weights(400)
     search = sf.PathCV(sf.GLM("binomial", tol=1e-10), alphas=[0.1, 0.01, 1e-5], cv=3)

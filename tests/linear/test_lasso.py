@@ -71,6 +71,7 @@ def duality_gap(X, y, coef, alpha, l1_ratio):
     return (1 + shrink**2) * squares / 2 + l1 * np.abs(coef).sum() - shrink * residual @ y / n
 
 
+@pytest.mark.slow
 def test_a_support_too_large_to_factor_still_meets_tol():
     rng = np.random.default_rng(0)
     X = sp.random(4000, 2500, density=0.003, format="csr", random_state=0)

@@ -92,6 +92,7 @@ def test_a_bad_chunk_is_named():
 @pytest.mark.parametrize("levels", [[50, 30, 10], [2, 3]])
 @pytest.mark.parametrize("form", ["csr", "csc"])
 @pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.slow
 def test_sparse_dummies_of_many_rows(levels, form, weighted):
     X, y = one_hot(400_000, levels)
     w = weights(len(y)) if weighted else None

@@ -79,6 +79,7 @@ def test_no_single_coordinate_improves_a_nonconvex_fit(model, penalty, n, p, sto
     assert max(truth.coordinate_gain(path.coefs[k], penalty(path.alphas[k])) for k in range(0, 20, 3)) < 1e-12
 
 
+@pytest.mark.slow
 def test_a_nonconvex_support_too_large_to_factor():
     rng = np.random.default_rng(0)
     X = sp.random(6000, 1600, density=0.003, format="csc", random_state=0)

@@ -74,6 +74,7 @@ def peak_bytes(call):
     standardize=st.booleans(),
     form=st.sampled_from(["csr", "csc"]),
 )
+@pytest.mark.slow
 def test_iterated_least_squares_has_the_smallest_norm(
     iterating, seed, levels, skew, weighted, intercept, standardize, form
 ):
@@ -88,6 +89,7 @@ def test_iterated_least_squares_has_the_smallest_norm(
 
 @pytest.mark.parametrize("kind", ["dummies", "sparse dummies", "mixed units", "smooth", "wide", "wide sparse"])
 @pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.slow
 def test_errors_that_are_computed_later_are_the_same(kind, intercept, monkeypatch, request):
     X, y = one_hot(700, [230, 70]) if "dummies" in kind else regression(700, 300)
     X = {
@@ -151,6 +153,7 @@ def test_ridge_on_awkward_columns(kind, shape, free):
 
 @pytest.mark.parametrize("shape", [(300, 120), (120, 300)])
 @pytest.mark.parametrize("variant", ["plain", "standardized", "free", "Unix time", "two targets"])
+@pytest.mark.slow
 def test_iterated_ridge(iterating, shape, variant):
     (X, y), w = regression(*shape, density=0.1), weights(shape[0])
     X = with_time(X) if variant == "Unix time" else X
@@ -249,6 +252,7 @@ def test_wide_sparse_least_squares_is_never_made_dense():
 
 @pytest.mark.parametrize("store", [np.asarray, sp.csr_array])
 @pytest.mark.parametrize("n", [250, 1200])
+@pytest.mark.slow
 def test_a_stored_path_computes_its_degrees_of_freedom_when_asked(store, n):
     X, y = regression(n, 280, density=0.1)
     path = sf.ElasticNet(l1_ratio=0.01).path(store(X), y, eps=1e-6)
@@ -257,6 +261,7 @@ def test_a_stored_path_computes_its_degrees_of_freedom_when_asked(store, n):
     close(stored.df, path.df)
 
 
+@pytest.mark.slow
 def test_estimated_degrees_of_freedom_are_within_their_stated_error():
     X, y = one_hot(4000, [900, 900])
     path = sf.Ridge().path(X, y, alphas=[30, 1])
@@ -267,6 +272,7 @@ def test_estimated_degrees_of_freedom_are_within_their_stated_error():
 
 @pytest.mark.parametrize("order", ["C", "F"])
 @pytest.mark.parametrize("options", [{}, {"bounds": (-1, 1.5), "l1_ratio": 0.5}], ids=str)
+@pytest.mark.slow
 def test_thousands_of_effects_on_tall_data_are_fitted_in_place(order, options):
     rng = np.random.default_rng(0)
     X = np.asarray(rng.standard_normal((14_000, 2400), dtype=np.float32) + np.float32(2), order=order)
@@ -306,6 +312,7 @@ def test_an_iterated_ridge_path_is_exact_off_its_grid(p):
             stored.at(0.123)
 
 
+@pytest.mark.slow
 def test_a_near_copy_among_dummies_keeps_its_digits():
     X, y = one_hot(5000, [800, 100])
     measured = np.random.default_rng(0).normal(size=(5000, 2)) @ [[1, 1], [0, 1e-5]]
@@ -318,6 +325,7 @@ def test_a_near_copy_among_dummies_keeps_its_digits():
 @pytest.mark.parametrize("scale", [1, 2e3, 1e9])
 @pytest.mark.parametrize("repeats_too", [False, True])
 @pytest.mark.parametrize("free", [False, True])
+@pytest.mark.slow
 def test_repeated_rows_beside_a_long_column_keep_wide_sparse_data_sparse(scale, repeats_too, free, monkeypatch):
     monkeypatch.setattr(spectrum, "_MAX_DENSIFIED", 0)
     (X, y), picks = regression(200, 900, density=0.05, shared=0), np.arange(200) % 190

@@ -57,6 +57,7 @@ def test_a_fold_that_trains_on_one_class_is_refused():
 @pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
 @pytest.mark.parametrize(("p", "spread"), [(8, 0.5), (8, 8), (150, 3)])
 @pytest.mark.parametrize("search", [sf.LogisticRegressionCV(), sf.PathCV(sf.GLM("binomial"))], ids=["ridge", "lasso"])
+@pytest.mark.slow
 def test_the_default_choice_predicts_nearly_as_well_as_the_best_alpha(search, p, spread, unit):
     X, y = classification(2300, p, spread=spread)
     X *= unit * np.r_[1, 1e-2, np.ones(p - 2)]

@@ -88,6 +88,7 @@ def lowest_of_a_far_longer_grid(search, X, y, further=4):
     x_spread=st.sampled_from([0, 2, 8]),
     effect_spread=st.sampled_from([0, 2, 6]),
 )
+@pytest.mark.slow
 def test_a_search_does_as_well_as_a_far_longer_grid(name, seed, shape, y_scale, x_spread, effect_spread):
     """Wide data has at most a hundredfold spread of effects: beyond it, fits interpolate before they are any good."""
     X, y = awkward(seed, *shape, y_scale, x_spread, effect_spread if shape[0] > shape[1] else min(effect_spread, 2))
@@ -97,6 +98,7 @@ def test_a_search_does_as_well_as_a_far_longer_grid(name, seed, shape, y_scale, 
 
 @pytest.mark.parametrize("standardize", [False, True])
 @pytest.mark.parametrize("name", REAL_SETS)
+@pytest.mark.slow
 def test_on_real_data(dataset, name, standardize):
     X, y = dataset(name)
     for search in (sf.LassoCV(), sf.ElasticNetCV(), sf.RidgeCV()):
@@ -134,6 +136,7 @@ def test_a_plateau_is_not_a_rise():
 
 
 @pytest.mark.parametrize(("n", "noise_columns"), [(60, 30), (1200, 700)])
+@pytest.mark.slow
 def test_a_rise_that_noise_in_large_units_causes_is_not_the_end(n, noise_columns):
     rng = np.random.default_rng(0)
     X = np.hstack([rng.normal(size=(n, 3)), 1e6 * rng.normal(size=(n, noise_columns))])
@@ -141,6 +144,7 @@ def test_a_rise_that_noise_in_large_units_causes_is_not_the_end(n, noise_columns
     assert lowest(sf.LassoCV().fit(X, y)) < 0.1
 
 
+@pytest.mark.slow
 def test_a_costly_search_stops_after_a_clear_rise_with_the_same_choice():
     rng = np.random.default_rng(0)
     X = sp.random(1500, 3000, density=0.01, format="csr", random_state=0)

@@ -23,6 +23,7 @@ each_search = pytest.mark.parametrize("search", SEARCHES, ids=repr)
     ],
     ids=["folds", "repeated", "overlapping", "one split"],
 )
+@pytest.mark.slow
 def test_the_standard_error_is_the_spread_of_the_mean_over_samples(cv):
     rng, curves = np.random.default_rng(0), []
     for _ in range(150):

@@ -20,7 +20,8 @@ FOUND = {
     # Offsets leave no fit far out; predictors of -700; a step so far that its rise passes for rounding error.
     "tweedie": [196, 286, 1347, 200090, 205003, 302254],
     "huber": [66, 82, 300264],
-    "quantile": [20, 32, 377, 514],  # a start at the optimum; Mehrotra's rule diverges, or goes round in circles
+    # A start at the optimum; Mehrotra's rule diverges, or goes round in circles; a decomposition loses five digits.
+    "quantile": [20, 32, 377, 514, 20565],
     "cox": [18],
     "composite": [118, 367],
     "group_lasso": [1285, 2038],
@@ -32,14 +33,23 @@ FOUND = {
 PAST_A_LIMIT = {"positive_ridge": [155], "logistic": [200563], "quantile": [50], "quantile_in_bands": [50]}
 
 
-@pytest.mark.parametrize("check", checks.CHECKS, ids=lambda check: check.__name__)
-def test_answers_are_certified(check):
-    warned = [
-        seed
-        for seed in [*FOUND.get(check.__name__, []), *range(60 if check in losses.CHECKS + groups.CHECKS else 250)]
-        if checks.run(check, seed)
-    ]
-    expected = set(PAST_A_LIMIT.get(check.__name__, []))
+EACH_CHECK = pytest.mark.parametrize("check", checks.CHECKS, ids=lambda check: check.__name__)
+
+
+@EACH_CHECK
+def test_the_seeds_that_exposed_a_fault(check):
+    assert_certified(check, [*FOUND.get(check.__name__, []), *PAST_A_LIMIT.get(check.__name__, []), *range(5)])
+
+
+@pytest.mark.slow
+@EACH_CHECK
+def test_the_first_seeds(check):
+    assert_certified(check, range(60 if check in losses.CHECKS + groups.CHECKS else 250))
+
+
+def assert_certified(check, seeds):
+    warned = [seed for seed in seeds if checks.run(check, seed)]
+    expected = set(PAST_A_LIMIT.get(check.__name__, [])) & set(seeds)
     assert expected <= set(warned)
     for seed in set(warned) - expected:  # only a direction that is lost in rounding error excuses a warning
         X, y, weights, settings = generate(seed)
