@@ -58,9 +58,12 @@ class RowSpaceSolver(Solver):
         spectrum, reduced, solver = self._reduced
         trace = solver.solve(reduced, alphas, advance, expected)
         coordinates = expand(trace.columns, trace.values, reduced.n_columns).reshape(-1, reduced.n_columns)
-        values = spectrum.combine(coordinates[:, : spectrum.rank]).reshape(
-            *trace.intercepts.shape, len(spectrum.columns)
-        )
+        values = spectrum.combine(coordinates[:, : spectrum.rank])
+        if problem.family.has_kink:  # where an error in a fit costs its size, and not its square
+            fits = rows.fits(problem, expand(spectrum.columns, values, problem.n_columns))
+            errors = rows.shares(problem) * (rows.fits(reduced, coordinates) - fits)
+            values += spectrum.combine((errors @ np.asarray(reduced.X))[:, : spectrum.rank])
+        values = values.reshape(*trace.intercepts.shape, len(spectrum.columns))
         shifts = np.einsum("...j,j->...", values, rows.centres(problem)[spectrum.columns])
         trace = trace._replace(
             columns=spectrum.columns, values=np.ascontiguousarray(values), intercepts=trace.intercepts - shifts
