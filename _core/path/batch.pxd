@@ -85,6 +85,7 @@ cdef class Batch:
     cdef bint estimate_from_anchors(self) except -1 nogil
     cdef bint estimate_each(self) except -1 nogil
     cdef double blend_share(self, Py_ssize_t k, Py_ssize_t* anchor) noexcept nogil
+    cdef double point_terms(self, Py_ssize_t k) noexcept nogil
     cdef double point_noise(self, Py_ssize_t k) noexcept nogil
     cdef void fill_in(self, Py_ssize_t k) noexcept nogil
     cdef int exact_gradients(self, Py_ssize_t n_points, double* out) except -1 nogil

@@ -163,13 +163,17 @@ cdef class Batch:
         simd.worst_excess(gradients, self.gradient_stride, trials, Thresholds(self.up, self.down, self.width, blurs),
                           self.objective.n_columns, out)
 
-    cdef double point_noise(self, Py_ssize_t k) noexcept nogil:
-        """`noise` at a recorded point, before the check."""
+    cdef double point_terms(self, Py_ssize_t k) noexcept nogil:
+        """The sizes of the terms in a recorded point's fit, added up."""
         cdef double terms = 0
         cdef Py_ssize_t i
         for i in range(self.n_watched):
             terms += fabs(self.point(k)[i]) * self.objective.norms[self.watched[i]]
-        return self.noise_at(k, terms)
+        return terms
+
+    cdef double point_noise(self, Py_ssize_t k) noexcept nogil:
+        """`noise` at a recorded point, before the check."""
+        return self.noise_at(k, self.point_terms(k))
 
     # Estimates.
 

@@ -55,18 +55,15 @@ cdef Certificate certificate(Screen screen, Penalty penalty, double alpha, Py_ss
     if fit.bulk < 0.5 * fit.deviance:
         claim.fit.deviance = fit.bulk
         proof.gap = max(proof.gap, judge(screen, penalty, &claim, penalties, screen.objective.null.bulk).gap)
-    if not screen.objective.is_quadratic and screen.objective.kinks == NO_KINKS and is_lost_in_noise(screen, &claim):
+    cdef bint is_curved = not screen.objective.is_quadratic and screen.objective.kinks == NO_KINKS
+    if is_curved and is_lost_in_noise(screen, point, noise):
         proof.gap = max(proof.gap, 0.5 * (fit.deviance + penalties) / proof.left)
     return proof
 
 
-cdef bint is_lost_in_noise(Screen screen, const Claim* claim) noexcept nogil:
+cdef bint is_lost_in_noise(Screen screen, Py_ssize_t point, double noise) noexcept nogil:
     """Whether such large terms cancel that what is forgiven for rounding could hide a poor fit."""
-    cdef double terms = 0
-    cdef Py_ssize_t i
-    for i in range(screen.n_watched):
-        terms += fabs(claim.coefs[i]) * screen.objective.norms[screen.watched[i]]
-    return not 2 * claim.noise * terms <= MOST_FORGIVEN * screen.objective.null.deviance
+    return not 2 * noise * screen.point_terms(point) <= MOST_FORGIVEN * screen.objective.null.deviance
 
 
 cdef Certificate judge(Screen screen, Penalty penalty, const Claim* claim, double penalties,

@@ -8,17 +8,17 @@ import numpy as np
 
 from .._base.types import Floats, Indices
 from . import weighted_rows as rows
-from .column_settings import ColumnSettings
+from .column_settings import ColumnGroups, ColumnSettings
 from .problem import Problem
 
 _DIRECTIONS = 4  # random ones, by which columns are told apart
 _ROUNDING = 1e-13
 
 
-def without_copies(problem: Problem, columns: ColumnSettings) -> ColumnSettings:
-    """For a penalty with groups and no L2 part."""
-    p, groups = problem.n_columns, columns.groups
-    is_plain = groups is not None and groups.spans and groups.sizes.max() == 1 and problem.n_predictors > 1
+def without_copies(problem: Problem, columns: ColumnSettings, groups: ColumnGroups) -> ColumnSettings:
+    """For a penalty with no L2 part."""
+    p = problem.n_columns
+    is_plain = groups.spans and groups.sizes.max() == 1 and problem.n_predictors > 1
     is_wide = problem.X is not None and not problem.is_remote and p > problem.n_rows
     if not (is_plain and is_wide and columns.lowers is None and columns.uppers is None):
         return columns

@@ -36,7 +36,7 @@ class UnboundedElasticNet(PenalizedModel):
             return columns
         from .._data.copies import without_copies
 
-        return without_copies(problem, columns)
+        return without_copies(problem, columns, groups)
 
     def _bounds(self, problem: Problem) -> tuple[Floats | None, Floats | None]:
         return None, None
