@@ -205,18 +205,6 @@ def column_sums(Matrix X, const double[:] y, const double[::1] weights, double t
     return result[0], result[1], result[2:, :p]
 
 
-def add_moments(const double[:, ::1] values, const double[::1] weights, double[::1] first, double[::1] second):
-    """Adds the weighted sums of each column's values and of their squares."""
-    cdef Py_ssize_t i, j
-    cdef double weight
-    with nogil:
-        for i in range(values.shape[0]):
-            weight = weights[i]
-            for j in range(values.shape[1]):
-                first[j] += weight * values[i, j]
-                second[j] += weight * values[i, j] * values[i, j]
-
-
 def guess_origin(Matrix X, const Py_ssize_t[::1] rows, const double[:, ::1] Y, const double[::1] weights):
     """Near the means of [X, Y]: those of a few rows, from the heaviest on. Zero for sparse X."""
     cdef Py_ssize_t n = X.n_rows if rows is None else rows.shape[0], p = X.n_columns, t = Y.shape[1]

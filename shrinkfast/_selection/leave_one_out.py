@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base.types import Array, Floats, Indices
-from .._core.data.first_pass import add_moments
+from .._core.data.left_out import add_errors, add_moments
 from .._data import weighted_rows as rows
 from .._data.column_settings import ColumnSettings
 from .._data.problem import Problem
@@ -50,7 +50,6 @@ class LeaveOneOut:
         self.generalized, self.weights, n_rows = generalized, rows.shares(problem), problem.summary().n_rows
         self.lost = shrinkage_lost(spectrum, path.alphas)
         self._lost_and_ones = np.vstack([self.lost.T, np.ones(len(self.lost))])
-        self.shrinkage = Shrinkage(self.lost, spectrum.coordinates, n_rows)
         self.spare = n_rows - spectrum.rank - problem.fit_intercept
         # A remote row's position carries the rounding error of its own length, in the units of the weakest direction.
         top, bottom = shrinkage.extremes(spectrum.squares)
@@ -59,6 +58,10 @@ class LeaveOneOut:
             rounding = 1e3 * spectrum.error
         self.remote = max(_REMOTE, rounding)
         self.weakness = np.where(spectrum.squares < np.inf, bottom / spectrum.squares, 1)
+
+    @functools.cached_property
+    def shrinkage(self) -> Shrinkage:
+        return Shrinkage(self.lost, self.spectrum.coordinates, self.problem.summary().n_rows)
 
     def curves(self, per_target: bool, keep: bool) -> tuple[list[CVCurve], Floats | None]:
         """The curve of squared errors, or one for each target; and if `keep`, the residuals (rows, alphas, targets)."""
@@ -75,7 +78,10 @@ class LeaveOneOut:
         def add(indices: Indices, errors: Floats) -> None:
             add_moments(errors.reshape(len(indices), first.size), weights[indices], first.ravel(), second.ravel())
 
-        for some in self._blocks():
+        blocks = self._blocks()
+        if problem.n_targets == 1 and self.spectrum.rank and not (keep or self.generalized):
+            blocks = self._sum_ordinary(blocks, unit**-0.5, first.ravel(), second.ravel())
+        for some in (piece for block in blocks for piece in self._in_pieces(block)):
             divisors, refits = self._divisors(some)
             scales = np.divide(unit**-0.5, divisors, out=divisors)
             if not (keep or first.shape[1] == problem.n_targets):
@@ -102,6 +108,16 @@ class LeaveOneOut:
         for curve, errors in zip(curves, squared(residuals).T, strict=True):
             curve.fold_errors, curve.fold_weights = errors, weights * summary.weight
         return curves, residuals
+
+    def _sum_ordinary(self, blocks: Iterator[_Rows], scale: float, first: Floats, second: Floats) -> Iterator[_Rows]:
+        """Adds to the moments of one target's errors, and passes on the blocks in which a row may need refitting."""
+        lost, coordinates = np.ascontiguousarray(self.lost.T), scale * self.spectrum.coordinates[0]
+        for some in blocks:
+            if some.complements.min(initial=1) >= self.remote:
+                seen = some.along, scale * some.residuals[:, 0], some.complements, self.weights[some.indices]
+                add_errors(*seen, lost, coordinates, first, second)
+            else:
+                yield some
 
     def _divisors(self, some: _Rows) -> tuple[Floats, dict[int, Floats]]:
         """1 - h as (rows, alphas); and by position, the residuals of any rows for which that will not do."""
@@ -136,7 +152,8 @@ class LeaveOneOut:
     def _as_least_squares_sees_them(self) -> Iterator[_Rows]:
         problem, spectrum, weights = self.problem, self.spectrum, self.weights
         positions = None if spectrum.basis is None else rows.projector(problem, spectrum.columns, spectrum.basis)
-        for block in rows.row_blocks(problem, spectrum.rank, max(256, self.shrinkage.block_rows)):
+        fewest = 256 if problem.n_targets == 1 else max(256, self.shrinkage.block_rows)
+        for block in rows.row_blocks(problem, spectrum.rank, fewest):
             used = block.start + np.flatnonzero(weights[block])
             part = block if len(used) == block.stop - block.start else used
             if positions is not None:
@@ -158,9 +175,9 @@ class LeaveOneOut:
                 some.residuals[exact], some.complements[exact], deferred[exact] = 0, 0, False
                 high += [some.take(np.flatnonzero(deferred))] * bool(deferred.any())
                 some = some.take(np.flatnonzero(~deferred))
-            yield from self._in_pieces(some)
+            yield some
         if high:
-            yield from self._in_pieces(self._recomputed(_Rows(*map(np.concatenate, zip(*high, strict=True)))))
+            yield self._recomputed(_Rows(*map(np.concatenate, zip(*high, strict=True))))
 
     def _in_pieces(self, some: _Rows) -> Iterator[_Rows]:
         step = self.shrinkage.block_rows

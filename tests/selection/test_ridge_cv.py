@@ -106,3 +106,16 @@ def test_naming_the_squared_error_gives_the_weighted_score_and_predictions():
     (X, y), w = regression(), weights(60)
     search = sf.RidgeCV([2.0], scoring="neg_mean_squared_error", store_cv_results=True).fit(X, y, w)
     assert search.best_score_ == pytest.approx(-np.average((y - search.cv_results_[:, 0]) ** 2, weights=w))
+
+
+@pytest.mark.parametrize("storage", [np.asarray, np.asfortranarray, sp.csr_array])
+def test_errors_that_are_only_summed_equal_the_stored_ones(storage):
+    """Among the rows are some without weight, one that owns a column, and one so far out that it is refitted."""
+    (X, y), w = regression(9001, 9, density=0.5), weights(9001) * (np.arange(9001) % 50 != 1)
+    X[:, 8], X[5000, 0] = np.arange(9001) == 8000, 1e12
+    summed, stored = (sf.RidgeCV(store_cv_results=kept).fit(storage(X), y, w).cv_curve_ for kept in (False, True))
+    assert summed.fold_errors is None
+    np.testing.assert_allclose([summed.mean, summed.se], [stored.mean, stored.se], rtol=1e-9)
+    X[5000, 0] = 1
+    summed, stored = (sf.RidgeCV(store_cv_results=kept).fit(storage(X), y, w).cv_curve_ for kept in (False, True))
+    np.testing.assert_allclose([summed.mean, summed.se], [stored.mean, stored.se], rtol=1e-9)
