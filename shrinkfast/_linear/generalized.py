@@ -19,6 +19,7 @@ from .wald import WaldTests
 if TYPE_CHECKING:
     from .._paths.solution_path import SolutionPath
 
+SOLVER: Fitted = {"solver_": "proximal-newton"}  # what scikit-learn's models report, whichever solver is asked for
 _MOST_TESTED = 2000  # coefficients
 _KNEES_AND_GAMMAS = {"mcp": (0, 3.0), "scad": (1, 3.7)}
 # How near to 0 or 1 the chances of separated rows get: a convex fit goes on to rounding error, and others to `tol`.

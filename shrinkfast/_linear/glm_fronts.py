@@ -1,32 +1,37 @@
 """scikit-learn's regressors for other losses, as fronts on the solver of `GLM`."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from .._base.estimator import predictions_to_score
-from .._base.parameters import estimator, ignored, one_of, parameter, parameter_group
-from .._base.types import Data
+from .._base.parameters import estimator, ignored, number, one_of, parameter, parameter_group
+from .._base.types import Data, Fitted
+from .._data.problem import Problem
 from .._families.base import GAUSSIAN, Family
 from .._families.named import family_of
 from .._families.robust import QUANTILE, Quantile
 from .._families.tweedie import POWER, Tweedie
-from .generalized import GeneralizedModel
+from .generalized import SOLVER, GeneralizedModel
+from .lasso import L1_RATIO_DOC
 
 
 @parameter_group
-class RidgeUnderDeviance(GeneralizedModel):
-    """Half the mean deviance, plus alpha sum_j f_j b_j^2 / 2."""
+class DevianceRegressor(GeneralizedModel):
+    """Half the mean deviance, plus an elastic net that is by default a ridge."""
 
-    solver: str = ignored(default="lbfgs")
+    l1_ratio: float = parameter(L1_RATIO_DOC, number(0, 1), default=0.0)  # type: ignore[misc]
+    solver: str = ignored(default="auto")
 
-    l1_ratio: ClassVar[float] = 0.0
     penalty: ClassVar[str] = "l2"
+
+    def _commit_fit(self, problem: Problem, fitted: Fitted) -> Self:
+        return super()._commit_fit(problem, fitted | SOLVER)
 
 
 @estimator
-class PoissonRegressor(RidgeUnderDeviance):
-    """Counts or rates, with a log link and a ridge penalty: `GLM("poisson", alpha, l1_ratio=0)`.
+class PoissonRegressor(DevianceRegressor):
+    """Counts or rates, with a log link and by default a ridge penalty: `GLM("poisson", alpha, l1_ratio)`.
 
-    Fitted: `coef_`, `intercept_`, `n_iter_` and `dual_gap_`. `score` is the share of the deviance that is explained.
+    Fitted: `coef_`, `intercept_`, `n_iter_`, `solver_` and `dual_gap_`. `score` is the share of deviance explained.
 
     >>> sf.PoissonRegressor(alpha=0.1).fit(X, np.exp(y / 4)).coef_.round(1)
     array([ 0.7, -0.4,  0. , -0. ])
@@ -38,10 +43,10 @@ class PoissonRegressor(RidgeUnderDeviance):
 
 
 @estimator
-class GammaRegressor(RidgeUnderDeviance):
-    """Positive amounts, with a log link and a ridge penalty: `GLM("gamma", alpha, l1_ratio=0)`.
+class GammaRegressor(DevianceRegressor):
+    """Positive amounts, with a log link and by default a ridge penalty: `GLM("gamma", alpha, l1_ratio)`.
 
-    Fitted: `coef_`, `intercept_`, `n_iter_` and `dual_gap_`. `score` is the share of the deviance that is explained.
+    Fitted: `coef_`, `intercept_`, `n_iter_`, `solver_` and `dual_gap_`. `score` is the share of deviance explained.
 
     >>> sf.GammaRegressor(alpha=0.1).fit(X, np.exp(y / 4)).coef_.round(1)
     array([ 0.7, -0.4,  0. , -0. ])
@@ -53,11 +58,11 @@ class GammaRegressor(RidgeUnderDeviance):
 
 
 @estimator
-class TweedieRegressor(RidgeUnderDeviance):
-    """A variance that is a power of the mean, with a ridge penalty: `GLM(Tweedie(power), alpha, l1_ratio=0)`.
+class TweedieRegressor(DevianceRegressor):
+    """A variance that is a power of the mean, by default with a ridge penalty: `GLM(Tweedie(power), alpha, l1_ratio)`.
 
-    Fitted: `coef_`, `intercept_`, `n_iter_`, and `dual_gap_` or where the loss is not convex `stationarity_`. `score`
-    is the share of the deviance that is explained.
+    Fitted: `coef_`, `intercept_`, `n_iter_`, `solver_`, and `dual_gap_` or where the loss is not convex
+    `stationarity_`. `score` is the share of the deviance that is explained.
 
     >>> sf.TweedieRegressor(power=1.5, alpha=0.1).fit(X, np.exp(y / 4)).coef_.round(1)
     array([ 0.7, -0.4,  0. , -0. ])

@@ -16,6 +16,7 @@ from .._families.base import Family, Response
 from .._families.classes import Multinomial
 from .._families.named import family_of
 from .._paths.grid import read_grid
+from .generalized import SOLVER
 from .glm import GLM
 from .lasso import L1_RATIO_DOC
 from .linear_classifier import LinearClassifier
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from .._paths.solution_path import SolutionPath
 
 C_VALUE = number(0, above=True) | Allowed("inf", lambda v: isinstance(v, float) and v == math.inf)
+UNSET = one_of("deprecated", "warn")  # scikit-learn's placeholders for a parameter that is left out
 PENALTY = NONE | one_of("deprecated", "l1", "l2", "elasticnet")
 PENALTY_DOC = "scikit-learn's older switch: 'l1', 'l2', or None for no penalty. Any of those overrides the L1 share."
 _SHARED_WITH_GLM = "fit_intercept standardize penalty_factor bounds positive tol max_iter n_jobs verbose".split()  # noqa: SIM905
@@ -125,17 +127,18 @@ class LogisticModel(Bounds, DescentSettings, Scaling, LinearClassifier):
     def _commit_fit(self, problem: Problem, fitted: Fitted) -> Self:
         """In scikit-learn's shapes."""
         shaped = {"coef_": np.atleast_2d(fitted["coef_"]), "intercept_": np.atleast_1d(fitted["intercept_"])}
-        return super()._commit_fit(problem, fitted | shaped)
+        return super()._commit_fit(problem, fitted | shaped | SOLVER)
 
 
 @estimator
 class LogisticRegression(LogisticModel):
     """Penalized logistic regression, which is multinomial for more than two classes.
 
-    Minimizes  C sum_i w_i loss(y_i, b0 + x_i'b + offset_i) + sum_j f_j (l1_ratio |b_j| + (1 - l1_ratio) b_j^2 / 2),
-    which is `GLM` at alpha = 1 / (C sum w). The intercept is never penalized.
+    Minimizes  sum_i w_i loss(y_i, b0 + x_i'b + offset_i) + alpha sum_j f_j (r |b_j| + (1 - r) b_j^2 / 2),
+    where r is `l1_ratio`. That is `GLM` at alpha / sum w. The intercept is never penalized.
 
-    Fitted: `classes_`, `coef_` (1 or classes, p), `intercept_`, `n_iter_` (1,), and `dual_gap_` on the scale of `GLM`.
+    Fitted: `classes_`, `coef_` (1 or classes, p), `intercept_`, `n_iter_` (1,), `solver_`, and `dual_gap_` on the scale
+    of `GLM`.
 
     >>> model = sf.LogisticRegression(C=1.0, l1_ratio=0.5).fit(X, np.where(y > 0, "up", "down"))
     >>> model.predict([[1, 0, 0, 0], [-1, 0, 0, 0]]).tolist()
@@ -143,7 +146,8 @@ class LogisticRegression(LogisticModel):
     """
 
     penalty: str | None = parameter(PENALTY_DOC, PENALTY, default="deprecated", kw_only=False)
-    C: float = parameter("The inverse strength of the penalty; inf for none.", C_VALUE, default=1.0)
+    alpha: float = parameter("The strength of the penalty; 0 for none.", number(0), default=1.0)
+    C: float | str = parameter("Another way to set alpha, as 1 / C; inf for no penalty.", C_VALUE | UNSET, default=1.0)
     l1_ratio: float | None = parameter(L1_RATIO_DOC, NONE | number(0, 1), default=0.0)
     warm_start: bool = parameter("Start from the last fit's coefficients.", FLAG, default=False)
     random_state: Any = ignored(default=None)
@@ -152,15 +156,16 @@ class LogisticRegression(LogisticModel):
         """Fits the model. `offset` is added to each row's decision function, and has its shape."""
         self._check_parameters()
         model = self._model(self.l1_ratio)
-        if self.penalty is None and self.C not in (1, math.inf):
-            warn(f"Setting penalty=None will ignore the C of {self.C:g}. Leave one of them out.", UserWarning)
+        alpha = self._strength()
+        if self.penalty is None and alpha not in (0, 1):
+            warn("Setting penalty=None will ignore the C or alpha that is given. Leave one of them out.", UserWarning)
         if self.l1_ratio and self.l1_ratio != model.l1_ratio:
             warn(
                 f"Inconsistent values: penalty={self.penalty} with l1_ratio={self.l1_ratio}. The l1_ratio parameter is "
                 f"only used when penalty is 'elasticnet'. Got (penalty={self.penalty}); leave that out.",
                 UserWarning,
             )
-        model.alpha = 0.0 if self.penalty is None else 1 / self.C
+        model.alpha = 0.0 if self.penalty is None else alpha
         if self.warm_start and "coef_" in vars(self):
             model.warm_start = True
             model._commit({"coef_": self.coef_.toarray() if hasattr(self.coef_, "toarray") else self.coef_})
@@ -182,3 +187,10 @@ class LogisticRegression(LogisticModel):
         self._check_parameters()
         model, grid = self._model(self.l1_ratio), read_grid(alphas, eps)
         return model._finish_path(self._read(model, X, y, sample_weight, offset), grid)
+
+    def _strength(self) -> float:
+        if isinstance(self.C, str) or self.C == 1:
+            return self.alpha
+        if self.alpha != 1:
+            raise ValueError(f"Set either alpha or C, but not both: got alpha={self.alpha:g} and C={self.C:g}.")
+        return 1 / self.C

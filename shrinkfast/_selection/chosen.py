@@ -30,7 +30,7 @@ class Chosen(Coefficients):
         fits = [_fit_at(path, curve, _point(curve, alpha), target) for path, curve, target in _searched(fitted)]
         changed = dict(zip(("alpha_", "intercept_", "coef_"), zip(*fits, strict=True), strict=True))
         for name in changed.keys() & fitted.keys():
-            vars(other)[name] = np.reshape(changed[name], np.shape(fitted[name]))[()]
+            vars(other)[name] = np.resize(changed[name], np.shape(fitted[name]))[()]  # each class may repeat alpha_
         for name in _OF_THE_CHOICE:
             vars(other).pop(name, None)
         if isinstance(curve := fitted["cv_curve_"], CVCurve):  # for its summary

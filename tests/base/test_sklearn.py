@@ -1,4 +1,4 @@
-"""Changing the import line is the whole migration."""
+"""Our models stand in for scikit-learn's."""
 
 import inspect
 import pickle
@@ -28,6 +28,11 @@ needs_latest = pytest.mark.skipif(VERSION < (1, 7), reason="we follow the signat
 needs_routing = pytest.mark.skipif(VERSION < (1, 4), reason="meta-estimators route metadata from scikit-learn 1.4")
 # The table in docs/migration.md gives the reasons.
 OTHER_DEFAULTS = {"tol", "max_iter", "n_nonzero_coefs", "alphas", "n_alphas", "Gram", "Cs"}
+SAME_MEANING = [
+    ("solver", "lbfgs"),
+    ("solver", "auto"),
+    ("l1_ratios", (0.0,)),
+]  # as ours; scikit-learn 1.10 changed both
 
 
 class WithoutWeights(sf.StabilitySelection):
@@ -53,7 +58,8 @@ def test_estimator_checks(name):
 def test_signatures(name):
     ours, theirs = (inspect.signature(each).parameters for each in (getattr(sf, name), THEIRS[name]))
     for position, (key, parameter) in enumerate(theirs.items()):
-        differs = key in OTHER_DEFAULTS or (key, name[-2:]) == ("eps", "CV") or parameter.default == "warn"
+        differs = key in OTHER_DEFAULTS or (key, name[-2:]) == ("eps", "CV")
+        differs |= parameter.default in ("warn", "deprecated") or (key, parameter.default) in SAME_MEANING
         assert differs or ours[key].default == parameter.default, key
         if parameter.kind is parameter.POSITIONAL_OR_KEYWORD:
             assert list(ours)[position] == key and ours[key].kind is parameter.kind

@@ -22,16 +22,20 @@ from tests.samples import CLASSIFIERS, classification, close, ends_early, weight
 
 VERSION = tuple(map(int, sklearn.__version__.split(".")[:2]))
 needs_latest = pytest.mark.skipif(VERSION < (1, 8), reason="we follow the parameters of scikit-learn 1.8 and later")
+needs_alpha = pytest.mark.skipif(VERSION < (1, 10), reason="scikit-learn takes alpha from 1.10")
+may_take_c = pytest.mark.filterwarnings("ignore:'C' was deprecated:FutureWarning")
 TIGHT = {"solver": "newton-cholesky", "tol": 1e-12}
 
 
 @needs_latest
+@may_take_c
 @pytest.mark.parametrize(
     "options",
     [
         {},
         {"C": 0.03},
         {"C": np.inf},
+        pytest.param({"alpha": 30}, marks=needs_alpha),
         {"fit_intercept": False},
         {"class_weight": "balanced"},
         {"class_weight": {"b": 9}},
@@ -64,18 +68,42 @@ def test_c_multiplies_the_sum_of_the_losses(options, l1_ratio):
 @ends_early
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 @pytest.mark.parametrize("legacy", [True, False])
-@pytest.mark.parametrize("options", [{}, {"refit": False}, {"scoring": "roc_auc"}, {"Cs": 5}], ids=str)
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({}, {"refit": False}, {"scoring": "roc_auc"}, {"Cs": 5}),
+        pytest.param({"Cs": "deprecated", "alphas": 5}, marks=needs_alpha),
+        pytest.param({"Cs": "deprecated", "alphas": [0.3, 9, 1, 3], "refit": False}, marks=needs_alpha),
+    ],
+    ids=str,
+)
 def test_the_same_search_as_scikit_learn(options, legacy):
     X, y = classification(150)
     options = {"Cs": [1.0, 0.01, 0.1], "scoring": "neg_log_loss", "l1_ratios": [0.0], "cv": 3} | options | TIGHT
     ours, theirs = (each.LogisticRegressionCV(**options, use_legacy_attributes=legacy) for each in (sf, linear_model))
-    for key in (key for key in vars(theirs.fit(X, y)) if key.endswith("_")):
+    for key in (key for key in vars(theirs.fit(X, y)) if key.endswith("_") and key[0] != "_"):
         value, expected = getattr(ours.fit(X, y), key), getattr(theirs, key)
         if isinstance(expected, dict):
             value, expected = value[1], expected[1]
         assert np.shape(value) == np.shape(expected), key
-        if key != "n_iter_":
+        if key not in ("n_iter_", "solver_"):
             close(value, expected, 1e-5)
+
+
+@ends_early
+def test_alpha_is_the_inverse_of_c():
+    X, y = classification(150)
+    close(sf.LogisticRegression(alpha=8).fit(X, y).coef_, sf.LogisticRegression(C=1 / 8).fit(X, y).coef_)
+    by_alpha, by_c = sf.LogisticRegressionCV(alphas=[1, 0, 16]), sf.LogisticRegressionCV(Cs=[1, np.inf, 1 / 16])
+    for name in ("coef_", "alpha_", "alphas_", "C_", "Cs_"):
+        assert np.array_equal(getattr(by_alpha.fit(X, y), name), getattr(by_c.fit(X, y), name)), name
+    close(by_alpha.scores_[1], by_c.scores_[1])
+    search = sf.LogisticRegressionCV().fit(X, y)
+    close(search.coef_, sf.LogisticRegression(alpha=search.alpha_[0]).fit(X, y).coef_, 1e-3)
+    assert search.alpha_ in search.alphas_ and search.at(search.alphas_[3]).alpha_ == search.alphas_[3]
+    for both in (sf.LogisticRegression(alpha=2, C=2), sf.LogisticRegressionCV(alphas=3, Cs=3)):
+        with pytest.raises(ValueError, match="not both"):
+            both.fit(X, y)
 
 
 def test_the_one_standard_error_rule_shrinks_more():

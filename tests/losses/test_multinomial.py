@@ -8,7 +8,7 @@ from sklearn import linear_model, metrics
 
 import shrinkfast as sf
 from tests.losses.definitions import drawn
-from tests.losses.test_fronts import TIGHT, needs_latest
+from tests.losses.test_fronts import TIGHT, may_take_c, needs_latest
 from tests.losses.truth import LossTruth
 from tests.samples import close, ends_early, one_hot, regression, weights
 
@@ -80,8 +80,14 @@ def test_a_class_of_one_row_does_not_decide_a_search(scoring):
 def test_groups_of_classes_that_are_separated_are_reported():
     X, y = data(200)
     labels = (y > 0) + 2 * (X[:, 3] > np.median(X[:, 3]))
-    with pytest.warns(sf.ConvergenceWarning, match="classes are separated"):
-        assert np.isfinite(sf.GLM("multinomial", 0).fit(X, labels).coef_).all()
+    with pytest.warns(sf.ConvergenceWarning) as warned:  # with no optimum, it may also fail to converge
+        model = sf.GLM("multinomial", 0).fit(X, labels)
+    assert any("classes are separated" in str(warning.message) for warning in warned)
+    assert np.isfinite(model.coef_).all()
+    for side in (0, 2):  # each pair of classes gets its own logistic fit
+        rows = labels // 2 == side // 2
+        alone = sf.GLM("binomial", 0).fit(X[rows], labels[rows]).predict(X[rows])
+        close(model.predict(X[rows])[:, side + 1], alone, 0.02)
 
 
 @ends_early
@@ -101,6 +107,7 @@ def test_scores_are_scikit_learns(scoring):
 
 
 @needs_latest
+@may_take_c
 @pytest.mark.parametrize("options", [{}, {"fit_intercept": False}, {"class_weight": "balanced", "C": 0.1}], ids=str)
 def test_the_same_fit_as_scikit_learn(options):
     (X, y), w = data(), weights(90)
@@ -122,7 +129,7 @@ def test_the_same_search_as_scikit_learn(legacy, refit):
     ours, theirs = (
         each.LogisticRegressionCV(**options, use_legacy_attributes=legacy).fit(X, y) for each in (sf, linear_model)
     )
-    for key in (key for key in vars(theirs) if key.endswith("_") and key != "n_iter_"):
+    for key in (key for key in vars(theirs) if key[-1] == "_" and key[0] != "_" and key not in ("n_iter_", "solver_")):
         value, expected = getattr(ours, key), getattr(theirs, key)
         if isinstance(expected, dict):
             value, expected = list(value.values()), list(expected.values())

@@ -87,3 +87,21 @@ def test_a_y_outside_the_domain_is_named_by_its_row(family, value, message):
     for method in (model.fit, model.score, model.path, sf.PathCV(model).fit):
         with pytest.raises(ValueError, match=message):
             method(X, wrong)
+
+
+@pytest.mark.parametrize(
+    ("front", "family"),
+    [
+        (sf.PoissonRegressor(), "poisson"),
+        (sf.GammaRegressor(), "gamma"),
+        (sf.TweedieRegressor(power=1.5), sf.Tweedie(1.5)),
+    ],
+)
+@pytest.mark.parametrize("l1_ratio", [0.5, 1])
+def test_a_front_takes_an_l1_share(front, family, l1_ratio):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(80, 6))
+    y, settings = rng.gamma(2, np.exp(X[:, 0])), {"alpha": 0.3, "l1_ratio": l1_ratio}
+    coef = front.set_params(**settings).fit(X, y).coef_
+    close(coef, sf.GLM(family, **settings).fit(X, y).coef_)
+    assert coef[0] > 0 and not coef.all()
