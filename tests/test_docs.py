@@ -15,6 +15,7 @@ from tests.samples import ESTIMATORS, make, regression, target
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+SLOW_PAGES = {"groups", "large-data"}
 
 
 @pytest.fixture(autouse=True)
@@ -26,7 +27,7 @@ def scratch_folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     "page",
-    [pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.stem == "large-data")) for page in PAGES],
+    [pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.stem in SLOW_PAGES)) for page in PAGES],
 )
 def test_a_page_runs_and_its_links_resolve(page):
     text, namespace = page.read_text(), {}
