@@ -94,7 +94,7 @@ cdef class SmoothObjective(Objective):
         self.prepare_hessians()
         self.fit_scales = columns.arena.doubles(rows.n_rows)
         self.tallies = <Tally*>columns.arena.take(MAX_PARTS * MAX_POINTS * sizeof(Tally))
-        self.state, self.traced_state = columns.arena.doubles(state_size), columns.arena.doubles(state_size)
+        self.state, self.traced_state = columns.arena.doubles(self.state_size), columns.arena.doubles(self.state_size)
         for i in range(rows.n_rows):
             self.fit_scales[i] = -1 / rows.roots[i] if rows.roots[i] * rows.roots[i] > 0 else 0
         return 0
