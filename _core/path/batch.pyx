@@ -106,21 +106,22 @@ cdef class Batch:
             count += used
         self.cancels = False
         for k in range(m):
-            self.noises[k] = self.noise_at(k, terms[k])
             self.cancels |= not terms[k] <= CANCELLATION * self.objective.scale
         if self.cancels:
             self.objective.need_rows()
         cdef Points points = Points(self.packed_slots, count, self.packed, stride, m)
         self.is_estimated, self.n_anchors = False, m
         cdef bint estimates = not self.is_evaluated and self.can_estimate()
+        if estimates and not self.is_held:
+            self.objective.hold(points, self.fits)
+        elif not (self.is_held or self.is_evaluated):
+            self.objective.evaluate(points, self.fits, self.gradients, self.gradient_stride)
+        for k in range(m):  # until now, a point's fit may have been that of a failed step far from it
+            self.noises[k] = self.noise_at(k, terms[k])
         if estimates or self.is_held:
-            if not self.is_held:
-                self.objective.hold(points, self.fits)
             self.is_estimated = estimates and (self.estimate_from_anchors() or self.estimate_each())
             if not self.is_estimated:
                 self.objective.columns.gradients(self.gradients, self.gradient_stride)
-        elif not self.is_evaluated:
-            self.objective.evaluate(points, self.fits, self.gradients, self.gradient_stride)
         if not self.is_estimated:
             self.find_caught()
         self.n_checks += 1

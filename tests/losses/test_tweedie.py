@@ -1,5 +1,6 @@
 """Poisson, Gamma and Tweedie fits, and their fronts."""
 
+import warnings
 from decimal import Decimal
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.metrics import d2_tweedie_score
 import shrinkfast as sf
 from shrinkfast._core.model.loss import TweedieLoss
 from tests.losses.definitions import drawn
+from tests.losses.truth import LossTruth
 from tests.samples import close, regression, weights
 
 
@@ -105,3 +107,19 @@ def test_a_front_takes_an_l1_share(front, family, l1_ratio):
     coef = front.set_params(**settings).fit(X, y).coef_
     close(coef, sf.GLM(family, **settings).fit(X, y).coef_)
     assert coef[0] > 0 and not coef.all()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_fit_that_stops_after_a_failed_step_is_right_or_warns(seed):
+    """Offsets make steps overshoot, to where rounding error is so large that it would excuse any gradient."""
+    rng = np.random.default_rng(seed)
+    X, y, offset = rng.normal(size=(12, 25)), rng.gamma(2, size=12), 10 * rng.normal(size=12)
+    settings = {"l1_ratio": 0.5, "fit_intercept": False}
+    truth = LossTruth("gamma", X, y, offset=offset, **settings)
+    for max_iter in [*range(1, 60), 100_000]:
+        with warnings.catch_warnings(record=True) as warned:
+            warnings.simplefilter("always")
+            model = sf.GLM("gamma", 4e-4, max_iter=max_iter, **settings).fit(X, y, offset=offset)
+        if not warned:
+            truth.check(4e-4, model.intercept_, model.coef_, model.dual_gap_)
+    assert not warned
