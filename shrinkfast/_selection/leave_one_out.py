@@ -25,6 +25,7 @@ from .curve import CVCurve
 
 _HIGH_LEVERAGE = 1e-3  # a complement below this is recomputed as a sum of squares
 _REMOTE = 1e-9  # one below this even in the weakest direction's shrinkage has no digits left: the row is refitted
+_MOST_FUSED = 64  # directions; with more, matrix products are most of the work, and BLAS has threads for them
 _LIMIT = 1e12  # a leverage of 1 gives 0 / 0 at alpha = 0 or in an unpenalized direction: go this near instead
 
 
@@ -79,7 +80,7 @@ class LeaveOneOut:
             add_moments(errors.reshape(len(indices), first.size), weights[indices], first.ravel(), second.ravel())
 
         blocks = self._blocks()
-        if problem.n_targets == 1 and self.spectrum.rank and not (keep or self.generalized):
+        if problem.n_targets == 1 and 0 < self.spectrum.rank <= _MOST_FUSED and not (keep or self.generalized):
             blocks = self._sum_ordinary(blocks, unit**-0.5, first.ravel(), second.ravel())
         for some in (piece for block in blocks for piece in self._in_pieces(block)):
             divisors, refits = self._divisors(some)
