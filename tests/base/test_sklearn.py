@@ -43,7 +43,14 @@ class WithoutWeights(sf.StabilitySelection):
 
 
 @pytest.mark.filterwarnings("ignore:.*does not inherit from", "ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("name", [name for name in ESTIMATORS if name != "CoxRegression"])  # whose y they cannot make
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] * (name.endswith("CV") or name == "BestSubset"))
+        for name in ESTIMATORS
+        if name != "CoxRegression"  # whose y they cannot make
+    ],
+)
 def test_estimator_checks(name):
     model = WithoutWeights(n_resamples=4) if name == "StabilitySelection" else getattr(sf, name)()
     results = estimator_checks.check_estimator(model) or []  # before 1.6 it only raises
