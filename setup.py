@@ -15,6 +15,7 @@ CHECKS = os.environ.get("SHRINKFAST_CHECKS", "")
 # One wheel serves every CPython from 3.11, except free-threaded builds, which lack the stable ABI.
 STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 STAGE = Path("build", "cython", CHECKS)
+SHARED = "shrinkfast._core.runtime.cython_support"
 
 ON_WINDOWS = sys.platform == "win32"
 COMPILE = ["-O3", "-g0", "-fno-math-errno", "-fwrapv"]
@@ -32,18 +33,6 @@ def staged(source: Path) -> Path:
     return shutil.copy2(source, target)
 
 
-class BuildWithGnuVectors(build_ext):
-    """Microsoft's compiler has no vector types, so Windows uses clang-cl, with Visual Studio's headers and linker."""
-
-    def build_extensions(self) -> None:
-        if ON_WINDOWS:
-            self.compiler.initialize(self.plat_name)
-            self.compiler.cc = shutil.which("clang-cl", path=self.compiler._paths)
-            if self.compiler.cc is None:
-                sys.exit("clang-cl is missing: add 'C++ Clang tools for Windows' in the Visual Studio Installer.")
-        super().build_extensions()
-
-
 def extension(source: Path) -> Extension:
     flags = [*COMPILE, "-ffp-contract=fast" if source.stem in FUSING else "-ffp-contract=off", *SANITIZE]
     return Extension(
@@ -58,7 +47,8 @@ def extension(source: Path) -> Extension:
     )
 
 
-def compiled(extensions: list[Extension], **options: str) -> list[Extension]:
+def translate(extensions: list[Extension]) -> None:
+    """Writes the C files. Cython puts its memoryview support in one shared module, and not in each of the core's."""
     directives = {
         "language_level": 3,
         "boundscheck": bool(CHECKS),
@@ -68,21 +58,40 @@ def compiled(extensions: list[Extension], **options: str) -> list[Extension]:
         "auto_pickle": False,
         "freethreading_compatible": True,
     }
-    return cythonize(
-        extensions, nthreads=os.cpu_count(), include_path=[str(STAGE)], compiler_directives=directives, **options
-    )
+    options = {"nthreads": os.cpu_count(), "include_path": [str(STAGE)], "compiler_directives": directives}
+    by_name = {extension.name: extension for extension in extensions}
+    capi = [by_name["shrinkfast.capi"]]
+    core = [extension for extension in extensions if extension not in capi]
+    for made in cythonize(capi, **options) + cythonize(core, shared_utility_qualified_name=SHARED, **options):
+        by_name[made.name].sources = made.sources
+
+
+class BuildCore(build_ext):
+    """Runs Cython only when there is something to compile, and so not for an sdist or for metadata."""
+
+    def build_extensions(self) -> None:
+        if ON_WINDOWS:
+            self.use_clang_cl()
+        translate(self.extensions)
+        super().build_extensions()
+
+    def use_clang_cl(self) -> None:
+        """Microsoft's compiler has no vector types. Its headers and linker are still used."""
+        self.compiler.initialize(self.plat_name)
+        self.compiler.cc = shutil.which("clang-cl", path=self.compiler._paths)
+        if self.compiler.cc is None:
+            sys.exit("clang-cl is missing: add 'C++ Clang tools for Windows' in the Visual Studio Installer.")
 
 
 def main() -> None:
     staged(Path("shrinkfast", "capi.pxd"))
-    capi = extension(staged(Path("_core", "capi.pyx")))
-    sources = [staged(source) for source in sorted(Path("_core").glob("*/*.p[xy][dx]"))]
-    core = [extension(source) for source in sources if source.suffix == ".pyx"]
-    # Cython writes its memoryview support here once, and not into each module of the core.
-    shared = extension(STAGE / "shrinkfast" / "_core" / "runtime" / "cython_support.c")
+    sources = [staged(source) for source in [Path("_core", "capi.pyx"), *sorted(Path("_core").glob("*/*.p[xy][dx]"))]]
+    sources = [source for source in sources if source.suffix == ".pyx"]
+    sources.append(STAGE.joinpath(*SHARED.split(".")).with_suffix(".c"))
+    sources.sort(key=lambda source: source.stem not in FUSING)  # these take longest, so they start first
     setup(
-        ext_modules=compiled([capi]) + compiled([shared, *core], shared_utility_qualified_name=shared.name),
-        cmdclass={"build_ext": BuildWithGnuVectors},
+        ext_modules=[extension(source) for source in sources],
+        cmdclass={"build_ext": BuildCore},
         options={
             "build_ext": {"parallel": os.cpu_count()},
             "bdist_wheel": {"py_limited_api": "cp311"} if STABLE_ABI else {},

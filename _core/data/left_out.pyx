@@ -16,8 +16,7 @@ def add_moments(const double[:, ::1] values, const double[::1] weights, double[:
         for i in range(values.shape[0]):
             weight = weights[i]
             for j in range(values.shape[1]):
-                first[j] += weight * values[i, j]
-                second[j] += weight * values[i, j] * values[i, j]
+                add_moment(values[i, j], weight, &first[j], &second[j])
 
 
 def add_errors(const double[:, ::1] along, const double[::1] residuals, const double[::1] complements,
@@ -50,10 +49,13 @@ def add_errors(const double[:, ::1] along, const double[::1] residuals, const do
 
 cdef inline void add_row(const double* numerators, double residual, const double* divisors, double complement,
                          double weight, Py_ssize_t n_alphas, double* first, double* second) noexcept nogil:
-    cdef double error, square
+    cdef double error
     cdef Py_ssize_t a
     for a in range(n_alphas):
         error = (residual + numerators[a]) / (complement + divisors[a])
-        square = error * error
-        first[a] += weight * square
-        second[a] += weight * square * square
+        add_moment(error * error, weight, first + a, second + a)
+
+
+cdef inline void add_moment(double value, double weight, double* first, double* second) noexcept nogil:
+    first[0] += weight * value
+    second[0] += weight * value * value

@@ -94,18 +94,16 @@ cdef class Batch:
         cdef double[MAX_POINTS] terms
         cdef double value
         cdef bint used
-        for k in range(m):
-            terms[k] = 0
         for i in range(self.n_watched):
             used = False
             for k in range(m):
                 self.packed[k * stride + count] = value = self.points[k * stride + i]
-                terms[k] += fabs(value) * self.objective.norms[self.watched[i]]
                 used |= value != 0
             self.packed_slots[count] = self.watched_slots[i]
             count += used
         self.cancels = False
         for k in range(m):
+            terms[k] = self.point_terms(k)
             self.cancels |= not terms[k] <= CANCELLATION * self.objective.scale
         if self.cancels:
             self.objective.need_rows()

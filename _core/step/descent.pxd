@@ -33,7 +33,7 @@ cdef class GramDescent:
     cdef Py_ssize_t n_support
     cdef char* in_support
     cdef char* parked  # held still for now, because its pivot is weak
-    cdef Py_ssize_t n_parked, ties
+    cdef Py_ssize_t n_parked, n_resting, ties  # the resting are parked with nothing to gain
     # By slot.
     cdef double* gradient
     cdef double* unsynced  # steps that the gradient does not reflect yet
@@ -53,6 +53,7 @@ cdef class GramDescent:
     cdef int start(self, const double* gradient) except -1 nogil
     cdef Py_ssize_t solve(self, double alpha, Py_ssize_t max_sweeps, double enough) except -1 nogil
     cdef bint release_parked(self) noexcept nogil
+    cdef bint is_far_out(self, Py_ssize_t j) noexcept nogil
     cdef double sweep(self, double tolerance) noexcept nogil
     cdef double change(self, Py_ssize_t j, double new) noexcept nogil
     cdef int update_active_set(self) except -1 nogil

@@ -23,6 +23,7 @@ cdef double COLUMNS_PER_SOLVE = 8
 cdef double SOLVES_TO_REFINE = 12
 cdef Py_ssize_t FEWEST_ENTRIES = 16  # allowed in one sweep; or half the support, if that is more
 cdef Py_ssize_t MAX_NEWTON_STEPS = 30
+cdef double FAR_OUT = 5  # one column's term in the linear predictor
 cdef double NEGLIGIBLE = 4 * DBL_EPSILON  # share of the null objective
 
 
@@ -104,13 +105,14 @@ cdef class GramDescent:
         return sweeps
 
     cdef bint release_parked(self) noexcept nogil:
+        """Says whether any of them was waiting to move."""
         cdef Py_ssize_t i
-        if self.n_parked == 0:
-            return False
-        for i in range(self.n_support):
-            self.parked[self.support[i]] = False
-        self.n_parked = 0
-        return True
+        cdef bint any_waited = self.n_parked > self.n_resting
+        if self.n_parked:
+            for i in range(self.n_support):
+                self.parked[self.support[i]] = False
+        self.n_parked = self.n_resting = 0
+        return any_waited
 
     cdef double sweep(self, double tolerance) noexcept nogil:
         """Minimizes over each coordinate that Newton's method does not settle, largest change first.
@@ -241,6 +243,10 @@ cdef class GramDescent:
         self.slack[last] = self.gradient[self.active.slots[last]] - self.pieces[last].slope
         slope = simd.dot(self.slack, self.active.null_direction, last + 1)
         cdef bint tie = fabs(slope) <= self.noise * terms and pivot > -1e-8 * self.objective.squares[j]
+        if tie and self.pieces[last].slope == 0 and self.is_far_out(j):
+            self.parked[j] = True
+            self.n_parked, self.n_resting = self.n_parked + 1, self.n_resting + 1
+            return 0
         if tie:  # equally good either way: take the newcomer back to zero
             self.pieces[last].low, self.pieces[last].high = min(0, self.coef[j]), max(0, self.coef[j])
         sign = 1 if (self.coef[j] < 0 if tie else slope > 0) else -1
@@ -269,6 +275,10 @@ cdef class GramDescent:
         for i in range(last):
             self.own_gradient[i] += length * self.active.diagonal[i] * direction[i]
         return self.sync_gradient()
+
+    cdef bint is_far_out(self, Py_ssize_t j) noexcept nogil:
+        """Whether a model of the loss says nothing of the way back to zero: between separated classes it is flat."""
+        return not self.objective.is_quadratic and fabs(self.coef[j]) * self.objective.norms[j] > FAR_OUT
 
     cdef double load_members(self) noexcept nogil:
         """Sets the members' pieces and slack from the synced gradient. Returns the largest slack."""

@@ -28,11 +28,8 @@ needs_latest = pytest.mark.skipif(VERSION < (1, 7), reason="we follow the signat
 needs_routing = pytest.mark.skipif(VERSION < (1, 4), reason="meta-estimators route metadata from scikit-learn 1.4")
 # The table in docs/migration.md gives the reasons.
 OTHER_DEFAULTS = {"tol", "max_iter", "n_nonzero_coefs", "alphas", "n_alphas", "Gram", "Cs"}
-SAME_MEANING = [
-    ("solver", "lbfgs"),
-    ("solver", "auto"),
-    ("l1_ratios", (0.0,)),
-]  # as ours; scikit-learn 1.10 changed both
+# Defaults of scikit-learn's that mean the same as ours.
+SAME_MEANING = [("solver", "lbfgs"), ("solver", "auto"), ("l1_ratios", (0.0,))]
 
 
 class WithoutWeights(sf.StabilitySelection):

@@ -30,8 +30,10 @@ SF_INLINE void SF(round_across_of_type)(const Lines *lines, ptrdiff_t n_lines, p
     enum { ROWS = 4 };
     double low[MAX_ROUNDED_WIDTH], high[MAX_ROUNDED_WIDTH], *inverse = low, *lost = high;
     const char *line[ROWS];
-#define EACH_VECTOR for (ptrdiff_t done = 0, k; k = done + LANES < length ? done : length - LANES, done < length; done += LANES)
-#define FIND_ROWS(i) SF_UNROLL for (int s = 0; s < ROWS; s++) line[s] = SF(line)(lines, i + s < n_lines ? i + s : i, type)
+#define EACH_VECTOR \
+    for (ptrdiff_t done = 0, k; k = done + LANES < length ? done : length - LANES, done < length; done += LANES)
+#define FIND_ROWS(i) \
+    SF_UNROLL for (int s = 0; s < ROWS; s++) line[s] = SF(line)(lines, i + s < n_lines ? i + s : i, type)
     for (ptrdiff_t k = 0; k < length; k++) low[k] = 1e300, high[k] = -1e300;
     for (ptrdiff_t i = 0; i < n_lines; i += ROWS) {
         FIND_ROWS(i);
@@ -87,7 +89,8 @@ SF_INLINE void SF(round_along_of_type)(const Lines *lines, ptrdiff_t n_lines, pt
             low = least[s] < low ? least[s] : low, high = most[s] > high ? most[s] : high;
         vec centre = SF(splat)(0.5 * (low + high)), step = SF(byte_step)(SF(splat)(low), SF(splat)(high), centre);
         vec scale = 1 / step;
-        EACH_VECTOR sum += SF(round_to_bytes)((SF(numbers)(line, k, type) - centre) * scale, out.bytes + i * length + k);
+        EACH_VECTOR
+            sum += SF(round_to_bytes)((SF(numbers)(line, k, type) - centre) * scale, out.bytes + i * length + k);
         out.centres[i] = centre[0], out.steps[i] = step[0], out.losses[i] = SF(total)(sum);
     }
 #undef EACH_VECTOR
@@ -116,7 +119,8 @@ SF_INLINE void SF(plain_byte_product)(const Lines *lines, ptrdiff_t n_rows, ptrd
             for (ptrdiff_t a = 0; a < (by_rows ? n_rows : width); a++) {
                 const char *line = by_rows ? SF(line)(lines, a, type) + first : SF(line)(lines, first + a, type);
                 for (ptrdiff_t b = 0; b < (by_rows ? width : n_rows); b++)
-                    sums[by_rows ? b : a] += (type == SF_INT8 ? (int8_t)line[b] : (uint8_t)line[b]) * vector[by_rows ? a : b];
+                    sums[by_rows ? b : a] +=
+                        (type == SF_INT8 ? (int8_t)line[b] : (uint8_t)line[b]) * vector[by_rows ? a : b];
             }
             for (ptrdiff_t k = 0; k < width; k++) SF(finish_byte_sum)(job, j, first + k, sums[k]);
         }
@@ -188,8 +192,8 @@ SF_INLINE void SF(byte_dots_tile)(const Lines *lines, ptrdiff_t length, ptrdiff_
 }
 #endif
 
-SF_INLINE void SF(byte_product_of_type)(const Lines *lines, ptrdiff_t n_rows, ptrdiff_t n_columns, const ByteProduct *job,
-                                        const int by_rows, const int type) {
+SF_INLINE void SF(byte_product_of_type)(const Lines *lines, ptrdiff_t n_rows, ptrdiff_t n_columns,
+                                        const ByteProduct *job, const int by_rows, const int type) {
 #if SF_X86 || SF_NEON
     const ptrdiff_t width = by_rows ? SHORTS : 4;
     if (n_columns >= width && (by_rows || n_rows >= SHORTS)) {

@@ -61,7 +61,8 @@ SF_FUNCTION void SF(huber)(const double *y, double delta, const double *predicto
 }
 
 /* Replaces a line of predictors for each class by its residuals. y numbers the classes. `out` gets the loss, the mean
-   curvature of a class, and in place of a residual the loss if y were the least likely class. No odds are under exp(-150). */
+   curvature of a class, and in place of a residual the loss if y were the least likely class. No odds are under
+   exp(-150). */
 SF_FUNCTION void SF(softmax)(const double *y, double *lines, ptrdiff_t stride, ptrdiff_t n_classes, ptrdiff_t length,
                              Rows out) {
     const vec zero = SF(splat)(0), one = SF(splat)(1);
@@ -84,7 +85,8 @@ SF_FUNCTION void SF(softmax)(const double *y, double *lines, ptrdiff_t stride, p
         vec total = 1 + rest, inverse = 1 / total, log_total = SF(log)(total) + (rest - (total - 1)) * inverse;
         for (ptrdiff_t c = 0; c < n_classes; c++) {
             vec apart = observed - (double)c, odds = SF(load)(lines + c * stride + k);
-            SF(store)(lines + c * stride + k, inverse * SF(where_at_least)(zero, apart * apart, rest + (1 - odds), -odds));
+            SF(store)(lines + c * stride + k,
+                      inverse * SF(where_at_least)(zero, apart * apart, rest + (1 - odds), -odds));
         }
         SF(store)(out.values + k, (top - own) + log_total);
         SF(store)(out.residuals + k, SF(smaller)(top - bottom, SF(splat)(150)) + log_total);

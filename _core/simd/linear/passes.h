@@ -144,7 +144,8 @@ SF_INLINE void SF(sums_across_of_type)(const Lines *lines, ptrdiff_t n_lines, pt
             }
             if (k < done) {
                 vec is_new = SF(last_lanes)(length - done), one = SF(splat)(1), zero = SF(splat)(0);
-                first = SF(where_at_least)(is_new, one, first, zero), cross = SF(where_at_least)(is_new, one, cross, zero);
+                first = SF(where_at_least)(is_new, one, first, zero);
+                cross = SF(where_at_least)(is_new, one, cross, zero);
                 second = SF(where_at_least)(is_new, one, second, zero);
             }
             SF(store)(sums + k, SF(load)(sums + k) + first);
@@ -167,7 +168,8 @@ SF_FUNCTION void SF(sums_across)(const Lines *lines, ptrdiff_t n_lines, ptrdiff_
 #undef CALL
 }
 
-/* worst[j] = max_i scales[i] max(g[i, j] up[j], -g[i, j] down[j]) - levels[i] width[j] - margins[i] + sizes[i] blurs[j].
+/* worst[j] = max_i scales[i] max(g[i, j] up[j], -g[i, j] down[j])
+                    - levels[i] width[j] - margins[i] + sizes[i] blurs[j].
    Every array is padded to whole cache lines. */
 SF_FUNCTION void SF(worst_excess)(const double *g, ptrdiff_t stride, Trials trials, Thresholds of, ptrdiff_t length,
                                   double *worst) {

@@ -6,7 +6,7 @@
 #define COMBINE_VECTORS (SF_REGISTERS == 32 ? 8 : 4)
 #define COMBINE_WIDTH 3
 
-/* An AVX2 tile of `combine` needs all 16 registers, and unless told otherwise gcc keeps one of its sums on the stack. */
+/* An AVX2 tile of `combine` needs all 16 registers, and left to itself gcc keeps one of its sums on the stack. */
 SF_INLINE void SF(add_product)(vec *sum, vec a, vec b) {
     vec total = *sum + a * b;
     if (SF_BYTES == 32) { SF_IN_REGISTER(total); }
@@ -218,9 +218,11 @@ SF_FUNCTION void SF(combine)(const Lines *given, ptrdiff_t n_lines, ptrdiff_t le
                 out[j * out_stride + k] += sign * sum;
             }
     } else if (lines->type == SF_FLOAT64 && !lines->shift) {
-        SF(combine_of_type)(lines, n_lines, length, weights, stride, step, n_vectors, sign, out, out_stride, SF_FLOAT64, 0);
+        SF(combine_of_type)(lines, n_lines, length, weights, stride, step, n_vectors, sign, out, out_stride, SF_FLOAT64,
+                            0);
     } else {
-#define CALL(type) SF(combine_of_type)(lines, n_lines, length, weights, stride, step, n_vectors, sign, out, out_stride, type, 1)
+#define CALL(type) \
+    SF(combine_of_type)(lines, n_lines, length, weights, stride, step, n_vectors, sign, out, out_stride, type, 1)
         FOR_EACH_TYPE(CALL)
 #undef CALL
     }

@@ -51,7 +51,8 @@ SF_INLINE void SF(sparse_dots_of_type)(const SparseLines lines, ptrdiff_t first,
 /* out[j, i] = line_i . vector_j, for lines first to last */
 SF_FUNCTION void SF(sparse_dots)(const SparseLines *lines, ptrdiff_t first, ptrdiff_t last, const double *vectors,
                                  ptrdiff_t n_vectors, double *out, ptrdiff_t out_stride) {
-#define CALL(wide, single) SF(sparse_dots_of_type)(*lines, first, last, vectors, n_vectors, out, out_stride, wide, single)
+#define CALL(wide, single) \
+    SF(sparse_dots_of_type)(*lines, first, last, vectors, n_vectors, out, out_stride, wide, single)
     FOR_EACH_STORAGE(CALL)
 #undef CALL
 }
@@ -99,7 +100,8 @@ SF_FUNCTION void SF(bundle)(const double *vectors, ptrdiff_t stride, ptrdiff_t n
     else if (n_vectors == BUNDLE) SF(transpose)(vectors, stride, BUNDLE, length, out, BUNDLE);
     else
         for (ptrdiff_t k = 0; k < length; k++)
-            SF_UNROLL for (int j = 0; j < BUNDLE; j++) out[k * BUNDLE + j] = j < n_vectors ? vectors[j * stride + k] : 0;
+            SF_UNROLL for (int j = 0; j < BUNDLE; j++)
+                out[k * BUNDLE + j] = j < n_vectors ? vectors[j * stride + k] : 0;
 }
 
 SF_FUNCTION void SF(unbundle)(const double *mixed, ptrdiff_t length, ptrdiff_t n_vectors, double *out,

@@ -38,13 +38,14 @@ SF_INLINE void SF(swept_move)(const SweptColumns *columns, ptrdiff_t j, floats s
         SF_UNROLL for (int s = 0; s < 4; s++) residuals[entry[s].row] -= entry[s].value * step;
 }
 
-/* Steps the groups in that order. `worst` is the largest step, as a share of what the penalty's slope alone would cause.
-   `agreement` is the product of the steps with the whole change since the sweep before. */
+/* Steps the groups in that order. `worst` is the largest step, as a share of what the penalty's slope alone would
+   cause. `agreement` is the product of the steps with the whole change since the sweep before. */
 SF_FUNCTION void SF(sweep)(const SweptColumns *given, const SweptPoints *points, const int32_t *order) {
     const SweptColumns copy = *given, *columns = &copy;
     const floats *start = (floats *)points->start, *gradients = (floats *)points->gradients;
     const floats *previous = (floats *)points->previous, alpha = *(floats *)points->alphas, zero = {0};
-    floats *moves = (floats *)points->moves, *residuals = (floats *)points->residuals, *scratch = (floats *)points->scratch;
+    floats *moves = (floats *)points->moves, *residuals = (floats *)points->residuals;
+    floats *scratch = (floats *)points->scratch;
     floats drift = *(floats *)points->drift, largest = zero, agreement = zero;
     for (ptrdiff_t g = 0; g < columns->n_groups; g++) {
         const SweptGroup group = columns->groups[order[g]];
@@ -53,7 +54,8 @@ SF_FUNCTION void SF(sweep)(const SweptColumns *given, const SweptPoints *points,
         if (g + 4 < columns->n_groups) {
             ptrdiff_t next = columns->groups[order[g + 2]].first;
             SF_PREFETCH(columns->groups + order[g + 4]), SF_PREFETCH(columns->entries + columns->starts[next]);
-            SF_PREFETCH(start + next), SF_PREFETCH(gradients + next), SF_PREFETCH(moves + next), SF_PREFETCH(previous + next);
+            SF_PREFETCH(start + next), SF_PREFETCH(gradients + next), SF_PREFETCH(moves + next);
+            SF_PREFETCH(previous + next);
         }
         for (ptrdiff_t j = group.first; j < group.stop; j++, kept += 2) {
             floats b = start[j] + moves[j], gradient = gradients[j] + SF(swept_gradient)(columns, j, residuals, drift);
@@ -76,7 +78,8 @@ SF_FUNCTION void SF(sweep)(const SweptColumns *given, const SweptPoints *points,
             SF(swept_move)(columns, j, step, residuals, &drift);
         }
     }
-    *(floats *)points->drift = drift, *(floats *)points->worst = largest / alpha, *(floats *)points->agreement = agreement;
+    *(floats *)points->drift = drift, *(floats *)points->worst = largest / alpha;
+    *(floats *)points->agreement = agreement;
 }
 
 /* (values, previous) = (values + shares (values - previous), values) */

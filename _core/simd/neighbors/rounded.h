@@ -1,9 +1,9 @@
 /* Rounding rows to bytes, and the product that screens them for two registers of queries.
 
    A query has a 32-bit lane, in which four columns are multiplied at a time. Each half of it adds up two of those
-   columns over a run of BYTE_RUN, in 16 bits that wrap. The sum is still exact, since both rows are scaled so that their
-   entries in a half have a norm under the root of 2^15. A point's bytes are raised by LARGEST_BYTE, to be unsigned,
-   and each run starts from minus what that adds. */
+   columns over a run of BYTE_RUN, in 16 bits that wrap. The sum is still exact, since both rows are scaled so that
+   their entries in a half have a norm under the root of 2^15. A point's bytes are raised by LARGEST_BYTE, to be
+   unsigned, and each run starts from minus what that adds. */
 #include "lanes.h"
 
 SF_INLINE double SF(stored_value)(int single, const void *values, ptrdiff_t j) {
@@ -36,7 +36,8 @@ SF_FUNCTION double SF(gap_squares)(ScaledRow row, const double *from, const doub
 SF_FUNCTION void SF(narrow_row)(ScaledRow row, const double *from, const double *scale, ptrdiff_t n, float *out) {
     ptrdiff_t j = 0;
     for (; j + LANES <= n; j += LANES) SF(store_floats)(out + j, SF(gaps_at)(row.single, row, from, scale, j));
-    for (; j < n; j++) out[j] = (float)((SF(stored_value)(row.single, row.values, j) * row.factor - from[j]) * scale[j]);
+    for (; j < n; j++)
+        out[j] = (float)((SF(stored_value)(row.single, row.values, j) * row.factor - from[j]) * scale[j]);
 }
 
 SF_FUNCTION Rounding SF(round_row)(const float *restrict values, ptrdiff_t width, int raised, uint8_t *restrict bytes) {
@@ -62,7 +63,8 @@ SF_FUNCTION Rounding SF(round_row)(const float *restrict values, ptrdiff_t width
         fvec steps = SF(load_floats)(values + j) * inverse, loss = steps - (steps + rounder - rounder);
         losses += loss * loss;
     }
-    for (ptrdiff_t j = 0; j < width; j++) bytes[j] = (uint8_t)((int32_t)(values[j] * inverse + rounder - rounder) + raised);
+    for (ptrdiff_t j = 0; j < width; j++)
+        bytes[j] = (uint8_t)((int32_t)(values[j] * inverse + rounder - rounder) + raised);
     EACH_LANE(FLOAT_LANES) lost += losses[lane];
     return (Rounding){step, norm, step * sqrtf(lost)};
 }
@@ -141,13 +143,15 @@ SF_INLINE void SF(byte_tile)(const BytePanel *panel, const uint8_t *bytes, ptrdi
         int32_t totals[2 * FLOAT_LANES] = {0};
         for (ptrdiff_t j = 0; j < width; j++)
             EACH_LANE(2 * FLOAT_LANES)
-                totals[lane] += (bytes[i * width + j] - LARGEST_BYTE) * panel->bytes[(j / 4 * 2 * FLOAT_LANES + lane) * 4 + j % 4];
+                totals[lane] += (bytes[i * width + j] - LARGEST_BYTE) *
+                                panel->bytes[(j / 4 * 2 * FLOAT_LANES + lane) * 4 + j % 4];
         EACH_LANE(2 * FLOAT_LANES) out[i][lane / FLOAT_LANES][lane % FLOAT_LANES] = (float)totals[lane];
     }
 }
 #endif
 
-SF_FUNCTION ptrdiff_t SF(screen_bytes)(const BytePanel *panel, ByteRows rows, ptrdiff_t *row, ptrdiff_t stop, Hit *hits) {
+SF_FUNCTION ptrdiff_t SF(screen_bytes)(const BytePanel *panel, ByteRows rows, ptrdiff_t *row, ptrdiff_t stop,
+                                       Hit *hits) {
     ptrdiff_t count = 0, first = *row;
     for (; first < stop && count < MAX_BYTE_LANES; first += TILE_ROWS) {
         fvec values[TILE_ROWS][2];
