@@ -14,4 +14,4 @@ if [ "$SHRINKFAST_CHECKS" = sanitize ]; then
     LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)"
     export LD_PRELOAD ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
 fi
-PYTHONPATH=$PWD python -m pytest "$@"
+PYTHONPATH=$PWD python -m pytest -m "slow or not slow" "$@"

@@ -16,7 +16,8 @@ def add_moments(const double[:, ::1] values, const double[::1] weights, double[:
         for i in range(values.shape[0]):
             weight = weights[i]
             for j in range(values.shape[1]):
-                add_moment(values[i, j], weight, &first[j], &second[j])
+                first[j] += weight * values[i, j]
+                second[j] += weight * values[i, j] * values[i, j]
 
 
 def add_errors(const double[:, ::1] along, const double[::1] residuals, const double[::1] complements,
@@ -32,6 +33,7 @@ def add_errors(const double[:, ::1] along, const double[::1] residuals, const do
     # Each row of a strip has two lines in these: its numerator's and its divisor's.
     cdef double* factors = arena.doubles(2 * STRIP * rank)
     cdef double* parts = arena.doubles(2 * STRIP * stride)
+    cdef double* sums = arena.zeros(2 * stride)
     with nogil:
         while row < along.shape[0]:
             count = min(STRIP, along.shape[0] - row)
@@ -41,21 +43,8 @@ def add_errors(const double[:, ::1] along, const double[::1] residuals, const do
                     factors[(2 * i + 1) * rank + k] = along[row + i, k] * along[row + i, k] * weights[row + i]
             memset(parts, 0, 2 * count * stride * sizeof(double))
             simd.combine(&lines, rank, n_alphas, factors, rank, 1, 2 * count, 1, parts, stride)
-            for i in range(count):
-                add_row(parts + 2 * i * stride, residuals[row + i], parts + (2 * i + 1) * stride, complements[row + i],
-                        weights[row + i], n_alphas, &first[0], &second[0])
+            simd.ratio_moments(parts, stride, &residuals[row], &complements[row], &weights[row], count, n_alphas, sums,
+                               sums + stride)
             row += count
-
-
-cdef inline void add_row(const double* numerators, double residual, const double* divisors, double complement,
-                         double weight, Py_ssize_t n_alphas, double* first, double* second) noexcept nogil:
-    cdef double error
-    cdef Py_ssize_t a
-    for a in range(n_alphas):
-        error = (residual + numerators[a]) / (complement + divisors[a])
-        add_moment(error * error, weight, first + a, second + a)
-
-
-cdef inline void add_moment(double value, double weight, double* first, double* second) noexcept nogil:
-    first[0] += weight * value
-    second[0] += weight * value * value
+        simd.axpy(1, sums, &first[0], n_alphas)
+        simd.axpy(1, sums + stride, &second[0], n_alphas)

@@ -11,7 +11,7 @@ tree's boxes that lie beyond that limit for every query of the batch.
 
 cimport cython
 from libc.float cimport FLT_EPSILON, FLT_MIN
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
@@ -38,6 +38,7 @@ cdef enum:
     SCANNED_CELLS = 4096  # a stretch of points for the level-1 cache
     NARROWED_CELLS = 1 << 16  # in one task
     WIDE = 32  # with more columns, the boxes of leaves seldom repay their test
+    FEW_ROWS = 16 * BLOCK  # among which even the root's boxes do not
     SMALL_NODE = 64 * BLOCK
     CENTRE_GROUPS = 5
     CENTRE_SAMPLE = CENTRE_GROUPS * CENTRE_GROUPS
@@ -195,20 +196,37 @@ cdef Sieve make_screen(const Tree* tree, double n_neighbours, Team team):
     return screen
 
 
+cdef inline double centred(const Narrowed* narrowed, const double* query, Py_ssize_t j) noexcept nogil:
+    return (query[j] - narrowed.centre[j]) * narrowed.scale[j]
+
+
+cdef double centred_norm(const Narrowed* narrowed, const double* query) noexcept nogil:
+    """Squared. Eight sums run side by side."""
+    cdef double[8] sums = [0, 0, 0, 0, 0, 0, 0, 0]
+    cdef double value, norm = 0
+    cdef Py_ssize_t n_columns = narrowed.points.n_columns, run, j
+    for run in range(n_columns // 8):
+        for j in range(8):
+            value = centred(narrowed, query, 8 * run + j)
+            sums[j] += value * value
+    for j in range(n_columns // 8 * 8, n_columns):
+        value = centred(narrowed, query, j)
+        norm += value * value
+    for j in range(8):
+        norm += sums[j]
+    return norm
+
+
 cdef void admit(Sieve screen, PanelSearch* batch, Py_ssize_t i) noexcept nogil:
     """Puts a query in the panel, if the error bound holds for it."""
     cdef Search* search = batch.searches + i
     cdef Py_ssize_t j, n_columns = search.query.points.n_columns
     cdef float* column = batch.panel.values + i
-    cdef double value, norm = 0
-    if not can_screen(search):
+    cdef double norm = centred_norm(&screen.narrowed, search.query.values)
+    if not (can_screen(search) and norm <= MAX_QUERY_MAGNITUDE * MAX_QUERY_MAGNITUDE):
         return
     for j in range(n_columns):
-        value = (search.query.values[j] - screen.narrowed.centre[j]) * screen.narrowed.scale[j]
-        if not fabs(value) <= MAX_QUERY_MAGNITUDE:
-            return
-        column[j * PANEL] = <float>(-2 * value)
-        norm += value * value
+        column[j * PANEL] = <float>(-2 * centred(&screen.narrowed, search.query.values, j))
     batch.norms[i], search.query.unblocked = norm, screen.unblocked
     cdef double underflow = 64.0 * n_columns * FLT_MIN
     allow_estimates(search, 5 * screen.error, (7 * screen.error * norm + underflow) * batch.key_per_value)
@@ -299,12 +317,7 @@ cdef class Sieve:
 
     cdef bint is_too_far(self, const Search* search) noexcept nogil:
         """Whether the query's margin, this far from the centre, would take in most points around it."""
-        cdef Py_ssize_t j
-        cdef double value, norm = 0
-        for j in range(self.tree.points.n_columns):
-            value = (search.query.values[j] - self.narrowed.centre[j]) * self.narrowed.scale[j]
-            norm += value * value
-        return 0 < self.spread < 7 * self.error * norm
+        return 0 < self.spread < 7 * self.error * centred_norm(&self.narrowed, search.query.values)
 
     cdef int centre_on(self, const Search* search, Team team) except -1 nogil:
         """Narrows the points anew, about this query, or as near to it as keeps float32 from overflow."""
@@ -338,7 +351,11 @@ cdef class Sieve:
         for j in range(n_columns):  # idle lanes repeat a query, so as not to sway the order of the boxes
             for i in range(count, PANEL):
                 batch.panel.values[j * PANEL + i] = batch.panel.values[j * PANEL]
-        screen_node(&batch, (<uint64_t>2 << (count - 1) // LOOPS.float_lanes) - 1, self.tree.root)
+        cdef uint64_t groups = (<uint64_t>2 << (count - 1) // LOOPS.float_lanes) - 1
+        if n_columns > WIDE and self.tree.n_rows <= FEW_ROWS:
+            screen_places(&batch, groups, 0, self.tree.n_rows)
+        else:
+            screen_node(&batch, groups, self.tree.root)
         for i in range(count):
             batch.work += searches[i].work + (searches[i].found.count + 4) * WORK_PER_EXACT * n_columns
             if batch.panel.bounds[i] == -INFINITY:

@@ -17,6 +17,7 @@ cdef const DistanceLoops* LOOPS = distance_loops_at(cpu.level)
 cdef enum:
     MAX_POWER = 8  # above it, ordinary magnitudes would underflow
     SIDE_BY_SIDE = 4  # sums in flight, to hide the latency of an addition
+    KEYS_TOGETHER = 6  # the same for scattered points: the usual five neighbours then take one turn
 
 # A sum of powers in this range has lost nothing to underflow, and leaves room for margins.
 cdef double SMALLEST_SUM = 1e-250, LARGEST_SUM = 1e250
@@ -132,8 +133,8 @@ cdef double guarded_distance(const Query* query, Py_ssize_t place) noexcept nogi
 
 cdef void exact_keys(const Query* query, const double* places, Py_ssize_t count, double* keys) noexcept nogil:
     """The keys of scattered points, for the two kinds that are first estimated: GUARDED and SQUARES."""
-    cdef Py_ssize_t[SIDE_BY_SIDE] offsets
-    cdef double[SIDE_BY_SIDE] totals
+    cdef Py_ssize_t[KEYS_TOGETHER] offsets
+    cdef double[KEYS_TOGETHER] totals
     cdef Py_ssize_t i, j, place, first = 0, n_columns = query.points.n_columns
     cdef const void* values = query.unblocked if query.unblocked else query.points.blocks
     cdef Py_ssize_t step = 1 if query.unblocked else BLOCK
@@ -143,14 +144,14 @@ cdef void exact_keys(const Query* query, const double* places, Py_ssize_t count,
             keys[i] = guarded_distance(query, <Py_ssize_t>places[i])
         return
     while first < count:
-        for i in range(SIDE_BY_SIDE):
+        for i in range(KEYS_TOGETHER):
             place, totals[i] = <Py_ssize_t>places[min(first + i, count - 1)], 0
             offsets[i] = place * n_columns if query.unblocked else offset_of(place, n_columns)
         for j in range(n_columns):
-            for i in range(SIDE_BY_SIDE):
+            for i in range(KEYS_TOGETHER):
                 gap = value_at(values, query.points.single, offsets[i] + j * step) - query.values[j]
                 gap *= query.scale[j]
                 totals[i] += gap * gap
-        for i in range(min(<Py_ssize_t>SIDE_BY_SIDE, count - first)):
+        for i in range(min(<Py_ssize_t>KEYS_TOGETHER, count - first)):
             keys[first + i] = totals[i]
-        first += SIDE_BY_SIDE
+        first += KEYS_TOGETHER

@@ -140,6 +140,8 @@ cdef extern from "simd/linear/kernels.h" nogil:
         double pair_weights(const double* a, const double* b, const double* roots, double least, size length,
                             double* out) nogil
         void tally(const double* roots, Rows rows, size length, double cap, double* weighted, Tally* sums) nogil
+        void ratio_moments(const double* lines, size stride, const double* tops, const double* bottoms,
+                           const double* weights, size n_rows, size length, double* squares, double* fourths) nogil
         void exponentiate(double* values, size length) nogil
         double largest_size(const double* values, size length) nogil
         void flow(const int32_t* sources, const int32_t* targets, const double* scales, size n_edges, size step,

@@ -17,6 +17,8 @@ from .._data.trace import Trace
 # Of the universal alpha, sqrt(2 log(p) / n) times the residual's deviation. Less leaves less bias, and wider intervals.
 _SHARE = 0.4
 _SETTLED, _MOST_ROUNDS = 0.8, 12  # of the next alpha over the last
+# Nonzeros for each row. Beyond it a lasso all but interpolates, and its residual only shrinks in the same direction.
+_SATURATED = 2 / 3
 _DEPENDENT = 1e-3  # a residual's deviation over its column's, under which the others determine that column
 _TOL, _MOST_SWEEPS = 1e-6, 100_000
 _BLOCK_CELLS, _WIDEST_BLOCK = 1 << 22, 512
@@ -64,6 +66,7 @@ def _scaled_lasso(solver: Solver, problem: Problem, level: float, deviation: flo
     for _ in range(_MOST_ROUNDS):
         trace, before = solver.solve(problem, np.array([level * left])), left
         left = math.sqrt(trace.deviances[0])
-        if left >= _SETTLED * before or left <= _DEPENDENT * deviation:
+        is_saturated = np.count_nonzero(trace.values[-1]) >= _SATURATED * problem.n_rows
+        if left >= _SETTLED * before or left <= _DEPENDENT * deviation or is_saturated:
             break
     return trace

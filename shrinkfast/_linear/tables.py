@@ -61,7 +61,8 @@ def _facts(model: Any, fitted: dict[str, Any]) -> dict[str, str]:
             facts[name] = " ".join(repr(value.item() if isinstance(value, np.generic) else value).split())
     for name in _FACTS:
         if fitted.get(name) is not None:
-            facts[name[:-1]] = ", ".join(f"{value:.6g}" for value in np.ravel(fitted[name]))
+            values = [f"{value:.6g}" for value in np.ravel(fitted[name])]
+            facts[name[:-1]] = ", ".join(values if len(set(values)) > 1 else values[:1])
     curve: Any = fitted.get("cv_curve_")
     if hasattr(curve, "mean"):  # several targets have a list of curves
         index = fitted.get("_curve_point_", curve.index(model.rule))

@@ -54,6 +54,14 @@ def test_a_constant_or_repeated_column_is_never_significant():
     assert np.isnan(model.pvalues_[[0, 20, 21]]).all() and model.pvalues_[1] < 1e-6
 
 
+@pytest.mark.slow
+def test_columns_that_the_others_only_interpolate_are_still_tested():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(10, 3000))
+    model = sf.DebiasedLasso().fit(X, X[:, 0] + rng.normal(size=10))
+    assert np.isfinite(model.pvalues_).all() and (model.pvalues_[1:] < 0.05).mean() < 0.07
+
+
 @pytest.mark.parametrize("rho", [0, 0.5])
 def test_stability_selection_keeps_its_bound_and_finds_the_effects(rho):
     false = []

@@ -77,12 +77,12 @@ def test_a_class_of_one_row_does_not_decide_a_search(scoring):
     assert search.cv_curve_.mean.min() == pytest.approx(usual.cv_curve_.mean.min(), rel=0.05)
 
 
-def test_groups_of_classes_that_are_separated_are_reported():
-    X, y = data(200)
-    labels = (y > 0) + 2 * (X[:, 3] > np.median(X[:, 3]))
-    with pytest.warns(sf.ConvergenceWarning) as warned:  # with no optimum, it may also fail to converge
+@pytest.mark.parametrize("seed", [0, 26, 43, 51, 122])
+def test_groups_of_classes_that_are_separated_are_reported(seed):
+    X, y = regression(200, 6, seed)
+    labels = (drawn("multinomial", y) > 0) + 2 * (X[:, 3] > np.median(X[:, 3]))
+    with pytest.warns(sf.ConvergenceWarning, match="classes are separated"):
         model = sf.GLM("multinomial", 0).fit(X, labels)
-    assert any("classes are separated" in str(warning.message) for warning in warned)
     assert np.isfinite(model.coef_).all()
     for side in (0, 2):  # each pair of classes gets its own logistic fit
         rows = labels // 2 == side // 2

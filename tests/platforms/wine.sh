@@ -45,4 +45,4 @@ fi
 cp -r tests examples docs README.md pyproject.toml "$folder/root"
 cd "$folder/root"
 # Dask's scheduler never finishes calibrating its clock under Wine.
-PYTHONPATH=Z:$PWD windows_python -m pytest --ignore tests/linear/test_dask_cluster.py "$@"
+PYTHONPATH=Z:$PWD windows_python -m pytest -m "slow or not slow" --ignore tests/linear/test_dask_cluster.py "$@"

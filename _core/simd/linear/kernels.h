@@ -134,6 +134,8 @@ typedef struct {
     void (*softmax)(const double *, double *, ptrdiff_t, ptrdiff_t, ptrdiff_t, Rows);
     double (*pair_weights)(const double *, const double *, const double *, double, ptrdiff_t, double *);
     void (*tally)(const double *, Rows, ptrdiff_t, double, double *, Tally *);
+    void (*ratio_moments)(const double *, ptrdiff_t, const double *, const double *, const double *, ptrdiff_t,
+                          ptrdiff_t, double *, double *);
     void (*exponentiate)(double *, ptrdiff_t);
     double (*largest_size)(const double *, ptrdiff_t);
     void (*flow)(const int32_t *, const int32_t *, const double *, ptrdiff_t, ptrdiff_t, double *);

@@ -40,7 +40,7 @@ static const Kernels SF(kernels) = {
     /* sparse.h, and the transposition that it uses */
     SF(sparse_dots), SF(sparse_combine), SF(transpose), SF(bundle), SF(unbundle),
     /* losses.h */
-    SF(predictors), SF(logistic), SF(tweedie), SF(huber), SF(softmax), SF(pair_weights), SF(tally),
+    SF(predictors), SF(logistic), SF(tweedie), SF(huber), SF(softmax), SF(pair_weights), SF(tally), SF(ratio_moments),
     /* risk_sets.h */
     SF(exponentiate), SF(largest_size), SF(flow), SF(hazards),
     /* sweeps.h */

@@ -1,4 +1,4 @@
-/* Losses other than squared error. Predictors and `Rows` are padded to whole cache lines, and so is y. */
+/* The losses of rows. Predictors and `Rows` are padded to whole cache lines, and so is y. */
 
 /* out = intercept + offsets + scales * fits; `offsets` may be NULL */
 SF_FUNCTION void SF(predictors)(const double *fits, const double *scales, const double *offsets, double intercept,
@@ -137,4 +137,23 @@ SF_FUNCTION void SF(tally)(const double *roots, Rows rows, ptrdiff_t length, dou
     sums->value += totals[0], sums->residual += totals[1], sums->curvature += totals[2];
     sums->size += totals[3], sums->square += totals[4], sums->pearson += totals[5], sums->stiffness += totals[6];
     sums->bulk += totals[7];
+}
+
+/* Each row has two lines, and its errors are (tops[i] + the first) / (bottoms[i] + the second). Adds their weighted
+   second and fourth powers to `squares` and `fourths`, which are padded like the lines. */
+SF_FUNCTION void SF(ratio_moments)(const double *lines, ptrdiff_t stride, const double *tops, const double *bottoms,
+                                   const double *weights, ptrdiff_t n_rows, ptrdiff_t length, double *squares,
+                                   double *fourths) {
+    for (ptrdiff_t k = 0; k < length; k += LANES) {
+        vec second = SF(load)(squares + k), fourth = SF(load)(fourths + k);
+        for (ptrdiff_t i = 0; i < n_rows; i++) {
+            const double *line = lines + 2 * i * stride + k;
+            vec error = (SF(load)(line) + tops[i]) / (SF(load)(line + stride) + bottoms[i]);
+            vec square = error * error, weighted = square * weights[i];
+            second += weighted;
+            fourth += weighted * square;
+        }
+        SF(store)(squares + k, second);
+        SF(store)(fourths + k, fourth);
+    }
 }
