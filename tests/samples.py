@@ -1,6 +1,7 @@
 """Data and model lists that several test files use."""
 
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -120,3 +121,10 @@ def close(actual, expected, tolerance=1e-9):
     expected = np.asarray(expected, dtype=float)
     assert np.shape(actual) == expected.shape
     np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * np.abs(expected).max(initial=0))
+
+
+def sent_unaligned(value):
+    """After a pickle whose arrays lie at odd addresses, as they may in a message of Dask's."""
+    buffers = []
+    message = pickle.dumps(value, 5, buffer_callback=buffers.append)
+    return pickle.loads(message, buffers=[memoryview(bytearray(1) + buffer.raw())[1:] for buffer in buffers])

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._core.data.matrix import inspect_indices
+from .storage import aligned
 from .types import Data, Matrix
 
 MAX_ENTRIES = 2**31 - 1  # the solver's copy of its columns has 32-bit indices
@@ -27,7 +28,7 @@ def as_compressed(X: Data, dtype: np.dtype[Any], name: str) -> Matrix:
     if max(X.data.size, *X.shape) > MAX_ENTRIES:
         raise ValueError(f"{name} has more than {MAX_ENTRIES} rows, columns or entries. Fit it in chunks with Moments.")
     index_type = np.int32 if X.indptr.dtype == X.indices.dtype == np.int32 else np.int64
-    starts, indices = (np.ascontiguousarray(a, dtype=index_type) for a in (X.indptr, X.indices))
+    starts, indices = (aligned(np.ascontiguousarray(a, dtype=index_type)) for a in (X.indptr, X.indices))
     verdict = inspect_indices(starts, indices, length)
     if verdict == "malformed":
         raise malformed
@@ -35,7 +36,7 @@ def as_compressed(X: Data, dtype: np.dtype[Any], name: str) -> Matrix:
         X = type(X)((X.data, indices, starts), shape=X.shape, copy=True)
         X.sum_duplicates()
         starts, indices = X.indptr, X.indices
-    values = np.ascontiguousarray(X.data, dtype=dtype)
+    values = aligned(np.ascontiguousarray(X.data, dtype=dtype))
     if values is X.data and indices is X.indices and starts is X.indptr and starts[-1] == len(values):
         return X
     return type(X)((values, indices, starts), shape=X.shape)

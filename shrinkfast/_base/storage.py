@@ -18,6 +18,20 @@ from .types import Array
 FORMAT = 2
 
 
+def aligned(value: Any) -> Any:
+    """With a copy of any array in it that compiled code could not read. Pickle's out-of-band buffers, which Dask uses,
+    leave an array at any byte of a message."""
+    if isinstance(value, np.ndarray):
+        return value if value.flags.aligned else value.copy(order="K")
+    if type(value) is dict:
+        return {key: aligned(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(aligned, value))
+    if isinstance(value, tuple) and hasattr(value, "_make"):
+        return value._make(map(aligned, value))
+    return value
+
+
 class Stored:
     """Something that pickle, `save` and `load` can carry between releases."""
 
@@ -51,7 +65,7 @@ class Stored:
     def __setstate__(self, stored: dict[str, Any]) -> None:
         check_format(stored["format"])
         try:
-            state = stored["state"]
+            state = aligned(stored["state"])
             if stored["format"] < FORMAT:
                 from .migrations import migrated
 

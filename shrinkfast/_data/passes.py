@@ -1,5 +1,6 @@
 """Passes over the parts of a Dask collection, each one task graph. The folds of a search share theirs."""
 
+import copy
 import functools
 import threading
 from collections.abc import Callable, Sequence
@@ -10,6 +11,7 @@ import numpy as np
 from dask.base import persist
 from dask.delayed import delayed
 
+from .._base.storage import aligned
 from .._base.types import Array, Matrix
 from .chunks import naming_chunk
 
@@ -110,18 +112,21 @@ class Passes:
         merge = delayed(_Merger([request.merge for request in requests]), name=False)
         while len(level) > 1:
             level = [merge(*level[i : i + FAN_IN]) for i in range(0, len(level), FAN_IN)]
-        return list(level[0].compute())
+        return list(map(aligned, level[0].compute()))
 
 
 class _Job:
     def __init__(self, read: Callable[[int, Any], Matrix], requests: list[Request]) -> None:
         self.read, self.tasks = read, [request.task for request in requests]
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(copy.deepcopy(state))  # which aligns the arrays that its functions hold
+
     def serve(self, index: int, part: Any, pieces: list[list[Any] | None]) -> list[Any]:
         with naming_chunk(index):
             X = self.read(index, part)
             pairs = zip(self.tasks, pieces, strict=True)
-            return [None if own is None else task(X, *map(_widened, own)) for task, own in pairs]
+            return [None if own is None else task(X, *map(_widened, aligned(own))) for task, own in pairs]
 
 
 class _Merger:
@@ -129,6 +134,7 @@ class _Merger:
         self.merges = merges
 
     def __call__(self, *parts: list[Any]) -> list[Any]:
+        parts = aligned(parts)
         totals = list(parts[0])
         for part in parts[1:]:
             for k, (total, result) in enumerate(zip(totals, part, strict=True)):

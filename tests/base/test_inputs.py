@@ -7,6 +7,7 @@ import pytest
 import scipy.sparse as sp
 
 import shrinkfast as sf
+from shrinkfast._base.inputs import as_matrix
 from tests.samples import (
     ESTIMATORS,
     LINEAR,
@@ -17,6 +18,7 @@ from tests.samples import (
     make,
     polars,
     regression,
+    sent_unaligned,
     target,
 )
 
@@ -109,6 +111,14 @@ def test_strided_unaligned_and_read_only_arrays():
         if isinstance(given, np.ndarray):
             given.flags.writeable = False
         close(sf.Lasso(0.02).fit(given, y[::-1].copy()[::-1]).predict(given), sf.Lasso(0.02).fit(X, y).predict(X))
+
+
+def test_sparse_arrays_that_are_unaligned():
+    X, y = regression(density=0.4)
+    given = sent_unaligned(sp.csr_array(X))
+    read = as_matrix(given)[0]
+    assert not given.data.flags.aligned and all(a.flags.aligned for a in (read.data, read.indices, read.indptr))
+    close(sf.Lasso(0.02).fit(given, y).coef_, sf.Lasso(0.02).fit(X, y).coef_)
 
 
 def test_every_sparse_format_and_duplicate_entries():

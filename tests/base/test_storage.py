@@ -14,7 +14,7 @@ from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, Repeated
 import shrinkfast as sf
 from shrinkfast._base.storage import FORMAT
 from tests.fixtures.stored.make import FOLDER, answers, objects
-from tests.samples import close, regression
+from tests.samples import close, regression, sent_unaligned
 
 OBJECTS, X = objects()
 each_object = pytest.mark.parametrize("name", OBJECTS)
@@ -45,6 +45,13 @@ def test_round_trips(name, tmp_path):
         close(answers(restored, X), answers(original, X), 1e-13)
         if hasattr(original, "get_params"):
             assert repr(restored) == repr(original) and restored.feature_names_in_.dtype == object
+
+
+@each_object
+def test_a_pickle_whose_buffers_arrive_unaligned(name):
+    restored = sent_unaligned(OBJECTS[name])
+    assert all(value.flags.aligned for value in vars(restored).values() if isinstance(value, np.ndarray))
+    close(answers(restored, X), answers(OBJECTS[name], X), 1e-13)
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
