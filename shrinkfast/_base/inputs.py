@@ -11,6 +11,7 @@ import numpy as np
 from .errors import DataConversionWarning, warn
 from .frames import is_instance, is_sparse, not_numeric, read_frame
 from .labels import describe_column
+from .storage import aligned
 from .types import Array, Data, Floats, Matrix
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
@@ -108,8 +109,8 @@ def as_floats(data: Data, name: str) -> Floats:
     if type(data) is not np.ndarray or data.dtype is not FLOAT64:
         data = read_frame(data, name)[0]
         data = _numeric_array(data.toarray() if is_sparse(data) else data, name)
-    array = np.asarray(data, dtype=FLOAT64, order="C")
-    return array if array.flags.aligned else array.copy()
+    array: Floats = aligned(np.asarray(data, dtype=FLOAT64, order="C"))
+    return array
 
 
 def _check_column(values: Floats, name: str, n_rows: int) -> None:
